@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.18)
+project(sampler VERSION 1.0.0 LANGUAGES C DESCRIPTION "A sampling profiler for the JVM")
+
+option(BUILD_TESTING "Build the tests" ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE SAMPLER_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -ffunction-sections -fdata-sections)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# jni.h and jvmti.h are the same for every 64-bit Linux, so a cross build takes the host's.
+file(GLOB jdk_includes /usr/lib/jvm/*/include)
+find_path(JVMTI_INCLUDE_DIR jvmti.h REQUIRED NO_CMAKE_FIND_ROOT_PATH NO_DEFAULT_PATH
+    PATHS $ENV{JAVA_HOME}/include /usr/lib/jvm/default-java/include ${jdk_includes})
+include_directories(SYSTEM ${JVMTI_INCLUDE_DIR} ${JVMTI_INCLUDE_DIR}/linux)
+
+# Adds each folder below the current one that has a CMakeLists.txt.
+function(add_subfolders)
+    file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+    foreach(list IN LISTS lists)
+        get_filename_component(folder ${list} DIRECTORY)
+        add_subdirectory(${folder})
+    endforeach()
+endfunction()
+
+# Everything that a signal handler can reach. Folders add their files with target_sources().
+add_library(signal_safe_objects OBJECT)
+add_library(signal_safe STATIC $<TARGET_OBJECTS:signal_safe_objects>)
+
+foreach(folder support arch output walker agent cli packaging)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

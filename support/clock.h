@@ -1,0 +1,19 @@
+/* Times are nanoseconds throughout. Signal-safe. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+/* 0 if the clock cannot be read, as that of a thread that has ended. */
+static inline int64_t clock_now(clockid_t clock) {
+    struct timespec now;
+    return clock_gettime(clock, &now) == 0 ? now.tv_sec * SECOND + now.tv_nsec : 0;
+}
+
+static inline struct timespec to_timespec(int64_t time) {
+    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+}

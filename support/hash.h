@@ -1,0 +1,25 @@
+/* Fast hashes for tables, not for secrets. Signal-safe. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline uint64_t hash_word(uint64_t word) {
+    unsigned __int128 product =
+        (unsigned __int128)(word ^ UINT64_C(0x2545f4914f6cdd1d)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static inline uint64_t hash_bytes(const void *bytes, size_t size) {
+    const unsigned char *at = bytes;
+    uint64_t hash = hash_word(size);
+    uint64_t word = 0;
+    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = hash_word(hash ^ word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *at++;
+    return hash_word(hash ^ word);
+}

@@ -1,0 +1,55 @@
+/* Reads of memory that may not be there. A failed read gives 0. All signal-safe. */
+#pragma once
+
+#include "support/common.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* Set only while a SIGSEGV and SIGBUS handler that calls peek_recover() is first in line. Reads
+ * are then plain loads; otherwise each goes through the kernel. */
+extern atomic_bool peek_is_guarded;
+
+/* If the fault in `ucontext` is one of these reads, arranges to resume after it. */
+bool peek_recover(void *ucontext);
+
+/* Copies as much of the range as can be read, from its start, and returns that size. */
+size_t peek_bytes(uintptr_t address, void *destination, size_t size);
+
+uint64_t peek_through_kernel(uintptr_t address, size_t size);
+
+/* Each load is listed in a section, as its own address and the one after it. */
+#define PEEK_LISTED(load)                                                                          \
+    "1: " load "\n2:\n.pushsection sampler_peeks,\"a\"\n.balign 4\n"                               \
+    ".long 1b - .\n.long 2b - .\n.popsection"
+
+#if defined(__x86_64__)
+#define PEEK_LOAD_8 "movzbl (%1), %k0"
+#define PEEK_LOAD_16 "movzwl (%1), %k0"
+#define PEEK_LOAD_32 "movl (%1), %k0"
+#define PEEK_LOAD_64 "movq (%1), %0"
+#elif defined(__aarch64__)
+#define PEEK_LOAD_8 "ldrb %w0, [%1]"
+#define PEEK_LOAD_16 "ldrh %w0, [%1]"
+#define PEEK_LOAD_32 "ldr %w0, [%1]"
+#define PEEK_LOAD_64 "ldr %0, [%1]"
+#else
+#error "This CPU has no guarded loads; see docs/platforms.md"
+#endif
+
+/* The "m" operand tells the compiler that the load sees earlier stores. */
+#define PEEK_DEFINE(bits)                                                                          \
+    static inline uint##bits##_t peek##bits(uintptr_t address) {                                   \
+        if (UNLIKELY(!atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)))               \
+            return (uint##bits##_t)peek_through_kernel(address, (bits) / 8);                       \
+        uint64_t value = 0;                                                                        \
+        __asm__ volatile(PEEK_LISTED(PEEK_LOAD_##bits)                                             \
+                         : "+r"(value)                                                             \
+                         : "r"(address), "m"(*(const char(*)[(bits) / 8]) address));               \
+        return (uint##bits##_t)value;                                                              \
+    }
+
+PEEK_DEFINE(8)
+PEEK_DEFINE(16)
+PEEK_DEFINE(32)
+PEEK_DEFINE(64)

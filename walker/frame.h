@@ -1,0 +1,51 @@
+/* A stack as the background thread sees it. */
+#pragma once
+
+#include "walker/native/modules.h"
+
+enum frame_kind {
+    FRAME_INTERPRETED,
+    FRAME_C1,
+    FRAME_COMPILED,
+    FRAME_INLINED,
+    FRAME_STUB, /* generated code that is no method */
+    FRAME_NATIVE,
+};
+
+/* Names are in the JVM's modified UTF-8, and never NULL. */
+struct java_method {
+    const char *class_name; /* java/lang/Thread */
+    const char *name;
+    const char *signature;   /* (I)V */
+    const char *source_file; /* empty if unknown */
+    bool is_hidden;          /* left out of Java's own stack traces */
+};
+
+#define FRAME_NO_ID UINT32_MAX
+
+struct frame {
+    /* Small and dense. Within one reader and generation, the same id means the same frame. */
+    uint32_t id;
+    uint16_t line; /* 0 if unknown */
+    uint8_t kind;
+    union {
+        const struct java_method *method;
+        const char *stub_name;
+        struct native_address native;
+    };
+};
+
+static inline bool frame_is_java(const struct frame *frame) {
+    return frame->kind <= FRAME_INLINED;
+}
+
+/* Frames are leaf first. A NULL among them stands for native callers that are missing, for the
+ * reason `gap`. */
+struct stack {
+    const struct frame *const *frames;
+    uint32_t depth;
+    uint32_t plumbing; /* how many frames at the root only start the thread that runs Java */
+    enum walk_end end;
+    enum walk_end gap;
+    const char *virtual_thread; /* its name, in UTF-8, which may be empty; NULL if not on one */
+};

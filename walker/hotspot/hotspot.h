@@ -1,0 +1,52 @@
+/* The running HotSpot JVM, as far as the agent deals with it. None of this is signal-safe. */
+#pragma once
+
+#include "support/error.h"
+#include "walker/native/modules.h"
+
+#include <jvmti.h>
+#include <sys/types.h>
+
+struct hotspot;
+
+/* Reads the JVM's layout; works as early as Agent_OnLoad. NULL, with the reason, if this is
+ * another JVM or a layout that is not understood. Never freed. */
+struct hotspot *hotspot_open(const struct cpu *cpu, JavaVM *java_vm, struct error *error);
+
+/* Has the compilers describe the code between safepoints too, unless the user chose otherwise. */
+void hotspot_enable_debug_info(const struct hotspot *hotspot);
+
+/* Reads a boolean -XX flag. */
+bool hotspot_flag(const struct hotspot *hotspot, const char *name);
+
+/* Learns what only a live JVM can tell. Call once, from a Java thread, at VMInit or on attach. */
+bool hotspot_calibrate(struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni, struct error *error);
+
+/* Finds what virtual threads need from libjvm's symbols, if it has not yet. Cheap until the first
+ * virtual thread runs. Call from the thread that updates `modules`, before each round. */
+void hotspot_update(struct hotspot *hotspot, struct modules *modules);
+
+/* The JavaThread that owns `jni`. After calibration. */
+uintptr_t hotspot_thread_of_env(const struct hotspot *hotspot, JNIEnv *jni);
+
+struct hotspot_thread {
+    uintptr_t vm_thread;
+    pid_t tid;
+    uintptr_t stack_low;
+    uintptr_t stack_high;
+};
+
+/* Describes any platform thread. False if it is not running. After calibration. */
+bool hotspot_describe_thread(const struct hotspot *hotspot, JNIEnv *jni, jthread thread,
+                             struct hotspot_thread *description);
+
+enum hotspot_check {
+    HOTSPOT_CHECK_TOO_SHALLOW,
+    HOTSPOT_CHECK_PASSED,
+    HOTSPOT_CHECK_FAILED
+};
+
+/* Walks the calling thread, and compares the result with JVMTI's. Call from a JVMTI event that has
+ * Java frames below it, such as ClassPrepare, until the answer is not TOO_SHALLOW. */
+enum hotspot_check hotspot_check(const struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni,
+                                 struct error *error);

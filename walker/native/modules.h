@@ -1,0 +1,60 @@
+/* The process's ELF modules, their unwind rows and their symbols. */
+#pragma once
+
+#include "support/buffer.h"
+#include "walker/native/rule.h"
+
+struct modules;
+
+/* Stays meaningful after the module is unloaded. Module ids are never reused. */
+struct native_address {
+    uint32_t module;
+    uint32_t offset;
+};
+
+struct native_site {
+    struct native_address address;
+    struct unwind_rule rule;
+    /* The site holds while peek32(witness_address) == witness. 0 if the module is never unloaded.
+     */
+    uintptr_t witness_address;
+    uint32_t witness;
+};
+
+enum native_lookup {
+    NATIVE_FOUND,
+    NATIVE_NO_RULE,      /* `address` and the witness are set; the code has no unwind information */
+    NATIVE_NOT_COMPILED, /* the same are set; the rows are now asked for */
+    NATIVE_NO_MODULE,    /* in no module that is known yet */
+};
+
+/* Signal-safe, from any thread. For a return address, pass the address less one. */
+enum native_lookup modules_lookup(struct modules *modules, uintptr_t pc, struct native_site *site);
+
+/* Not signal-safe, from any thread: makes a library's symbols outlive its file. */
+void modules_library_loaded(struct modules *modules);
+
+/* The rest is for one background thread at a time. */
+
+/* Lists the modules, and compiles nothing. NULL if out of memory. */
+struct modules *modules_new(void);
+void modules_free(struct modules *modules);
+
+/* Notices loads and unloads, compiles the rows that lookups asked for, and frees what is no longer
+ * needed. Cheap when there is nothing to do. Call it before each round of draining. */
+void modules_update(struct modules *modules);
+
+/* As modules_lookup(), but first does whatever is needed, so never NATIVE_NOT_COMPILED. */
+enum native_lookup modules_resolve(struct modules *modules, uintptr_t pc, struct native_site *site);
+
+/* Appends the function's demangled name without parameters, or `libfoo.so+0x1a40`. */
+void modules_append_name(struct modules *modules, struct native_address address,
+                         struct buffer *name);
+
+/* The module's file name, without its folder. Valid until the next modules_update(). */
+const char *modules_file_name(struct modules *modules, uint32_t module);
+
+/* The address of a symbol, static ones included, in the module that holds `inside`; 0 if none. */
+uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name);
+
+size_t modules_memory(const struct modules *modules);

@@ -1,0 +1,59 @@
+/* Registers in, frames out. A walker writes traces in a signal handler, and its reader turns them
+ * into stacks on another thread. The two share nothing but those bytes. */
+#pragma once
+
+#include "walker/frame.h"
+
+struct hotspot;
+struct walker;
+struct trace_reader;
+
+/* With `hotspot` NULL it walks native code alone, and ends at generated code with
+ * WALK_UNKNOWN_CODE. Memory is reserved at once, and touched only as it is needed. */
+struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
+                          const struct hotspot *hotspot);
+void walker_free(struct walker *walker);
+size_t walker_memory(const struct walker *walker);
+
+enum {
+    WALK_DEPTH_LIMIT = 1 << 16
+};
+
+struct walk_request {
+    const struct registers *registers;
+    struct stack_memory stack;
+    uintptr_t vm_thread; /* the JavaThread, or 0 if there is none or it is not known */
+    uint32_t max_depth;  /* in physical frames; inlining can make the stack deeper */
+    bool java_only;      /* start at the thread's last Java frame, and skip native frames */
+    bool wants_lines;
+    bool wants_virtual_thread_name;
+};
+
+/* The bytes to pass on are the pieces, joined in order. Their sizes are multiples of 4. */
+struct trace {
+    struct {
+        const void *bytes;
+        size_t size;
+    } pieces[3];
+    size_t size;
+    enum walk_end end;
+};
+
+/* Signal-safe, for one thread at a time. The trace is valid until the walker's next use. */
+void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace);
+
+/* Signal-safe. Says that the last trace will reach the reader. Otherwise the next trace repeats
+ * what this one introduced. */
+void walker_trace_delivered(struct walker *walker);
+
+struct trace_reader *trace_reader_new(const struct cpu *cpu, struct modules *modules);
+void trace_reader_free(struct trace_reader *reader);
+size_t trace_reader_memory(const struct trace_reader *reader);
+
+/* Takes every delivered trace of one walker, in order, aligned to 4 bytes. The stack is valid
+ * until the next call. */
+void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t size,
+                       struct stack *stack);
+
+/* Changes when frame ids start to mean other frames. */
+uint32_t trace_reader_generation(const struct trace_reader *reader);
