@@ -1,0 +1,24 @@
+/* Writes a profile in any format. Not signal-safe. */
+#pragma once
+
+#include "output/profile.h"
+#include "output/sink.h"
+
+enum profile_format {
+    FORMAT_UNKNOWN,
+    FORMAT_COLLAPSED,
+    FORMAT_COLLAPSED_GZIP,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+};
+
+/* For messages. */
+#define PROFILE_SUFFIXES ".collapsed, .folded or .txt (each with an optional .gz), .html or .pb.gz"
+
+enum profile_format profile_format_of_path(const char *path);
+
+/* Only reads the profile. On failure `sink->failure` says why: ENOMEM, or what the sink said. */
+bool profile_write(const struct profile *profile, enum profile_format format, struct sink *sink);
+
+/* In the format of the path's suffix. The file appears under its name only when whole. */
+bool profile_write_file(const struct profile *profile, const char *path, struct error *error);
