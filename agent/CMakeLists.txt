@@ -1,5 +1,9 @@
 # Folders below add their files with target_sources(agent PRIVATE ...), or link a library of their
 # own with target_link_libraries(agent PUBLIC ...).
+add_library(own_thread STATIC own_thread.c)
+target_link_libraries(own_thread PUBLIC signal_safe Threads::Threads)
+target_sources(signal_safe_objects PRIVATE own_thread_ids.c)
+
 add_library(agent STATIC entry.c)
 target_link_libraries(agent PUBLIC walker signal_safe support Threads::Threads rt m
     ${CMAKE_DL_LIBS})
