@@ -1,0 +1,45 @@
+"""Decorators that choose the JVMs behind the `jvm` and `java` fixtures."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from .jvms import HOTSPOT, Jvm, installed_jvms
+
+
+@dataclass(frozen=True)
+class JvmChoice:
+    every: bool = False
+    since: int = 8
+    until: int | None = None
+    kinds: tuple[str, ...] = (HOTSPOT,)
+    prefer: int | None = None
+
+    def jvms(self) -> list[Jvm]:
+        suitable = [jvm for jvm in installed_jvms() if self._suits(jvm)]
+        if self.every:
+            return sorted(suitable, key=lambda jvm: (jvm.kind, jvm.version))
+        return sorted(suitable, key=lambda jvm: jvm.version != self.prefer)[:1]
+
+    def _suits(self, jvm: Jvm) -> bool:
+        return jvm.kind in self.kinds and self.since <= jvm.version <= (self.until or jvm.version)
+
+    def __str__(self) -> str:
+        return f"{' or '.join(self.kinds)}, JDK {self.since} to {self.until or 'latest'}"
+
+
+def every_jvm(
+    since: int = 8, until: int | None = None, kinds: tuple[str, ...] = (HOTSPOT,)
+) -> pytest.MarkDecorator:
+    """Runs the test on each installed JVM that suits it, and skips it if none does."""
+    return pytest.mark.jvms(JvmChoice(True, since, until, kinds))
+
+
+def one_jvm(
+    since: int = 8,
+    until: int | None = None,
+    kinds: tuple[str, ...] = (HOTSPOT,),
+    prefer: int | None = None,
+) -> pytest.MarkDecorator:
+    """Runs the test once: on JDK `prefer` if it is installed, else on the first that suits it."""
+    return pytest.mark.jvms(JvmChoice(False, since, until, kinds, prefer))
