@@ -29,12 +29,15 @@ struct html_page {
     struct html_timeline *timeline;
 
     /* Optional: makes the page show what changed from `before` to `profile`. The page pairs stacks
-     * by their frames' names and works out the noise from each side's number of samples. */
+     * by their frames' names. */
     const struct profile *before;
     /* What makes a count of `before` comparable with one of `profile`, as a factor, and what that
      * allows for, as the end of "normalised for ...": "duration", say. */
     double before_scale;
     const char *normalised_for;
+    /* What one sample counts for on each side, unscaled. Sampling noise follows from it. */
+    double count_per_sample;
+    double before_count_per_sample;
 
     /* Lines for the header, such as the filters used or the files that could not be read. */
     const char *const *notes;
