@@ -1,0 +1,17 @@
+/* Writes one gzip member, with a profile's metadata in its header. Not signal-safe. */
+#pragma once
+
+#include "output/metadata.h"
+#include "output/sink.h"
+
+/* Names our subfield of the header's extra field. */
+#define GZIP_METADATA_ID "SM"
+
+struct gzip_writer;
+
+/* NULL without memory. Other failures show in the sink. */
+struct gzip_writer *gzip_writer_create(const struct metadata *metadata, struct sink *sink);
+/* The first `shared` bytes are known to be those that the previous call began with. */
+bool gzip_writer_add(struct gzip_writer *writer, const void *bytes, size_t size, size_t shared);
+bool gzip_writer_finish(struct gzip_writer *writer);
+void gzip_writer_destroy(struct gzip_writer *writer);
