@@ -1,0 +1,126 @@
+#include "agent/options/options.h"
+
+#include "agent/options/settings.h"
+#include "agent/options/suggestions.h"
+#include "support/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char spaces[] = " \t\r\n";
+
+static const struct options defaults = {
+    .max_size = UINT64_C(1) << 30,
+    .max_age = SECOND * 3600 * 24 * 7,
+    .interval = 10 * MILLISECOND,
+    .wall_interval = 50 * MILLISECOND,
+    .alloc_interval = 512 << 10,
+    .lock_threshold = 10 * MICROSECOND,
+    .depth = 2048,
+    .memory_limit = 64 << 20,
+    .log_level = LOG_LEVEL_WARN,
+};
+
+/* One block holds the lists, the text as given, and the copy that is cut up, which is returned. */
+static char *allocate(const char *text, struct options *options) {
+    size_t size = strlen(text) + 1;
+    size_t most = 1;
+    for (const char *at = text; *at; at++)
+        most += *at == ',';
+    options->storage = malloc(most * (2 * sizeof(char *) + sizeof(struct option_tag)) + 2 * size);
+    if (!options->storage)
+        return NULL;
+    options->include.items = (const char **)options->storage;
+    options->exclude.items = options->include.items + most;
+    options->tags = (struct option_tag *)(options->exclude.items + most);
+    char *copies = (char *)(options->tags + most);
+    options->text = memcpy(copies, text, size);
+    return memcpy(copies + size, text, size);
+}
+
+static char *trim(char *text) {
+    text += strspn(text, spaces);
+    size_t size = strlen(text);
+    while (size > 0 && strchr(spaces, text[size - 1]))
+        text[--size] = '\0';
+    return text;
+}
+
+static bool fail_value(const char *name, const char *value, struct error *error) {
+    return fail(error, "bad option '%s%s%.200s': %s", name, value ? "=" : "", value ? value : "",
+                error->text);
+}
+
+static bool parse_item(struct parse *parse, char *item, struct error *error) {
+    char *value = item;
+    const char *name = trim(strsep(&value, "="));
+    if (value)
+        value = trim(value);
+    else if (!*name)
+        return true;
+    for (const struct setting *setting = settings; setting->name; setting++)
+        if (strcmp(name, setting->name) == 0)
+            return setting_apply(setting, parse, value, error) || fail_value(name, value, error);
+    return fail_unknown_option(name, error);
+}
+
+static bool settle_output(struct parse *parse, struct error *error) {
+    struct options *options = parse->options;
+    if (options->file && options->dir)
+        return fail(error, "options 'file' and 'dir' exclude each other: keep 'file' for one "
+                           "profile, or 'dir' for continuous profiling");
+    if (parse->retention_option && !options->dir)
+        return fail(error, "option '%s' applies to a folder of windows: add dir=PATH",
+                    parse->retention_option);
+    if (options->dir && !options->loop)
+        options->loop = 60 * SECOND;
+    if (!options->dir && !options->file) {
+        options->file = options->loop ? "sampler-%p-%t.collapsed.gz" : "sampler-%p.collapsed.gz";
+        options->file_is_default = true;
+    }
+    return true;
+}
+
+static bool settle(struct parse *parse, struct error *error) {
+    struct options *options = parse->options;
+    options->cpu |= !parse->has_event;
+    options->alloc |= options->live;
+    if (options->connect && options->action == ACTION_START)
+        options->action = ACTION_CONNECT;
+    if (parse->interval && !settle_interval(parse, error))
+        return fail_value("interval", parse->interval, error);
+    return settle_output(parse, error);
+}
+
+bool options_parse(const char *text, struct options *options, struct error *error) {
+    *options = defaults;
+    struct parse parse = {.options = options};
+    char *rest = allocate(text ? text : "", options);
+    if (!rest)
+        return fail(error, "out of memory while reading the options");
+    /* Reads on after an error, because `strict` may follow it. */
+    struct error first;
+    struct error later;
+    bool is_valid = true;
+    while (rest)
+        is_valid &= parse_item(&parse, strsep(&rest, ","), is_valid ? &first : &later);
+    if (is_valid && settle(&parse, &first))
+        return true;
+    options_free(options);
+    return fail(error, "%s", first.text);
+}
+
+void options_free(struct options *options) {
+    free(options->storage);
+    *options = (struct options){.strict = options->strict,
+                                .log_level = options->log_level,
+                                .log_level_is_given = options->log_level_is_given};
+}
+
+bool options_open_log(const struct options *options, struct error *error) {
+    if (options->log && !log_set_file(options->log, error))
+        return fail(error, "bad option 'log=%.200s': %s", options->log, error ? error->text : "");
+    if (options->log_level_is_given)
+        log_set_level(options->log_level);
+    return true;
+}
