@@ -1,8 +1,7 @@
 """Decorators that choose the JVMs behind the `jvm` and `java` fixtures."""
 
 from dataclasses import dataclass
-
-import pytest
+from typing import Any
 
 from .jvms import HOTSPOT, Jvm, installed_jvms
 
@@ -28,11 +27,15 @@ class JvmChoice:
         return f"{' or '.join(self.kinds)}, JDK {self.since} to {self.until or 'latest'}"
 
 
-def every_jvm(
-    since: int = 8, until: int | None = None, kinds: tuple[str, ...] = (HOTSPOT,)
-) -> pytest.MarkDecorator:
+def _mark(choice: JvmChoice) -> Any:
+    import pytest  # here, so that the demo and the benchmarks do not need it
+
+    return pytest.mark.jvms(choice)
+
+
+def every_jvm(since: int = 8, until: int | None = None, kinds: tuple[str, ...] = (HOTSPOT,)) -> Any:
     """Runs the test on each installed JVM that suits it, and skips it if none does."""
-    return pytest.mark.jvms(JvmChoice(True, since, until, kinds))
+    return _mark(JvmChoice(True, since, until, kinds))
 
 
 def one_jvm(
@@ -40,6 +43,6 @@ def one_jvm(
     until: int | None = None,
     kinds: tuple[str, ...] = (HOTSPOT,),
     prefer: int | None = None,
-) -> pytest.MarkDecorator:
+) -> Any:
     """Runs the test once: on JDK `prefer` if it is installed, else on the first that suits it."""
-    return pytest.mark.jvms(JvmChoice(False, since, until, kinds, prefer))
+    return _mark(JvmChoice(False, since, until, kinds, prefer))

@@ -1,0 +1,41 @@
+# Short names for the common jobs. The build itself is CMake's.
+BUILD ?= build
+export SAMPLER_BUILD = $(abspath $(BUILD))
+PYTHON = PYTHONPATH=tests /usr/bin/python3
+
+.PHONY: all configure demo test lint accuracy bench soak fuzz clean
+
+all: configure
+	@cmake --build $(BUILD)
+
+configure:
+	@.ci/install build
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja
+
+demo: configure
+	@.ci/install demo
+	@cmake --build $(BUILD) --target libsampler.so sampler
+	@$(PYTHON) -m bench.demo
+
+test: all
+	@.ci/install demo test
+	@.ci/test $(ARGS)
+
+lint: all
+	@.ci/install lint
+	@.ci/lint $(ARGS)
+
+accuracy bench: all
+	@.ci/install demo workloads
+	@$(PYTHON) -m bench.$(subst bench,cost,$@) $(ARGS)
+
+soak: all
+	@.ci/install demo test workloads
+	@tests/stress/soak $(ARGS)
+
+fuzz: configure
+	@.ci/install fuzz
+	@tests/fuzz/run $(ARGS)
+
+clean:
+	rm -rf $(BUILD)

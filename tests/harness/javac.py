@@ -1,0 +1,46 @@
+"""javac compiling java/util from a JDK's source: a real program that every JDK brings along."""
+
+import zipfile
+from pathlib import Path
+
+from .jvms import Jvm
+
+MAIN_CLASS = "com.sun.tools.javac.Main"
+
+
+def source_archive(jvm: Jvm) -> Path | None:
+    return next(filter(Path.exists, [jvm.home / "lib/src.zip", jvm.home / "src.zip"]), None)
+
+
+def unpack_java_util(jvm: Jvm, folder: Path) -> list[Path]:
+    """Writes the package and its subpackages to folder/java/util."""
+    archive_path = source_archive(jvm)
+    if archive_path is None:
+        raise FileNotFoundError(f"{jvm.home} has no src.zip: install that JDK's source package")
+    sources = []
+    with zipfile.ZipFile(archive_path) as archive:
+        for member in archive.namelist():
+            name = member.removeprefix("java.base/")
+            if name.startswith("java/util/") and name.endswith(".java"):
+                source = folder / name
+                source.parent.mkdir(parents=True, exist_ok=True)
+                source.write_bytes(archive.read(member))
+                sources.append(source)
+    return sources
+
+
+def classpath(jvm: Jvm) -> list[Path]:
+    return [jvm.home / "lib/tools.jar"] if jvm.version == 8 else []
+
+
+def arguments(jvm: Jvm, folder: Path) -> list[str]:
+    """Unpacks the source in `folder`, and returns the arguments that compile it."""
+    sources, classes, listing = folder / "src", folder / "classes", folder / "sources.txt"
+    listing.write_text("".join(f'"{source}"\n' for source in unpack_java_util(jvm, sources)))
+    classes.mkdir(exist_ok=True)
+    if jvm.version == 8:
+        access = ["-XDignore.symbol.file"]
+    else:
+        access = ["--patch-module", f"java.base={sources}"]
+    quiet = ["-nowarn", "-Xlint:none", "-XDsuppressNotes", "-proc:none"]
+    return [*access, *quiet, "-encoding", "UTF-8", "-d", str(classes), f"@{listing}"]
