@@ -1,0 +1,24 @@
+#!/bin/sh
+# Unpacks Debian's arm64 JDK and the libraries that the build needs into a folder. The folder is
+# the sysroot of a cross build (see toolchain.cmake) and the root that qemu runs the result in.
+# Needs mmdebstrap. Does nothing if the folder is already complete.
+set -eu
+
+if [ $# -ne 1 ]; then
+    echo "usage: $0 FOLDER" >&2
+    exit 2
+fi
+root=$(realpath -m "$1")
+packages=openjdk-17-jdk-headless,libc6-dev,libstdc++-12-dev,libunwind-dev,zlib1g-dev
+packages=$packages,libcmocka-dev,libcurl4-openssl-dev
+
+if [ -f "$root/.complete" ]; then
+    exit 0
+fi
+mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$packages" bookworm "$root"
+
+# An absolute link would lead out of the folder, to the host's files.
+find "$root" -type l -lname '/*' ! -path "$root/dev/*" | while read -r link; do
+    ln -sfnr "$root$(readlink "$link")" "$link"
+done
+touch "$root/.complete"
