@@ -1,0 +1,64 @@
+#include "arch/host.h"
+
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+
+const struct cpu *host_cpu(void) {
+    return &cpu_x86_64;
+}
+
+void host_registers_from_context(const void *ucontext, struct registers *registers) {
+    static const uint8_t slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                    REG_R12, REG_R13, REG_R14, REG_R15};
+    const greg_t *saved = ((const ucontext_t *)ucontext)->uc_mcontext.gregs;
+    registers->pc = saved[REG_RIP];
+    for (size_t i = 0; i < COUNT_OF(slots); i++)
+        registers->value[i] = saved[slots[i]];
+    registers->known = (1u << COUNT_OF(slots)) - 1;
+}
+
+#elif defined(__aarch64__)
+
+static const struct cpu *host = &cpu_aarch64;
+
+const struct cpu *host_cpu(void) {
+    return host;
+}
+
+/* A signature fills the bits above the address, so it reaches lower on a kernel that has fewer
+ * than 48 address bits. `xpaclri` shows which; without pointer authentication it does nothing. */
+__attribute__((constructor)) static void measure_code_addresses(void) {
+    static struct cpu narrower;
+    register uintptr_t mask __asm__("x30") = cpu_aarch64.code_address_mask;
+    __asm__("hint #7" : "+r"(mask));
+    uintptr_t measured = mask;
+    if (measured == cpu_aarch64.code_address_mask)
+        return;
+    narrower = cpu_aarch64;
+    narrower.code_address_mask = measured;
+    host = &narrower;
+}
+
+void host_registers_from_context(const void *ucontext, struct registers *registers) {
+    const mcontext_t *saved = &((const ucontext_t *)ucontext)->uc_mcontext;
+    registers->pc = saved->pc;
+    for (size_t i = 0; i < COUNT_OF(saved->regs); i++)
+        registers->value[i] = saved->regs[i];
+    registers->value[cpu_aarch64.sp] = saved->sp;
+    registers->known = UINT32_MAX;
+}
+
+#else
+#error "This CPU is not supported: docs/platforms.md says what it needs."
+#endif
+
+__attribute__((noinline)) void host_registers_here(struct registers *registers) {
+    const struct cpu *cpu = host_cpu();
+    const uintptr_t *frame_record = __builtin_frame_address(0);
+    registers->pc = (uintptr_t)__builtin_return_address(0) & cpu->code_address_mask;
+    registers->value[cpu->sp] = (uintptr_t)__builtin_dwarf_cfa();
+    registers->value[cpu->fp] = frame_record[0];
+    registers->known = 1u << cpu->sp | 1u << cpu->fp;
+}
