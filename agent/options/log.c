@@ -3,6 +3,7 @@
  * application's and gets them out before an exit. */
 #include "agent/options/log.h"
 
+#include "agent/own_thread.h"
 #include "support/clock.h"
 #include "support/utf8.h"
 
@@ -11,7 +12,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -101,7 +101,6 @@ static void write_queue(void) {
 }
 
 static void *writer_main(void *unused) {
-    pthread_setname_np(pthread_self(), "sampler-log");
     pthread_mutex_lock(&lock);
     write_queue();
     pthread_mutex_unlock(&lock);
@@ -109,13 +108,8 @@ static void *writer_main(void *unused) {
 }
 
 static bool start_writer(void) {
-    sigset_t all;
-    sigset_t before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool has_started = pthread_create(&thread, NULL, writer_main, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool has_started = own_thread_start(&thread, "sampler-log", writer_main, NULL) == 0;
     if (has_started)
         pthread_detach(thread);
     return has_started;

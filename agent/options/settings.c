@@ -56,7 +56,7 @@ static bool set_file(struct parse *parse, char *value, struct error *error) {
 }
 
 static bool set_loop(struct parse *parse, char *value, struct error *error) {
-    return read_time(value, SECOND, SECOND, &parse->options->loop, error);
+    return read_time(value, SECOND, 10 * MILLISECOND, &parse->options->loop, error);
 }
 
 static bool set_timeout(struct parse *parse, char *value, struct error *error) {

@@ -1,0 +1,156 @@
+#include "agent/options/options.h"
+#include "agent/options/settings.h"
+#include "support/clock.h"
+#include "tests/unit/unit.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct options options;
+
+static void parse(const char *text) {
+    struct error error;
+    options_free(&options);
+    if (!options_parse(text, &options, &error))
+        fail_msg("%s: %s", text, error.text);
+}
+
+static void has_the_documented_defaults(void **state) {
+    (void)state;
+    parse(NULL);
+    assert_string_equal(options.file, "sampler-%p.collapsed.gz");
+    assert_true(options.cpu && !options.wall && !options.alloc && !options.lock);
+    assert_int_equal(options.interval, 10 * MILLISECOND);
+    assert_int_equal(options.depth, 2048);
+    assert_int_equal(options.memory_limit, 64 << 20);
+    assert_int_equal(options.loop, 0);
+    parse("dir=profiles");
+    assert_null(options.file);
+    assert_int_equal(options.loop, 60 * SECOND);
+    assert_int_equal(options.max_size, 1 << 30);
+    assert_int_equal(options.max_age, SECOND * 7 * 86400);
+}
+
+static void reads_values(void **state) {
+    (void)state;
+    parse("file=a=b c.txt, interval=2000000 ,,timeout=5,cstack=no,jstackdepth=9,threads,dot=false,"
+          "lines=true,include=a*,include=b*,exclude=c,tag=k:1,tag=url:http://x,tag=k:2,"
+          "backend=portable,signal=SIGRTMIN+1,loglevel=DEBUG,");
+    assert_string_equal(options.file, "a=b c.txt");
+    assert_int_equal(options.interval, 2 * MILLISECOND);
+    assert_int_equal(options.timeout, 5 * SECOND);
+    assert_int_equal(options.cstack, CSTACK_NO);
+    assert_int_equal(options.depth, 9);
+    assert_true(options.threads && options.naming.lines && !options.naming.dotted);
+    assert_int_equal(options.include.count, 2);
+    assert_string_equal(options.include.items[1], "b*");
+    assert_string_equal(options.exclude.items[0], "c");
+    assert_int_equal(options.tag_count, 2);
+    assert_string_equal(options.tags[0].value, "2");
+    assert_string_equal(options.tags[1].value, "http://x");
+    assert_int_equal(options.backend, BACKEND_PORTABLE);
+    assert_int_equal(options.signal, SIGRTMIN + 1);
+    assert_int_equal(options.log_level, LOG_LEVEL_DEBUG);
+}
+
+static void combines_events(void **state) {
+    (void)state;
+    parse("wall=20ms,live,lock=0");
+    assert_true(options.cpu && options.wall && options.alloc && options.live && options.lock);
+    assert_int_equal(options.wall_interval, 20 * MILLISECOND);
+    assert_int_equal(options.lock_threshold, 0);
+    parse("interval=5ms,event=wall");
+    assert_true(options.wall && !options.cpu);
+    assert_int_equal(options.wall_interval, 5 * MILLISECOND);
+    parse("event=alloc,interval=1m");
+    assert_int_equal(options.alloc_interval, 1 << 20);
+    parse("event=lock,event=cpu,interval=1ms");
+    assert_true(options.cpu && options.lock);
+    assert_int_equal(options.interval, MILLISECOND);
+}
+
+static void accepts_async_profilers_spellings(void **state) {
+    (void)state;
+    parse("start,quiet,collapsed,norm,event=itimer,event=ctimer,cstack=dwarf,file=out");
+    assert_int_equal(options.action, ACTION_START);
+    assert_true(options.cpu && options.collapsed);
+    assert_int_equal(options.cstack, CSTACK_MIXED);
+}
+
+static void names_the_mistake_and_the_fix(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"intervall=1ms", "'intervall'", "'interval'"},
+        {"THREADS", "'THREADS'", "'threads'"},
+        {"--file=x", "'--file'", "'file'"},
+        {"zzz", "'zzz'", "help"},
+        {"jfr", "'jfr'", ".html"},
+        {"out.html", "'out.html'", "file=PATH"},
+        {"interval=abc", "'interval=abc'", "10ms"},
+        {"interval=10", "'interval=10'", "10ms"},
+        {"interval=0", "'interval=0'", "shortest"},
+        {"wall=5m", "'wall=5m'", "5ms or 5min"},
+        {"cstack=dwraf", "'cstack=dwraf'", "mixed, vmx or no"},
+        {"event=aloc", "'event=aloc'", "'alloc'"},
+        {"file", "'file'", "jcmd"},
+        {"file=", "'file='", "needs a value"},
+        {"file=logs/", "'file=logs/'", "dir="},
+        {"file=a.txt,dir=b", "'file'", "'dir'"},
+        {"maxsize=1g", "'maxsize'", "dir="},
+        {"dir=d,maxage=7", "'maxage=7'", "unit"},
+        {"timeout=200000w", "'timeout=200000w'", "long"},
+        {"alloc=2g", "'alloc=2g'", "under 2g"},
+        {"jstackdepth=0", "'jstackdepth=0'", "from 1"},
+        {"signal=11", "'signal=11'", "SIGPROF"},
+        {"signal=32", "'signal=32'", "SIGPROF"},
+        {"tag=a=b", "'tag=a=b'", "KEY:VALUE"},
+        {"memlimit=64", "'memlimit=64'", "1m"},
+        {"ann=maybe", "'ann=maybe'", "true"},
+        {"start=1", "'start=1'", "no value"},
+        {"first,second", "'first'", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct options refused;
+        struct error error;
+        assert_false(options_parse(cases[i][0], &refused, &error));
+        if (!strstr(error.text, cases[i][1]) || !strstr(error.text, cases[i][2]))
+            fail_msg("%s: %s", cases[i][0], error.text);
+    }
+}
+
+static void strict_counts_wherever_it_stands(void **state) {
+    (void)state;
+    struct options refused;
+    assert_false(options_parse("strict,wrong", &refused, NULL));
+    assert_true(refused.strict);
+    assert_false(options_parse("wrong,interval=x,strict", &refused, NULL));
+    assert_true(refused.strict);
+    assert_false(options_parse("wrong,service=strict", &refused, NULL));
+    assert_false(refused.strict);
+}
+
+static void help_lists_every_option_of_ours(void **state) {
+    (void)state;
+    for (const struct setting *setting = settings; setting->name; setting++) {
+        char word[32];
+        snprintf(word, sizeof word, " %s", setting->name);
+        if (!strstr(" connect start collapsed flamegraph quiet norm", word))
+            assert_non_null(strstr(options_help(), word));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(has_the_documented_defaults),
+        cmocka_unit_test(reads_values),
+        cmocka_unit_test(combines_events),
+        cmocka_unit_test(accepts_async_profilers_spellings),
+        cmocka_unit_test(names_the_mistake_and_the_fix),
+        cmocka_unit_test(strict_counts_wherever_it_stands),
+        cmocka_unit_test(help_lists_every_option_of_ours),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    options_free(&options);
+    return failures;
+}
