@@ -9,7 +9,8 @@ MAIN_CLASS = "com.sun.tools.javac.Main"
 
 
 def source_archive(jvm: Jvm) -> Path | None:
-    return next(filter(Path.exists, [jvm.home / "lib/src.zip", jvm.home / "src.zip"]), None)
+    places = [jvm.home / "lib/src.zip", jvm.home / "src.zip"]
+    return next((place for place in places if place.exists()), None)
 
 
 def unpack_java_util(jvm: Jvm, folder: Path) -> list[Path]:
