@@ -15,10 +15,17 @@ packages=$packages,libcmocka-dev,libcurl4-openssl-dev
 if [ -f "$root/.complete" ]; then
     exit 0
 fi
+if [ -n "$(ls -A "$root" 2>/dev/null)" ]; then
+    echo "$0: $root holds other files; name a new or empty folder" >&2
+    exit 1
+fi
 mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$packages" bookworm "$root"
 
+# qemu prefers the folder's files to the host's, and programs should see the host's of these.
+rm -rf "${root:?}/dev" "${root:?}/tmp"
+
 # An absolute link would lead out of the folder, to the host's files.
-find "$root" -type l -lname '/*' ! -path "$root/dev/*" | while read -r link; do
+find "$root" -type l -lname '/*' | while read -r link; do
     ln -sfnr "$root$(readlink "$link")" "$link"
 done
 touch "$root/.complete"

@@ -114,9 +114,11 @@ static char writes_0f38(const struct encoding *encoding) {
         return encoding->selector == SELECTOR_F2 ? 'r' : 'm';
     case 0xf3: /* blsr, blsmsk, blsi */
         return 'v';
+    case 0xf5: /* bzhi, pdep, pext */
+        return only_if(encoding->has_vex, 'r');
     case 0xf6: /* mulx, adcx, adox */
-        return encoding->has_vex ? 'u' : 'r';
-    default: /* cmpccxadd, movbe, andn, bzhi, pdep, pext, bextr, shifts */
+        return encoding->has_vex ? 'u' : only_if(encoding->selector != SELECTOR_NONE, 'r');
+    default: /* cmpccxadd, movbe, andn, bextr, shifts */
         return only_if(encoding->opcode >= 0xe0 && encoding->opcode <= 0xf7, 'r');
     }
 }
