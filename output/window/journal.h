@@ -16,6 +16,7 @@ bool journal_has_magic(const void *bytes, size_t size);
 struct journal_summary {
     size_t checkpoints; /* 0 if even the first is torn; the profile is then empty. */
     bool sealed;        /* Its agent went on to write the window under a name given by file=. */
+    bool damaged;       /* Whole records follow a corrupt one, and could not be used. */
 };
 
 /* Return the profile, with its metadata, as of the last whole checkpoint; a torn tail is not an

@@ -1,0 +1,374 @@
+/* The thread that does a store's I/O. It takes the lock only between steps. */
+#include "agent/options/log.h"
+#include "agent/store/delivery.h"
+#include "agent/store/files.h"
+#include "agent/store/recovery.h"
+#include "agent/store/state.h"
+#include "output/window/journal.h"
+
+#include <errno.h>
+
+#define SHORTEST_RETRY SECOND
+#define LONGEST_RETRY (60 * SECOND)
+#define LONGEST_CHORE_PERIOD (3600 * SECOND)
+#define LONGEST_CHORES_AT_CLOSE SECOND
+
+enum {
+    /* Work that is repeated waits this many times the CPU time that it took. */
+    RETRY_REST = 200,
+    CHORE_REST = 1000,
+};
+
+static void begin_step(struct store *store) {
+    store->busy_since = clock_now(CLOCK_MONOTONIC);
+}
+
+static int64_t after_rest(int64_t cpu_time_before, int factor, int64_t least, int64_t most) {
+    int64_t rest = (clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_time_before) * factor;
+    return clock_now(CLOCK_MONOTONIC) + (rest < least ? least : rest > most ? most : rest);
+}
+
+static void report_fault(struct store *store, const struct error *error) {
+    pthread_mutex_lock(&store->lock);
+    store->last_error = *error;
+    pthread_mutex_unlock(&store->lock);
+    /* Closing reports what is lost, and the only profile is written just before that. */
+    bool is_last = store->closing_since || (store->loop == 0 && store->delivery_is_failing);
+    if (!is_last && fault_is_new(&store->last_fault))
+        log_warn("%s; profiling goes on, and writing will be tried again", error->text);
+}
+
+/* The next window that `is_wanted`, after one that is known to the writer or from the start. */
+static struct window *next_window(struct store *store, const struct window *after,
+                                  bool (*is_wanted)(const struct window *)) {
+    pthread_mutex_lock(&store->lock);
+    struct window *window = after ? after->next : store->queue.first;
+    while (window && !is_wanted(window))
+        window = window->next;
+    if (window)
+        window->known_to_writer = true;
+    pthread_mutex_unlock(&store->lock);
+    begin_step(store);
+    return window;
+}
+
+static void remove_window(struct store *store, struct window *window) {
+    journal_file_release(&window->journal);
+    pthread_mutex_lock(&store->lock);
+    queue_remove(&store->queue, window);
+    pthread_mutex_unlock(&store->lock);
+}
+
+static bool has_checkpoints(const struct window *window) {
+    return window->pending.bytes.size > 0 || window->outgoing.bytes.size > 0;
+}
+
+static bool take_checkpoints(struct store *store, struct window *window) {
+    pthread_mutex_lock(&store->lock);
+    if (window->outgoing.bytes.size == 0 || window->pending.begins_journal) {
+        chunk_free(&window->outgoing);
+        window->outgoing = window->pending;
+        window->pending = (struct chunk){0};
+    }
+    pthread_mutex_unlock(&store->lock);
+    return window->outgoing.bytes.size > 0;
+}
+
+static bool write_checkpoints(struct store *store, struct window *window, int home) {
+    struct chunk *chunk = &window->outgoing;
+    struct journal_file *journal = &window->journal;
+    bool written =
+        chunk->begins_journal
+            ? journal_file_begin(journal, home, &window->id, &chunk->bytes)
+            : journal->exists && journal_file_append(journal, home, &window->id, &chunk->bytes);
+    if (written) {
+        window->journaled_samples = chunk->samples;
+    } else if (!chunk->begins_journal && !journal->exists) {
+        pthread_mutex_lock(&store->lock);
+        window->lost_journal = true;
+        pthread_mutex_unlock(&store->lock);
+    } else {
+        return false;
+    }
+    chunk_free(chunk);
+    return true;
+}
+
+static bool update_journal(struct store *store, struct window *window, struct error *error) {
+    int home = destination_open_home(&store->destination, error);
+    bool written = home >= 0;
+    while (written && take_checkpoints(store, window))
+        written = write_checkpoints(store, window, home) ||
+                  file_fail(error, store->destination.home.data);
+    file_close(home);
+
+    /* A window that has ended keeps the journal that it has: its content is in memory. */
+    pthread_mutex_lock(&store->lock);
+    if (window->state != STATE_OPEN && !written) {
+        chunk_free(&window->outgoing);
+        chunk_free(&window->pending);
+    }
+    pthread_mutex_unlock(&store->lock);
+    return written;
+}
+
+static void update_journals(struct store *store) {
+    if (!store->destination.takes_journals)
+        return;
+    struct error error;
+    bool failed = false;
+    for (struct window *window = NULL; (window = next_window(store, window, has_checkpoints));)
+        failed |= !update_journal(store, window, &error);
+    store->journal_is_failing = failed;
+    if (failed)
+        report_fault(store, &error);
+}
+
+static bool is_dropped(const struct window *window) {
+    return window->state == STATE_DROPPED;
+}
+
+/* What a dropped window's journal holds is not lost: once unlocked, it will be recovered. */
+static void let_go_of_dropped(struct store *store) {
+    for (struct window *window; (window = next_window(store, NULL, is_dropped));) {
+        int home = window->journal.exists ? destination_open_home(&store->destination, NULL) : -1;
+        bool is_journaled =
+            home >= 0 && journal_file_is_intact(&window->journal, home, &window->id);
+        file_close(home);
+        int64_t lost = window->content.samples - (is_journaled ? window->journaled_samples : 0);
+        pthread_mutex_lock(&store->lock);
+        if (lost > 0 || !is_journaled)
+            queue_count_loss(&store->queue, window->event, lost);
+        pthread_mutex_unlock(&store->lock);
+        remove_window(store, window);
+    }
+}
+
+static void add_loss(struct metadata *metadata, struct loss loss, int sign) {
+    metadata->dropped += sign * loss.samples;
+    metadata->dropped_windows += sign * loss.windows;
+}
+
+static bool write_window(struct store *store, struct window *window, struct loss earlier_loss,
+                         struct error *error) {
+    const struct content *content = &window->content;
+    struct profile *profile = content->profile;
+    if (!profile)
+        profile = journal_decode(content->packed.data, content->packed.size, NULL, NULL);
+    if (!profile) {
+        errno = ENOMEM;
+        return file_fail(error, store_destination(store, window->event));
+    }
+    struct metadata *metadata = profile_metadata(profile);
+    struct delivery delivery = {.event = window->event,
+                                .id = &window->id,
+                                .number = window->number,
+                                .profile = profile,
+                                .journal = &window->journal,
+                                .starts_writeback = store->loop > 0 && !store->closing_since};
+    metadata->recovered = 0;
+    add_loss(metadata, earlier_loss, 1);
+    bool written = deliver(&store->destination, &delivery, error);
+    int failure = errno;
+    add_loss(metadata, earlier_loss, -1);
+    if (written)
+        store->retention.size += delivery.size;
+    if (!content->profile)
+        profile_destroy(profile);
+    errno = failure;
+    return written;
+}
+
+/* Waiting would not help this window, and would hold up the later ones. */
+static bool is_hopeless(int failure) {
+    return failure == EISDIR || failure == EFBIG || failure == ENAMETOOLONG;
+}
+
+static bool is_finished(const struct window *window) {
+    return window->state == STATE_FINISHED;
+}
+
+static bool is_unpacked(const struct window *window) {
+    return is_finished(window) && window->content.profile;
+}
+
+/* False if the window was dropped meanwhile. */
+static bool take_content(struct store *store, struct window *window, struct loss *earlier_loss) {
+    pthread_mutex_lock(&store->lock);
+    bool is_there = window->in_writers_hands = is_finished(window);
+    if (earlier_loss)
+        *earlier_loss = store->queue.unrecorded[window->event];
+    pthread_mutex_unlock(&store->lock);
+    return is_there;
+}
+
+/* Returns whether to go on with the next window. */
+static bool deliver_window(struct store *store, struct window *window) {
+    struct loss loss;
+    if (!take_content(store, window, &loss))
+        return true;
+    struct error error;
+    bool written = write_window(store, window, loss, &error);
+    bool is_given_up = !written && is_hopeless(errno);
+    store->delivery_is_failing = !written;
+    if (written)
+        content_free(&window->content);
+    else
+        report_fault(store, &error);
+
+    pthread_mutex_lock(&store->lock);
+    if (written) {
+        store->written_windows++;
+        store->queue.unrecorded[window->event].windows -= loss.windows;
+        store->queue.unrecorded[window->event].samples -= loss.samples;
+    } else {
+        window->in_writers_hands = false;
+        if (is_given_up)
+            queue_drop(&store->queue, window);
+    }
+    pthread_mutex_unlock(&store->lock);
+    if (written)
+        remove_window(store, window);
+    return written || is_given_up;
+}
+
+static void pack_waiting_windows(struct store *store) {
+    for (struct window *window = NULL; (window = next_window(store, window, is_unpacked));) {
+        if (!take_content(store, window, NULL))
+            continue;
+        content_pack(&window->content);
+        pthread_mutex_lock(&store->lock);
+        queue_set_finished(&store->queue, window);
+        window->in_writers_hands = false;
+        pthread_mutex_unlock(&store->lock);
+    }
+}
+
+/* Returns whether a delivery was tried. */
+static bool serve_queue(struct store *store) {
+    store->has_work = false;
+    update_journals(store);
+    let_go_of_dropped(store);
+    if (!store->closing_since && clock_now(CLOCK_MONOTONIC) < store->next_attempt)
+        return false;
+    store->next_attempt = 0;
+    bool has_tried = false;
+    for (struct window *window; (window = next_window(store, NULL, is_finished));) {
+        int64_t cpu_time = clock_now(CLOCK_THREAD_CPUTIME_ID);
+        has_tried = true;
+        if (!deliver_window(store, window)) {
+            store->next_attempt = after_rest(cpu_time, RETRY_REST, SHORTEST_RETRY, LONGEST_RETRY);
+            pack_waiting_windows(store);
+            break;
+        }
+        update_journals(store);
+    }
+    let_go_of_dropped(store);
+    return has_tried;
+}
+
+static bool pause_chore(void *context) {
+    struct store *store = context;
+    if (store->has_work)
+        serve_queue(store);
+    begin_step(store);
+    return !store->closing_since ||
+           store->busy_since - store->closing_since < LONGEST_CHORES_AT_CLOSE;
+}
+
+static void recover(struct store *store, int home, const struct chore *chore) {
+    const char *folder = store->destination.home.data;
+    struct recovery_result result;
+    recover_folder(home, chore, &result);
+    pthread_mutex_lock(&store->lock);
+    store->recovered_windows += result.recovered;
+    pthread_mutex_unlock(&store->lock);
+    if (result.recovered > 0)
+        log_info("recovered %zu of the windows in %s from journals", result.recovered, folder);
+    if (result.problems > 0 && !store->reported_recovery_problem)
+        log_warn("cannot recover %s%s", folder, result.last_problem.text);
+    store->reported_recovery_problem |= result.problems > 0;
+}
+
+static void do_chores_if_due(struct store *store) {
+    bool is_folder = store->destination.is_folder;
+    bool is_due = clock_now(CLOCK_MONOTONIC) >= store->next_chores ||
+                  (is_folder && retention_is_exceeded(&store->retention));
+    if (!is_due || !store->destination.takes_journals)
+        return;
+    int64_t cpu_time = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    int home = destination_open_home(&store->destination, NULL);
+    if (home < 0)
+        return;
+    struct chore chore = {pause_chore, store};
+    recover(store, home, &chore);
+    if (is_folder)
+        retention_apply(&store->retention, home, clock_now(CLOCK_REALTIME), &chore);
+    file_close(home);
+    store->next_chores = after_rest(cpu_time, CHORE_REST, 0, LONGEST_CHORE_PERIOD);
+}
+
+/* Returns whether the store opens. Space may well be freed before the first window needs it. */
+static bool check_destination(struct store *store) {
+    struct error error;
+    bool is_writable = destination_check(&store->destination, &store->first, &error);
+    bool is_full = !is_writable && (errno == ENOSPC || errno == EDQUOT);
+    pthread_mutex_lock(&store->lock);
+    bool opens = is_writable || is_full || store->check == CHECK_OVERDUE;
+    if (!opens)
+        store->last_error = error;
+    if (!is_writable)
+        store->destination.takes_journals = store->loop > 0;
+    store->takes_journals = store->destination.takes_journals;
+    store->check = opens ? CHECK_PASSED : CHECK_FAILED;
+    pthread_cond_signal(&store->caller_wakes);
+    pthread_mutex_unlock(&store->lock);
+    if (opens && !is_writable)
+        report_fault(store, &error);
+    return opens;
+}
+
+/* Returns whether the store is closing. */
+static bool await_work(struct store *store) {
+    store->busy_since = 0;
+    pthread_mutex_lock(&store->lock);
+    while (!store->has_work && !store->closing_since) {
+        if (store->next_attempt == 0)
+            pthread_cond_wait(&store->writer_wakes, &store->lock);
+        else if (!store_wait(store, &store->writer_wakes, store->next_attempt))
+            break;
+    }
+    bool is_closing = store->closing_since != 0;
+    pthread_mutex_unlock(&store->lock);
+    return is_closing;
+}
+
+static bool has_journal(const struct window *window) {
+    return window->journal.exists;
+}
+
+static void finish(struct store *store) {
+    for (struct window *window = NULL; (window = next_window(store, window, has_journal));)
+        journal_file_release(&window->journal);
+    pthread_mutex_lock(&store->lock);
+    store->writer_is_done = true;
+    bool is_abandoned = store->is_abandoned;
+    pthread_cond_signal(&store->caller_wakes);
+    pthread_mutex_unlock(&store->lock);
+    if (is_abandoned)
+        store_free(store);
+}
+
+void *store_run_writer(void *argument) {
+    struct store *store = argument;
+    if (!check_destination(store))
+        return NULL;
+    do_chores_if_due(store);
+    for (bool is_closing = false; !is_closing;) {
+        is_closing = await_work(store);
+        if (serve_queue(store))
+            do_chores_if_due(store);
+    }
+    finish(store);
+    return NULL;
+}
