@@ -28,10 +28,11 @@ function(append_c_string name text)
 endfunction()
 
 append_module(main.js)
-file(READ ${PAGE}/style.css style)
 file(READ ${PAGE}/index.html page)
-string(REPLACE "<link rel=\"stylesheet\" href=\"style.css\">" "<style>\n${style}</style>"
-    page "${page}")
+while(page MATCHES "<link rel=\"stylesheet\" href=\"([a-z.]+)\">")
+    file(READ ${PAGE}/${CMAKE_MATCH_1} style)
+    string(REPLACE "${CMAKE_MATCH_0}" "<style>\n${style}</style>" page "${page}")
+endwhile()
 string(REPLACE " src=\"main.js\">" ">\n${script}" page "${page}")
 
 set(data_tag "<script id=\"data\" type=\"application/json\">")

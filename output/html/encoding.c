@@ -1,5 +1,9 @@
 #include "output/html/encoding.h"
 
+#include "support/utf8.h"
+
+#include <string.h>
+
 enum {
     DIGIT_BITS = 5,
     DIGIT_BASE = 1 << DIGIT_BITS,
@@ -32,20 +36,15 @@ uint64_t html_unpack_number(const char **cursor) {
     }
 }
 
-static bool needs_escape(unsigned char byte) {
-    return byte < ' ' || byte == '"' || byte == '\\' || byte == '<';
-}
-
 void html_append_string(struct buffer *out, const char *text) {
     buffer_append_byte(out, '"');
-    while (*text) {
-        size_t plain = 0;
-        while (!needs_escape(text[plain]))
-            plain++;
-        buffer_append(out, text, plain);
-        text += plain;
-        if (*text)
-            buffer_printf(out, "\\u%04x", (unsigned)*text++);
+    for (const char *end = text + strlen(text); text < end;) {
+        uint32_t character;
+        text += utf8_decode(text, end - text, &character);
+        if (character < ' ' || character == '"' || character == '\\' || character == '<')
+            buffer_printf(out, "\\u%04x", character);
+        else
+            utf8_append(out, character);
     }
     buffer_append_byte(out, '"');
 }

@@ -51,12 +51,6 @@ static void append_metadata(struct buffer *out, const struct metadata *metadata)
         {"profilerMemory", metadata->profiler_memory},
         {"threadsWithoutTimer", metadata->threads_without_timer},
     };
-    static const char *const units[] = {
-        [UNIT_UNKNOWN] = "",
-        [UNIT_INTERVALS] = "intervals",
-        [UNIT_NANOSECONDS] = "nanoseconds",
-        [UNIT_BYTES] = "bytes",
-    };
     buffer_append_text(out, "{\"others\":[");
     const char *key, *value, *separator = "[";
     for (size_t cursor = 0; metadata_next_other(metadata, &cursor, &key, &value);
@@ -69,7 +63,7 @@ static void append_metadata(struct buffer *out, const struct metadata *metadata)
     }
     buffer_append_byte(out, ']');
     append_text_field(out, "event", metadata->event);
-    append_text_field(out, "unit", units[metadata->unit]);
+    append_text_field(out, "unit", count_unit_name(metadata->unit));
     append_text_field(out, "host", metadata->host);
     append_text_field(out, "service", metadata->service);
     append_text_field(out, "jvm", metadata->jvm);

@@ -1,0 +1,83 @@
+// The columns of figures in tables of methods.
+
+import { formatGrowth, formatSigned } from "./comparison.js";
+import { abridge, button, element } from "./dom.js";
+import { formatShare } from "./format.js";
+
+/** @typedef {import("./session.js").Session} Session */
+
+/**
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} heading
+ * @property {(method: number) => number} value What the column sorts by.
+ * @property {(method: number) => HTMLElement} cell
+ */
+
+/**
+ * @param {Session} session
+ * @param {string} id
+ * @param {string} heading
+ * @param {Float64Array} counts
+ * @param {number} whole
+ * @returns {Column}
+ */
+export function amountColumn({ amount }, id, heading, counts, whole) {
+  /** @param {number} method */
+  const cell = (method) => {
+    const count = counts[method];
+    const share = element("span", "share", formatShare(count, whole));
+    share.style.setProperty("--share", `${(100 * count) / (whole || 1)}%`);
+    return element(
+      "td",
+      count ? "figure" : "figure quiet",
+      element("span", "", amount(count)),
+      share,
+    );
+  };
+  return { id, heading, value: (method) => counts[method], cell };
+}
+
+/**
+ * @param {Session} session
+ * @param {string} id
+ * @param {string} heading
+ * @param {Float64Array} afters
+ * @param {Float64Array} befores
+ * @returns {Column}
+ */
+export function changeColumn({ amount, comparison }, id, heading, afters, befores) {
+  /** @param {number} method */
+  const cell = (method) => {
+    const [after, before] = [afters[method], befores[method]];
+    const verdict = comparison?.verdict(after, before);
+    const remark =
+      verdict === "noise" && after + before > 0 ? "noise" : formatGrowth(after, before);
+    const change = element("span", "", formatSigned(after - before, amount));
+    return element("td", `figure ${verdict}`, change, element("span", "growth", remark));
+  };
+  return { id, heading, value: (method) => afters[method] - befores[method], cell };
+}
+
+/**
+ * @param {Session} session
+ * @param {number} method
+ * @param {Column[]} columns
+ */
+export function methodRow(session, method, columns) {
+  const name = session.stacks.methods.names[method];
+  const [, qualifier = "", rest = name] = /^((?:[\w$]+\/)+)(.+)$/.exec(abridge(name)) ?? [];
+  const link = button(
+    "method",
+    () => session.openMethod(name),
+    element("span", "quiet", qualifier),
+    abridge(rest),
+  );
+  link.title = abridge(name);
+  return element(
+    "tr",
+    "",
+    element("td", "", link),
+    ...columns.map((column) => column.cell(method)),
+  );
+}

@@ -1,0 +1,157 @@
+// Draws the cells of a graph.
+
+import { formatGrowth } from "./comparison.js";
+import { abridge } from "./dom.js";
+
+/** @typedef {import("./layout.js").Cell} Cell */
+
+export const ROW_HEIGHT = 18;
+const LABEL_PADDING = 4;
+const MIN_LABEL_WIDTH = 26;
+const FADED = 0.5;
+
+/**
+ * `java/util/HashMap.get` becomes `HashMap.get`.
+ * @param {string} label
+ */
+function withoutPackage(label) {
+  return label.replace(/^([\w$]+\/)+(?=[^/]+$|[^/]*\()|^([a-z_][\w]*\.)+(?=[A-Z])/, "");
+}
+
+export class Painter {
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {import("./layout.js").Layout} layout
+   * @param {import("./session.js").Session} session
+   */
+  constructor(context, layout, session) {
+    this.context = context;
+    this.tree = layout.tree;
+    this.zoomedDepth = layout.zoomed.depth;
+    this.palette = session.palette;
+    this.comparison = session.comparison;
+    this.matches = this.tree.byMethod ? session.matches?.methods : session.matches?.names;
+    this.pixel = 1 / window.devicePixelRatio;
+    context.font = this.palette.font;
+    context.textBaseline = "middle";
+  }
+
+  /** @param {number} coordinate */
+  snap(coordinate) {
+    return Math.round(coordinate / this.pixel) * this.pixel;
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {number} y
+   */
+  fill(cell, y) {
+    const [left, top] = [this.snap(cell.x), this.snap(y)];
+    const gap = cell.width >= 3 ? this.pixel : 0;
+    const width = Math.max(this.snap(cell.x + cell.width) - left - gap, this.pixel);
+    this.context.fillRect(left, top, width, this.snap(y + ROW_HEIGHT - 1) - top);
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {number} y
+   */
+  paint(cell, y) {
+    if (cell.crumbs) this.paintCrumbs(cell, cell.crumbs, y);
+    else this.paintBox(cell, y);
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {import("./boxes.js").Box[]} crumbs
+   * @param {number} y
+   */
+  paintCrumbs(cell, crumbs, y) {
+    const { context, matches } = this;
+    context.globalAlpha = 1;
+    context.fillStyle = this.palette.crumbs;
+    if (cell.width >= this.pixel / 2) this.fill(cell, y);
+    if (!matches) return;
+    context.fillStyle = this.palette.match;
+    let paintedUntil = -1;
+    crumbs.forEach((box, place) => {
+      const x = cell.x + (cell.width * place) / crumbs.length;
+      if (x < paintedUntil || !matches[box.key]) return;
+      this.fill({ ...cell, x, width: this.pixel }, y);
+      paintedUntil = x + this.pixel;
+    });
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {number} y
+   */
+  paintBox(cell, y) {
+    const { context, palette, comparison } = this;
+    const { box } = cell;
+    const strength = comparison?.strength(box.total, box.totalBefore);
+    const isMatch = Boolean(this.matches?.[box.key]);
+    if (isMatch) context.fillStyle = palette.match;
+    else if (strength !== undefined) context.fillStyle = palette.ofChange(strength);
+    else context.fillStyle = palette.ofKind(this.tree.kind(box), box.key);
+    const isAncestor = box.depth < this.zoomedDepth;
+    context.globalAlpha = !isMatch && (isAncestor || this.matches) ? FADED : 1;
+    this.fill(cell, y);
+
+    if (cell.width < MIN_LABEL_WIDTH) return;
+    context.globalAlpha = isAncestor && !isMatch ? 0.75 : 1;
+    context.fillStyle = isMatch ? palette.matchInk : palette.ink;
+    const growth = strength ? formatGrowth(box.total, box.totalBefore) : "";
+    this.paintLabel(cell, y + ROW_HEIGHT / 2, growth);
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {number} y
+   * @param {string} growth
+   */
+  paintLabel(cell, y, growth) {
+    const { context } = this;
+    let room = cell.width - 2 * LABEL_PADDING;
+    if (growth && room > 120) {
+      room -= context.measureText(growth).width;
+      context.fillText(growth, cell.x + LABEL_PADDING + room, y);
+      room -= 2 * LABEL_PADDING;
+    }
+    context.fillText(this.fit(abridge(this.tree.label(cell.box)), room), cell.x + LABEL_PADDING, y);
+  }
+
+  /**
+   * Gives up the package first, and then the end.
+   * @param {string} label
+   * @param {number} room
+   */
+  fit(label, room) {
+    /** @param {string} text */
+    const widthOf = (text) => this.context.measureText(text).width;
+    if (widthOf(label) <= room) return label;
+    const short = withoutPackage(label);
+    if (widthOf(short) <= room) return short;
+    const characters = [...short];
+    for (let kept = Math.floor((characters.length * room) / widthOf(short)) - 1; kept > 0; kept--) {
+      const cut = `${characters.slice(0, kept).join("")}…`;
+      if (widthOf(cut) <= room) return cut;
+    }
+    return "";
+  }
+
+  /**
+   * @param {Cell} cell
+   * @param {number} y
+   * @param {number} thickness
+   */
+  outline(cell, y, thickness) {
+    const { context } = this;
+    context.globalAlpha = 1;
+    context.strokeStyle = this.palette.ink;
+    context.lineWidth = thickness;
+    const [left, inset] = [this.snap(cell.x), thickness / 2];
+    const width = Math.max(this.snap(cell.x + cell.width) - left - thickness, 1);
+    context.strokeRect(left + inset, this.snap(y) + inset, width, ROW_HEIGHT - 1 - thickness);
+  }
+}

@@ -1,0 +1,136 @@
+// The figures for what the pointer or the keyboard is on.
+
+import { formatGrowth, formatSigned } from "./comparison.js";
+import { abridge, byId, element } from "./dom.js";
+import { formatCount, formatPlural, formatShare } from "./format.js";
+import { KINDS } from "./kinds.js";
+
+/** @typedef {import("./boxes.js").Box} Box */
+/** @typedef {import("./session.js").Session} Session */
+
+/**
+ * @param {number} x Of the pointer, in the window.
+ * @param {number} y
+ * @param {HTMLElement[]} content
+ */
+export function showTooltip(x, y, content) {
+  const tooltip = byId("tooltip");
+  tooltip.replaceChildren(...content);
+  tooltip.hidden = false;
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const left = Math.max(4, Math.min(x + 12, window.innerWidth - width - 4));
+  const top = y + 20 + height < window.innerHeight ? y + 20 : Math.max(4, y - 14 - height);
+  tooltip.style.transform = `translate(${Math.round(left)}px, ${Math.round(top)}px)`;
+}
+
+export function hideTooltip() {
+  byId("tooltip").hidden = true;
+}
+
+/** @param {(string | HTMLElement)[][]} rows Each starts with its heading. */
+export function figureTable(rows) {
+  const lines = rows.map(([heading, ...cells]) =>
+    element("tr", "", element("th", "", heading), ...cells.map((cell) => element("td", "", cell))),
+  );
+  return element("table", "", ...lines);
+}
+
+/**
+ * @param {Session} session
+ * @param {string} heading
+ * @param {number} after
+ * @param {number} before
+ */
+function figureRow(session, heading, after, before) {
+  const { amount, comparison } = session;
+  if (!comparison) {
+    const row = [heading, amount(after), formatShare(after, session.stacks.total[0])];
+    const inIntervals = session.data.profile.metadata.unit === "intervals";
+    return inIntervals ? [...row, element("span", "quiet", formatPlural(after, "sample"))] : row;
+  }
+  const verdict = comparison.verdict(after, before);
+  return [
+    heading,
+    `${amount(before)} → ${amount(after)}`,
+    element("span", verdict, formatSigned(after - before, amount)),
+    element("span", verdict, formatGrowth(after, before)),
+    element("span", "quiet", verdict === "noise" && after + before > 0 ? "within noise" : ""),
+  ];
+}
+
+/**
+ * @param {import("./boxes.js").BoxTree} tree
+ * @param {Box} box
+ */
+function describeKinds(tree, box) {
+  const parts = tree
+    .sumByKind(box)
+    .map((sum, kind) => ({ sum, kind }))
+    .filter(({ sum, kind }) => sum > 0 && kind > 0)
+    .sort((a, b) => b.sum - a.sum);
+  const whole = box.total + box.totalBefore;
+  return parts.map(({ sum, kind }) =>
+    kindChip(
+      KINDS[kind].id,
+      `${KINDS[kind].label} ${parts.length > 1 ? formatShare(sum, whole) : ""}`,
+    ),
+  );
+}
+
+/**
+ * @param {string} id
+ * @param {string} text
+ */
+export function kindChip(id, text) {
+  const swatch = element("i", "swatch");
+  swatch.style.background = `var(--kind-${id})`;
+  return element("span", "chip", swatch, text);
+}
+
+/**
+ * @param {Session} session
+ * @param {import("./layout.js").Layout} layout
+ * @param {import("./layout.js").Cell} cell
+ */
+export function describeCell(session, { tree, zoomed }, { box, crumbs }) {
+  if (crumbs) {
+    const total = crumbs.reduce((sum, crumb) => sum + crumb.total, 0);
+    const before = crumbs.reduce((sum, crumb) => sum + crumb.totalBefore, 0);
+    const name =
+      crumbs.length > 1 ? `${formatCount(crumbs.length)} narrow frames` : tree.label(crumbs[0]);
+    return [
+      element("div", "name", abridge(name)),
+      figureTable([figureRow(session, "Total", total, before)]),
+    ];
+  }
+  const [self, selfBefore] = tree.self(box);
+  const rows = [
+    figureRow(session, "Total", box.total, box.totalBefore),
+    figureRow(session, "Self", self, selfBefore),
+  ];
+  if (!session.comparison && zoomed.key >= 0 && box.depth > zoomed.depth) {
+    rows.push([zoomed.parent ? "Of zoom" : "Of method", "", formatShare(box.total, zoomed.total)]);
+  }
+  return [
+    element("div", "name", abridge(tree.label(box))),
+    figureTable(rows),
+    element("div", "kinds", ...describeKinds(tree, box)),
+  ];
+}
+
+/**
+ * One line, for the status bar and for screen readers.
+ * @param {Session} session
+ * @param {number[]} total After and before.
+ * @param {number[]} self
+ */
+export function summarise(session, total, self) {
+  const { amount, comparison } = session;
+  /** @param {number[]} counts */
+  const describe = ([after, before]) => {
+    if (!comparison) return `${amount(after)} (${formatShare(after, session.stacks.total[0])})`;
+    const noise = after + before > 0 && comparison.isNoise(after, before) ? ", within noise" : "";
+    return `${amount(before)} → ${amount(after)} (${formatGrowth(after, before)}${noise})`;
+  };
+  return `total ${describe(total)}, self ${describe(self)}`;
+}
