@@ -1,9 +1,8 @@
-#include "tests/unit/unit.h"
-
 #include "output/html/encoding.h"
 #include "output/html/html.h"
 #include "output/profile.h"
 #include "tests/fuzz/failing_allocator.h"
+#include "tests/unit/unit.h"
 
 #include <stdlib.h>
 #include <string.h>
