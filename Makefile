@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure demo test lint accuracy bench soak fuzz clean
+.PHONY: all configure demo test aarch64 lint accuracy bench soak fuzz clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -20,6 +20,11 @@ demo: configure
 test: all
 	@.ci/install demo test
 	@.ci/test $(ARGS)
+
+aarch64: all
+	@.ci/install test aarch64
+	@.ci/aarch64
+	@$(PYTHON) -m pytest tests/integration/test_aarch64.py $(ARGS)
 
 lint: all
 	@.ci/install lint

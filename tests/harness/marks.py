@@ -1,8 +1,10 @@
 """Decorators that choose the JVMs behind the `jvm` and `java` fixtures."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
+from .aarch64 import emulated_jvm
 from .jvms import HOTSPOT, Jvm, installed_jvms
 
 
@@ -15,7 +17,7 @@ class JvmChoice:
     prefer: int | None = None
 
     def jvms(self) -> list[Jvm]:
-        suitable = [jvm for jvm in installed_jvms() if self._suits(jvm)]
+        suitable = [jvm for jvm in _candidates() if self._suits(jvm)]
         if self.every:
             return sorted(suitable, key=lambda jvm: (jvm.kind, jvm.version))
         return sorted(suitable, key=lambda jvm: jvm.version != self.prefer)[:1]
@@ -25,6 +27,16 @@ class JvmChoice:
 
     def __str__(self) -> str:
         return f"{' or '.join(self.kinds)}, JDK {self.since} to {self.until or 'latest'}"
+
+
+def _candidates() -> tuple[Jvm, ...]:
+    """SAMPLER_TEST_CPU=aarch64 moves every test to the emulated JVM."""
+    if os.environ.get("SAMPLER_TEST_CPU") != "aarch64":
+        return installed_jvms()
+    jvm = emulated_jvm()
+    if jvm is None:
+        raise FileNotFoundError("SAMPLER_TEST_CPU=aarch64 needs the build that .ci/aarch64 makes")
+    return (jvm,)
 
 
 def _mark(choice: JvmChoice) -> Any:
