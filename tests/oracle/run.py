@@ -1,0 +1,36 @@
+"""Runs a generated program under the agent."""
+
+from typing import Any
+
+from harness import Java, Result, compile_java, program_classes
+
+from .generator import Program
+
+OPTIONS = "interval=1ms,lines,ann"
+
+
+def run_program(
+    java: Java,
+    program: Program,
+    seconds: float,
+    threads: str = "platform",
+    hold: bool = False,
+    options: str = OPTIONS,
+    **arguments: Any,
+) -> Result:
+    source = java.folder / "Generated.java"
+    source.write_text(program.text())
+    classes = compile_java([source], [program_classes("CallGraph")])
+    native_access = ["--enable-native-access=ALL-UNNAMED"] if java.jvm.version >= 22 else []
+    flags = [*native_access, *arguments.pop("flags", [])]
+    return java.run(
+        "CallGraph",
+        java.library("call_graph.c"),
+        seconds,
+        threads,
+        "hold" if hold else "run",
+        options=options,
+        flags=flags,
+        classpath=[classes],
+        **arguments,
+    )
