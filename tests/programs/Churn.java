@@ -54,6 +54,12 @@ public class Churn {
         doomed.run();
     }
 
+    /** One character for each byte, so that the name in it is easy to replace. */
+    static String readClassFile() throws Exception {
+        Path path = new File(Churn.class.getResource(TEMPLATE + ".class").toURI()).toPath();
+        return new String(Files.readAllBytes(path), StandardCharsets.ISO_8859_1);
+    }
+
     /** Keeps the name's length, so that the class file stays valid. */
     static String renamed(String classFile, int number) {
         String digits = Integer.toString(number);
@@ -73,8 +79,7 @@ public class Churn {
     public static void main(String[] args) throws Exception {
         int count = Integer.parseInt(args[0]);
         boolean distinct = args.length > 1 && args[1].equals("distinct");
-        Path path = new File(Churn.class.getResource(TEMPLATE + ".class").toURI()).toPath();
-        String classFile = new String(Files.readAllBytes(path), StandardCharsets.ISO_8859_1);
+        String classFile = readClassFile();
         for (int n = 1; n <= count; n++) {
             Runnable doomed =
                 new Loader().instantiate(distinct ? renamed(classFile, n) : classFile);

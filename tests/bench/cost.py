@@ -1,0 +1,213 @@
+"""Prints what profiling costs, beside async-profiler, JFR and no profiler."""
+
+import argparse
+import os
+from statistics import median
+from typing import Callable, Iterator, Sequence, TypeVar
+
+from harness import Jvm
+
+from .meter import Reading, signal_delivery_ns
+from .profilers import JFR, NONE, PEER, SAMPLER, Profiler, async_profiler_library
+from .report import (
+    describe_machine,
+    figure,
+    parse_arguments,
+    percentile,
+    print_table,
+    progress,
+    verdict,
+    with_spread,
+)
+from .runs import Runs
+from .workloads import JAVAC, TOMCAT, Workload
+
+T = TypeVar("T")
+Row = list[str]
+
+HELLO_RUNS_PER_ROUND = 10
+IDLE_THREADS = 2000
+IDLE_WINDOW = 3  # seconds
+NOT_MEASURED = "-"
+
+# Each dimension's name, its argument of Runs.scaled(), the two values, and the other arguments.
+SCALINGS: list[tuple[str, str, int, int, dict[str, int]]] = [
+    ("Depth", "depth", 100, 1000, {}),
+    ("Busy threads", "threads", 4, 40, {}),
+    ("Idle threads", "idle", 200, 2000, {}),
+    ("Interval in ms", "interval_ms", 40, 4, {}),
+    ("Loaded classes", "classes", 1000, 10_000, {}),
+    ("Distinct stacks", "stacks", 30, 300, {"interval_ms": 4}),
+]
+
+
+def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    return [mine / other for mine, other in zip(ours, theirs) if other]
+
+
+def comparison(title: str, unit: str, values: dict[Profiler, list[float]], target: str = "") -> Row:
+    """`values` has one figure for each round."""
+    cells = [
+        with_spread(values[p], unit) if p in values else NOT_MEASURED for p in (SAMPLER, PEER, JFR)
+    ]
+    ratio = ratios(values[SAMPLER], values[PEER])
+    return [title, *cells, with_spread(ratio, "×") if ratio else NOT_MEASURED, target]
+
+
+def ratio_target(values: dict[Profiler, list[float]], limit: float) -> str:
+    return verdict(f"≤ {limit:g}×", median(ratios(values[SAMPLER], values[PEER])) <= limit)
+
+
+class Bench:
+    def __init__(self, jvm: Jvm, rounds: int, window: int):
+        self.jvm, self.rounds, self.window = jvm, rounds, window
+
+    def in_turn(
+        self, profilers: Sequence[Profiler], run: Callable[[Runs], T], rounds: int
+    ) -> dict[Profiler, list[T]]:
+        """Takes turns, so that a change in the machine's mood reaches all alike."""
+        results: dict[Profiler, list[T]] = {profiler: [] for profiler in profilers}
+        for _ in range(rounds):
+            for profiler in profilers:
+                results[profiler].append(run(Runs(self.jvm, profiler)))
+        return results
+
+    def handler(self, where: str, run: Callable[[Runs], list[int]], limit: float) -> Iterator[Row]:
+        times = self.in_turn([SAMPLER, PEER], run, self.rounds)
+        for name, percent in (("median", 50), ("99th percentile", 99)):
+            values = {p: [percentile(ns, percent) / 1000 for ns in times[p]] for p in times}
+            target = ratio_target(values, limit) if percent == 50 else ""
+            yield comparison(f"Handler {where}, {name}", " µs", values, target)
+
+    def hello(self) -> Iterator[Row]:
+        profilers = [NONE, SAMPLER, PEER, JFR]
+        rounds = [
+            self.in_turn(profilers, Runs.hello, HELLO_RUNS_PER_ROUND) for _ in range(self.rounds)
+        ]
+        for field, (name, unit, limit) in enumerate(
+            [("Time", " ms", 0.33), ("Peak memory", " MiB", 0.5)]
+        ):
+            medians = {
+                p: [median(run[field] for run in one[p]) for one in rounds] for p in profilers
+            }
+            added = {p: [a - b for a, b in zip(medians[p], medians[NONE])] for p in profilers}
+            title = f"{name} added to Hello's {figure(median(medians[NONE]))}{unit}"
+            yield comparison(title, unit, added, ratio_target(added, limit))
+
+    def _windows(
+        self, profilers: Sequence[Profiler], run: Callable[[Runs], list[Reading]]
+    ) -> dict[Profiler, list[Reading]]:
+        return {p: runs[0] for p, runs in self.in_turn(profilers, run, 1).items()}
+
+    def steady_state(self, workload: Workload) -> Iterator[Row]:
+        if not workload.runs_on(self.jvm):
+            progress(f"skipped: {workload.name} does not run on {self.jvm.name}")
+            return
+        windows = self._windows(
+            [SAMPLER, PEER, JFR], lambda runs: runs.steady_state(workload, self.window, self.rounds)
+        )
+
+        def percent(part: str) -> dict[Profiler, list[float]]:
+            return {
+                p: [100 * getattr(w, part) / w.application for w in windows[p]] for p in windows
+            }
+
+        total = percent("profiler")
+        ours = median(total[SAMPLER])
+        target = verdict("≤ 0.3% and < 1×", ours <= 0.3 and ours < median(total[PEER]))
+        yield comparison(f"All profiler CPU on {workload.name}", "%", total, target)
+        yield comparison(
+            "… in the handler", "%", {p: percent("handler")[p] for p in (SAMPLER, PEER)}
+        )
+        yield comparison("… in the profiler's threads", "%", percent("own_threads"))
+
+    def idle(self) -> Iterator[Row]:
+        windows = self._windows(
+            [NONE, SAMPLER, PEER, JFR],
+            lambda runs: runs.idle(IDLE_THREADS, IDLE_WINDOW, self.rounds),
+        )
+        own = {p: [100 * w.profiler / w.wall for w in windows[p]] for p in windows}
+        whole = {p: [100 * w.process / w.wall for w in windows[p]] for p in windows}
+        target = verdict("≤ 0.05%", median(own[SAMPLER]) <= 0.05)
+        yield comparison(
+            f"Profiler CPU with {IDLE_THREADS:,} idle threads, of a core", "%", own, target
+        )
+        yield comparison(f"… the whole JVM's, {figure(median(whole[NONE]))}% without", "%", whole)
+
+    def scaling(self) -> Iterator[Row]:
+        runs = Runs(self.jvm, SAMPLER)
+        for title, name, small, large, others in SCALINGS:
+            pairs = [
+                [runs.scaled(**others, **{name: value})[0] for value in (small, large)]
+                for _ in range(self.rounds)
+            ]
+            before, after = (
+                [100 * r.profiler / r.application for r in side] for side in zip(*pairs)
+            )
+            growth = ratios(after, before)
+            cells = [with_spread(before, "%"), with_spread(after, "%"), with_spread(growth, "×")]
+            yield [
+                f"{title}, {small:,} to {large:,}",
+                *cells,
+                verdict("≤ 10×", median(growth) <= 10),
+            ]
+
+    def contention(self) -> Row:
+        """A cache line that producers shared would slow the handler once they run at once."""
+        runs, cores = Runs(self.jvm, SAMPLER), os.cpu_count() or 1
+        pairs = [
+            [median(runs.scaled(4, threads=threads)[1]) / 1000 for threads in (1, cores)]
+            for _ in range(self.rounds)
+        ]
+        alone, together = zip(*pairs)
+        cells = [with_spread(alone, " µs"), with_spread(together, " µs")]
+        return [
+            f"Handler median, 1 to {cores} busy cores",
+            *cells,
+            with_spread(ratios(together, alone), "×"),
+            "",
+        ]
+
+
+COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "handler-javac": lambda bench: bench.handler("on javac", Runs.handler_on_javac, 0.5),
+    "handler-deep": lambda bench: bench.handler(
+        "at depth 1,000", lambda r: r.handler_at_depth(1000), 0.5
+    ),
+    "handler-shallow": lambda bench: bench.handler(
+        "at depth 10", lambda r: r.handler_at_depth(10), 1
+    ),
+    "hello": Bench.hello,
+    "steady-javac": lambda bench: bench.steady_state(JAVAC),
+    "steady-tomcat": lambda bench: bench.steady_state(TOMCAT),
+    "idle": Bench.idle,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="figures behind each median")
+    parser.add_argument(
+        "--window", type=int, default=8, help="seconds between files in steady state"
+    )
+    arguments = parse_arguments(parser, [*COMPARISONS, "scaling"])
+    async_profiler_library()
+    for jvm in arguments.jvms if arguments.jdk else arguments.jvms[:1]:
+        print(
+            describe_machine([jvm]),
+            f"Delivering a signal takes {signal_delivery_ns() / 1000:.1f} µs.",
+        )
+        bench, rows = Bench(jvm, arguments.rounds, arguments.window), []
+        for name in filter(arguments.names.__contains__, COMPARISONS):
+            progress(f"measuring {name}")
+            rows += list(COMPARISONS[name](bench))
+        header = ["Measure", SAMPLER.name, PEER.name, JFR.name, f"To {PEER.name}", "Target"]
+        print_table("Beside other profilers", header, rows)
+        if "scaling" in arguments.names:
+            progress("measuring scaling")
+            header = ["What grows", "Profiler CPU before", "After", "Growth", "Target"]
+            print_table("At ten times the job", header, [*bench.scaling(), bench.contention()])
+
+
+if __name__ == "__main__":
+    main()

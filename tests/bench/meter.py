@@ -1,0 +1,87 @@
+"""Reads, from outside a running JVM, what its profiler has cost so far."""
+
+import contextlib
+import ctypes
+import functools
+import struct
+import time
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from harness import native_library
+
+from .profilers import Profiler
+
+TIMINGS_HEADER = struct.Struct("=QQ")  # as in handler_clock.c: calls, their CPU time
+TIMINGS_SIZE = 4 << 20
+
+
+def handler_clock() -> Path:
+    return native_library("handler_clock.c", "-ldl")
+
+
+@functools.cache
+def signal_delivery_ns() -> int:
+    return int(ctypes.CDLL(str(handler_clock())).handler_clock_delivery_ns())
+
+
+@dataclass
+class Reading:
+    """Times are in nanoseconds."""
+
+    wall: int
+    signals: int
+    handler: int
+    own_threads: int
+    process: int
+
+    def __sub__(self, earlier: "Reading") -> "Reading":
+        return Reading(*(now - then for now, then in zip(astuple(self), astuple(earlier))))
+
+    @property
+    def delivery(self) -> int:
+        return self.signals * signal_delivery_ns()
+
+    @property
+    def profiler(self) -> int:
+        return self.delivery + self.handler + self.own_threads
+
+    @property
+    def application(self) -> int:
+        return self.process - self.profiler
+
+
+class Meter:
+    """Start the JVM with `env`."""
+
+    def __init__(self, profiler: Profiler, folder: Path):
+        self._profiler = profiler
+        self._timings = folder / "handler-timings"
+        self._timings.write_bytes(bytes(TIMINGS_SIZE))
+        self.env = {"LD_PRELOAD": str(handler_clock()), "HANDLER_CLOCK_FILE": str(self._timings)}
+
+    def handler_times(self) -> list[int]:
+        """The nanoseconds that each call took."""
+        data = self._timings.read_bytes()
+        calls, _ = TIMINGS_HEADER.unpack_from(data)
+        return list(memoryview(data)[TIMINGS_HEADER.size :].cast("I")[:calls])
+
+    def read(self, pid: int) -> Reading:
+        with open(self._timings, "rb") as timings:
+            calls, handler = TIMINGS_HEADER.unpack(timings.read(TIMINGS_HEADER.size))
+        return Reading(time.monotonic_ns(), calls, handler, self._own_cpu(pid), _process_cpu(pid))
+
+    def _own_cpu(self, pid: int) -> int:
+        total = 0
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it just ended
+                if self._profiler.own_threads.match((thread / "comm").read_text()):
+                    total += int((thread / "schedstat").read_text().split()[0])
+        return total
+
+
+def _process_cpu(pid: int) -> int:
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise ProcessLookupError(f"the JVM {pid} has ended")
+    return time.clock_gettime_ns(clock.value)

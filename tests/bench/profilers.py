@@ -1,0 +1,89 @@
+"""The profilers that the measurements compare."""
+
+import functools
+import os
+import platform
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+from harness import Jvm, Profile
+
+PEER_VERSION = "4.5"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sampler"
+
+
+class Profiler:
+    """No profiler at all, and the base of the real ones."""
+
+    name = "none"
+    own_threads = re.compile("(?!)")  # their names, as the kernel shortens them
+
+    def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
+        """JVM flags that profile the whole run into `folder`."""
+        return []
+
+    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
+        """JVM flags that keep writing to `folder`."""
+        return self.flags(jvm, folder)
+
+    def read(self, folder: Path) -> Profile:
+        return Profile.read(*folder.glob("profile.collapsed*"))
+
+
+class Sampler(Profiler):
+    name = "sampler"
+    own_threads = re.compile("sampler")
+
+    def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
+        return _agent(jvm.agent, "strict", f"file={folder}/profile.collapsed.gz", options)
+
+    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
+        return _agent(jvm.agent, "strict", f"dir={folder}/windows", f"loop={window_seconds}s")
+
+
+class AsyncProfiler(Profiler):
+    name = "async-profiler"
+    own_threads = re.compile("Async-profiler")
+
+    def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
+        return self._start(f"file={folder}/profile.collapsed", options)
+
+    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
+        return self._start(f"file={folder}/window-%t.collapsed", f"loop={window_seconds}s")
+
+    def _start(self, *options: str) -> list[str]:
+        return _agent(async_profiler_library(), "start,event=ctimer,quiet", *options)
+
+
+class FlightRecorder(Profiler):
+    name = "JFR"
+    own_threads = re.compile("JFR")
+
+    def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
+        # The "profile" settings sample every 10 ms, as the others do.
+        return [f"-XX:StartFlightRecording=settings=profile,filename={folder}/profile.jfr"]
+
+
+NONE, SAMPLER, PEER, JFR = Profiler(), Sampler(), AsyncProfiler(), FlightRecorder()
+
+
+def _agent(library: Path, *options: str) -> list[str]:
+    return [f"-agentpath:{library}={','.join(filter(None, options))}"]
+
+
+@functools.cache
+def async_profiler_library() -> Path:
+    """The released binary, fetched with Maven on first use."""
+    jar = CACHE / f"async-profiler-{PEER_VERSION}.jar"
+    folder = CACHE / jar.stem
+    member = f"linux-{'x64' if platform.machine() == 'x86_64' else 'arm64'}/libasyncProfiler.so"
+    if not (folder / member).exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        artifact = f"-Dartifact=tools.profiler:async-profiler:{PEER_VERSION}"
+        command = ["mvn", "-q", "-B", "dependency:copy", artifact, f"-DoutputDirectory={CACHE}"]
+        subprocess.run(command, cwd=folder, check=True)
+        with zipfile.ZipFile(jar) as archive:
+            archive.extract(member, folder)
+    return folder / member

@@ -1,0 +1,101 @@
+"""One timed run of each kind, under any profiler."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator
+
+from harness import Java, Jvm, javac
+
+from .meter import Meter, Reading
+from .profilers import Profiler
+from .workloads import FOREVER, Workload
+
+
+@dataclass
+class Runs:
+    jvm: Jvm
+    profiler: Profiler
+
+    @contextlib.contextmanager
+    def _metered(self) -> Iterator[tuple[Java, Meter]]:
+        with tempfile.TemporaryDirectory() as name, Java(self.jvm, Path(name)) as java:
+            yield java, Meter(self.profiler, java.folder)
+
+    def _handler_times(
+        self, java: Java, meter: Meter, program: str, *args: object, **more: Any
+    ) -> list[int]:
+        flags = self.profiler.flags(self.jvm, java.folder, "cstack=vmx")
+        java.run(
+            program,
+            *args,
+            flags=flags,
+            env=meter.env,
+            timeout=900,
+            stdout=".*",
+            stderr=None,
+            **more,
+        )
+        return meter.handler_times()
+
+    def handler_on_javac(self) -> list[int]:
+        with self._metered() as (java, meter):
+            arguments = javac.arguments(self.jvm, java.folder)
+            classpath = javac.classpath(self.jvm)
+            return self._handler_times(
+                java, meter, javac.MAIN_CLASS, *arguments, classpath=classpath, build=False
+            )
+
+    def handler_at_depth(self, depth: int) -> list[int]:
+        with self._metered() as (java, meter):
+            return self._handler_times(java, meter, "Deep", depth, 2)
+
+    def hello(self) -> tuple[float, float]:
+        """Milliseconds from start to exit, and the peak resident MiB."""
+        with tempfile.TemporaryDirectory() as name:
+            java = Java(self.jvm, Path(name))
+            command = java.command("Hello", flags=self.profiler.flags(self.jvm, java.folder))
+            # A child of this process would start with this process's peak.
+            command = ["/usr/bin/time", "--format=%M", *command]
+            start = time.perf_counter()
+            result = subprocess.run(command, capture_output=True, text=True, check=True)
+            return (time.perf_counter() - start) * 1000, int(result.stderr.split()[-1]) / 1024
+
+    def steady_state(self, workload: Workload, window: int, windows: int) -> list[Reading]:
+        """What each window cost, after one to warm up."""
+        with self._metered() as (java, meter):
+            flags = self.profiler.continuous_flags(self.jvm, java.folder, window)
+            with workload.running(java, FOREVER, flags, env=meter.env) as process:
+                return _readings(meter, process.pid, window, window, windows)
+
+    def idle(self, threads: int, window: int, windows: int) -> list[Reading]:
+        with self._metered() as (java, meter):
+            flags = [
+                f"-Didle={threads}",
+                *self.profiler.continuous_flags(self.jvm, java.folder, 60),
+            ]
+            process = java.start("Scale", flags=flags, env=meter.env)
+            process.wait_for_output("done")
+            return _readings(meter, process.pid, 2, window, windows)
+
+    def scaled(self, interval_ms: int = 10, **properties: int) -> tuple[Reading, list[int]]:
+        """The cost of Scale.java's work, without its start, and its handler times."""
+        with self._metered() as (java, meter):
+            flags = [f"-D{name}={value}" for name, value in {"seconds": 2, **properties}.items()]
+            flags += self.profiler.flags(self.jvm, java.folder, f"interval={interval_ms}ms")
+            process = java.start("Scale", flags=flags, env=meter.env)
+            process.wait_for_output("working")
+            start = meter.read(process.pid)
+            process.wait_for_output("done")
+            return meter.read(process.pid) - start, meter.handler_times()[start.signals :]
+
+
+def _readings(meter: Meter, pid: int, warm_up: int, window: int, windows: int) -> list[Reading]:
+    readings = []
+    for seconds in [warm_up, *[window] * windows]:
+        time.sleep(seconds)
+        readings.append(meter.read(pid))
+    return [later - earlier for earlier, later in zip(readings, readings[1:])]

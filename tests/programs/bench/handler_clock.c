@@ -1,0 +1,102 @@
+/*
+ * Times any profiler's SIGPROF handler from the outside, so that one clock measures them all.
+ * Preload it, and name a file of zeros in HANDLER_CLOCK_FILE. The file then holds a `struct
+ * timings`, which can be read while the process runs.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+struct timings {
+    _Atomic uint64_t calls;
+    _Atomic uint64_t cpu_ns; /* of all calls; unlike elapsed time, it leaves out preemption */
+    uint32_t elapsed_ns[];
+};
+
+typedef void (*signal_handler)(int, siginfo_t *, void *);
+
+static struct timings *timings;
+static size_t capacity;
+static _Atomic signal_handler profiler_handler;
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void timed_handler(int number, siginfo_t *info, void *context) {
+    uint64_t cpu_start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start = read_clock(CLOCK_MONOTONIC);
+    profiler_handler(number, info, context);
+    uint64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
+    uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
+
+    timings->cpu_ns += cpu;
+    uint64_t call = timings->calls++;
+    if (call < capacity)
+        timings->elapsed_ns[call] = (uint32_t)elapsed;
+}
+
+__attribute__((constructor)) static void map_timings(void) {
+    const char *path = getenv("HANDLER_CLOCK_FILE");
+    if (!path)
+        return;
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    size_t size = (size_t)lseek(file, 0, SEEK_END);
+    timings = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (timings == MAP_FAILED) {
+        perror(path);
+        exit(EXIT_FAILURE);
+    }
+    capacity = (size - sizeof *timings) / sizeof timings->elapsed_ns[0];
+    close(file);
+}
+
+static int installs_handler(const struct sigaction *action) {
+    return action && (action->sa_flags & SA_SIGINFO) && action->sa_handler != SIG_IGN &&
+           action->sa_handler != SIG_DFL;
+}
+
+/* Puts timed_handler in front of the profiler's, and hides it from the profiler. */
+int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    static int (*libc_sigaction)(int, const struct sigaction *, struct sigaction *);
+    if (!libc_sigaction)
+        libc_sigaction = dlsym(RTLD_NEXT, "sigaction");
+
+    signal_handler replaced = profiler_handler;
+    struct sigaction timed;
+    if (number == SIGPROF && timings && installs_handler(action)) {
+        profiler_handler = action->sa_sigaction;
+        timed = *action;
+        timed.sa_sigaction = timed_handler;
+        action = &timed;
+    }
+    int result = libc_sigaction(number, action, previous);
+    if (result == 0 && previous && previous->sa_sigaction == timed_handler)
+        previous->sa_sigaction = replaced;
+    return result;
+}
+
+static void do_nothing(int number) {
+    (void)number;
+}
+
+/* What a signal costs outside its handler: the CPU time to deliver one to an empty handler. */
+int handler_clock_delivery_ns(void) {
+    enum {
+        SIGNALS = 20000
+    };
+    signal(SIGPROF, do_nothing);
+    uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < SIGNALS; i++)
+        raise(SIGPROF);
+    return (int)((read_clock(CLOCK_THREAD_CPUTIME_ID) - start) / SIGNALS);
+}
