@@ -1,1 +1,56 @@
-#include <jvmti.h>
+/* Where the JVM calls in. Each load of the library is one request. */
+#include "agent/sampling.h"
+#include "agent/session.h"
+
+#include <stdio.h>
+
+static bool print(const char *text, struct error *error) {
+    return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
+           fail(error, "cannot write to standard output");
+}
+
+static bool perform(JavaVM *java_vm, struct options *options, struct error *error) {
+    switch (options->action) {
+    case ACTION_HELP:
+        return print(options_help(), error);
+    case ACTION_VERSION:
+        return print(options_version(), error);
+    case ACTION_STOP:
+        return session_stop_all(error);
+    case ACTION_STATUS:
+    case ACTION_CONNECT:
+        return fail(error, "this build has no control channel");
+    case ACTION_START:
+        break;
+    }
+    return sampling_open(java_vm, options->backend, error) && session_start(options, error) != 0;
+}
+
+/* On failure, `*is_strict` says whether the user would rather not have the JVM run at all. */
+static bool serve(JavaVM *java_vm, const char *text, bool *is_strict) {
+    struct options options;
+    struct error error;
+    bool is_parsed = options_parse(text, &options, &error);
+    *is_strict = options.strict;
+    if (!is_parsed)
+        log_set_level(options.log_level);
+    bool is_served =
+        is_parsed && options_open_log(&options, &error) && perform(java_vm, &options, &error);
+    if (!is_served)
+        log_error("%s", error.text);
+    if (is_parsed)
+        options_free(&options);
+    return is_served;
+}
+
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *options, void *reserved) {
+    (void)reserved;
+    bool is_strict;
+    return serve(java_vm, options, &is_strict) || !is_strict ? JNI_OK : JNI_ERR;
+}
+
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *java_vm, char *options, void *reserved) {
+    (void)reserved;
+    bool is_strict;
+    return serve(java_vm, options, &is_strict) ? JNI_OK : JNI_ERR;
+}

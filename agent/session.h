@@ -3,11 +3,10 @@
  * signal handler. Sessions are named by number, because one can end at any time. */
 #pragma once
 
-#include "support/error.h"
-#include "walker/walk_end.h"
+#include "agent/health.h"
+#include "agent/store/store.h"
 
 struct options;
-struct profile;
 
 enum {
     SESSION_LIMIT = 8
@@ -21,25 +20,25 @@ uint32_t session_start(struct options *options, struct error *error);
  * the open one. Waits for the disk, for a bounded time. */
 bool session_dump(uint32_t number, struct error *error);
 
-/* Ends the session and writes its files. Waits for the disk, for a bounded time. */
+/* Ends the session and writes its files. Waits for the disk, for a bounded time. If the session is
+ * ending or has ended by other means, this waits for that, and succeeds. */
 bool session_stop(uint32_t number, struct error *error);
+bool session_stop_all(struct error *error);
 
-/* Counts since the session began. */
-struct health {
-    uint64_t samples;
-    uint64_t dropped;
-    uint64_t shortened; /* samples whose stack was cut to stay under the memory limit */
-    uint64_t incomplete;
-    uint64_t incomplete_by_reason[WALK_END_COUNT];
-    uint64_t threads_without_timer;
-    int64_t own_cpu_time;
-};
+/* The same, as the process ends: it leaves the JVM alone, and no session can start afterwards. */
+void session_stop_for_exit(void);
+
+/* Ends every session without writing its open profiles, because they cannot be trusted. */
+void session_abandon_all(void);
 
 struct session_status {
     uint32_t number;
     int64_t start; /* UTC */
     char options[1024];
-    struct health health;
+    char events[32];        /* "cpu,alloc" */
+    char destination[1024]; /* the first event's file, or the folder */
+    struct health health;   /* since the session began, over all its events */
+    struct store_health store;
 };
 
 struct agent_status {
@@ -50,4 +49,5 @@ struct agent_status {
     struct session_status sessions[SESSION_LIMIT];
 };
 
-void session_status(struct agent_status *status);
+/* False if the agent does not answer. */
+bool session_status(struct agent_status *status);

@@ -1,0 +1,70 @@
+/* What differs between JVMs: how a thread is known, what a handler writes about its stack, and how
+ * that becomes frames. Each lane has a tracer, which writes, and a reader. */
+#pragma once
+
+#include "agent/options/options.h"
+#include "agent/sample.h"
+#include "agent/thread_table.h"
+#include "walker/walker.h"
+
+#include <jvmti.h>
+
+/* What a back end can tell about a thread from the outside. */
+struct thread_description {
+    pid_t tid;
+    uintptr_t stack_low; /* both 0 if unknown */
+    uintptr_t stack_high;
+};
+
+struct trace_request {
+    struct walk_request walk;
+    struct thread *thread; /* the calling one; a temporary with number 0 if it is not listed */
+    const struct sample *sample;
+    void *ucontext; /* NULL outside a signal handler */
+    JNIEnv *jni;    /* NULL inside one */
+};
+
+/* Members marked as optional may be NULL. */
+struct backend {
+    const char *name;
+    const char *bias; /* how it distorts the picture, for the log and the metadata; or NULL */
+
+    /* For threads that were there first. False if it is not running, or cannot be told. */
+    bool (*describe_thread)(JNIEnv *jni, jthread java_thread,
+                            struct thread_description *description);
+    /* Called with the thread list locked, and from another thread unless `is_current`. */
+    void (*thread_joined)(struct thread *thread, JNIEnv *jni, jthread java_thread, bool is_current);
+    /* Optional. Called on the thread itself, with the list locked, as it ends or detaches. */
+    void (*thread_left)(struct thread *thread, JNIEnv *jni);
+
+    void *(*tracer_new)(struct modules *modules);
+    void (*tracer_free)(void *tracer);
+    size_t (*tracer_memory)(const void *tracer);
+    /* These two must be signal-safe. They are as walker_walk() and walker_trace_delivered(). */
+    void (*trace)(void *tracer, const struct trace_request *request, struct trace *trace);
+    void (*trace_delivered)(void *tracer);
+
+    /* The rest runs on the drain thread, which is not attached to the JVM. */
+    void *(*reader_new)(struct modules *modules);
+    void (*reader_free)(void *reader);
+    size_t (*reader_memory)(const void *reader);
+    /* Gets every delivered trace of its lane, in order. Returns the frame ids' generation. */
+    uint32_t (*read)(void *reader, const struct sample *sample, const void *bytes, size_t size,
+                     struct stack *stack);
+    /* Optional. Before each round. */
+    void (*update)(struct modules *modules);
+};
+
+/* As early as possible, and once. */
+void backend_prepare(JavaVM *java_vm, enum backend_choice choice);
+
+/* Once the JVM is live, on one of its threads. NULL, with the reason, if none can run. */
+const struct backend *backend_start(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error);
+
+/* Call from JVMTI events that have Java frames below them, until it returns true. If the back end
+ * has proved wrong, `*backend` is then another, or NULL with the reason. */
+bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend,
+                    struct error *error);
+
+/* Whether this JVM is known to have the -XX flag switched on. */
+bool backend_jvm_flag(const char *name);

@@ -1,0 +1,78 @@
+#include "agent/backend_hotspot.h"
+
+#include "arch/host.h"
+
+static struct hotspot *hotspot;
+
+static bool describe_thread(JNIEnv *jni, jthread java_thread,
+                            struct thread_description *description) {
+    struct hotspot_thread found;
+    if (!hotspot_describe_thread(hotspot, jni, java_thread, &found))
+        return false;
+    *description = (struct thread_description){found.tid, found.stack_low, found.stack_high};
+    return true;
+}
+
+static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_thread,
+                          bool is_current) {
+    struct hotspot_thread found;
+    if (is_current)
+        thread->vm_thread = hotspot_thread_of_env(hotspot, jni);
+    else if (hotspot_describe_thread(hotspot, jni, java_thread, &found))
+        thread->vm_thread = found.vm_thread;
+}
+
+static void *tracer_new(struct modules *modules) {
+    return walker_new(host_cpu(), modules, hotspot);
+}
+
+static void tracer_free(void *walker) {
+    walker_free(walker);
+}
+
+static size_t tracer_memory(const void *walker) {
+    return walker_memory(walker);
+}
+
+static void *reader_new(struct modules *modules) {
+    return trace_reader_new(host_cpu(), modules);
+}
+
+static void reader_free(void *reader) {
+    trace_reader_free(reader);
+}
+
+static size_t reader_memory(const void *reader) {
+    return trace_reader_memory(reader);
+}
+
+static uint32_t read_trace(void *reader, const struct sample *sample, const void *bytes,
+                           size_t size, struct stack *stack) {
+    (void)sample;
+    trace_reader_read(reader, bytes, size, stack);
+    return trace_reader_generation(reader);
+}
+
+static void update(struct modules *modules) {
+    hotspot_update(hotspot, modules);
+}
+
+const struct backend *backend_hotspot(struct hotspot *calibrated) {
+    static const struct backend backend = {
+        .name = "hotspot",
+        .describe_thread = describe_thread,
+        .thread_joined = thread_joined,
+        .tracer_new = tracer_new,
+        .tracer_free = tracer_free,
+        .tracer_memory = tracer_memory,
+        .trace = backend_hotspot_trace,
+        .trace_delivered = backend_hotspot_trace_delivered,
+        .reader_new = reader_new,
+        .reader_free = reader_free,
+        .reader_memory = reader_memory,
+        .read = read_trace,
+        .update = update,
+    };
+    hotspot = calibrated;
+    return &backend;
+}

@@ -1,0 +1,32 @@
+/* Writes the calling thread's stack into a lane. All signal-safe. */
+#pragma once
+
+#include "agent/lanes.h"
+#include "agent/sample.h"
+#include "agent/thread_table.h"
+
+#include <jni.h>
+
+struct capture_state {
+    /* What the running sessions need between them. A depth of 0 turns capturing off. */
+    atomic_uint depth;
+    atomic_bool wants_lines;
+    atomic_bool wants_names;
+    size_t page_size;
+
+    alignas(CACHE_LINE) _Atomic uint64_t dropped[EVENT_COUNT + 1];
+    struct lanes lanes;
+};
+
+extern struct capture_state capture_state;
+
+struct capture {
+    struct thread *thread;
+    struct sample sample; /* the caller sets the event, the weight and the subject */
+    const char *leaf;     /* or NULL */
+    void *ucontext;       /* in a signal handler; otherwise only Java frames are taken */
+    JNIEnv *jni;          /* outside one */
+};
+
+/* False if the sample was dropped, and counted as that. */
+bool capture_sample(struct capture *capture);

@@ -1,0 +1,49 @@
+/* How much CPU time a timer's signal stands for. All signal-safe.
+ *
+ * The kernel looks at CPU timers only on its tick. A timer that starts a whole interval ahead would
+ * miss every short-lived thread, so each starts at a random phase, rounded down to whole ticks:
+ * every tick that hits the thread then has the same chance of being sampled. */
+#pragma once
+
+#include "support/common.h"
+
+#include <stdatomic.h>
+
+enum {
+    NO_TIMER = -1
+};
+
+/* A thread's timer. The other members are written before `id`, and then belong to the handler. */
+struct cpu_timer {
+    atomic_int id; /* the kernel's */
+    bool has_fired;
+    int64_t interval;
+    int64_t tick;
+    int64_t phase; /* in [0, interval) */
+    int64_t owed;  /* time that the next sample stands for as well */
+    int64_t fork_pause;
+};
+
+int64_t cpu_timer_first_expiry(const struct cpu_timer *timer);
+
+/* For a signal with this overrun count. If `*next_expiry` is not 0, the timer must be set to fire
+ * that much later. `is_forking` says that the signal has made the kernel start a fork over. */
+int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_forking,
+                        int64_t *next_expiry);
+
+bool cpu_timer_set(int id, int64_t next_expiry, int64_t interval);
+
+/* The timer on the whole process's CPU time. It samples the threads that have no timer of their
+ * own, and so reveals them. */
+struct process_timer {
+    atomic_int id;
+    _Atomic int64_t interval;
+    atomic_bool stands_in;       /* its signals go to the thread that is running */
+    atomic_bool is_itimer;       /* it is ITIMER_PROF, which has no id and sends no cookie */
+    atomic_bool met_new_thread;  /* for the drain thread to clear */
+    atomic_bool paused_for_fork; /* likewise */
+};
+
+extern struct process_timer process_timer;
+
+void process_timer_set(int64_t next_expiry, int64_t interval);

@@ -1,0 +1,234 @@
+#include "agent/drain.h"
+
+#include "agent/capture.h"
+#include "agent/collector.h"
+#include "agent/doorbell.h"
+#include "agent/events/events.h"
+#include "agent/fault_guard.h"
+#include "agent/own_thread.h"
+#include "agent/threads.h"
+#include "agent/timers.h"
+
+#include <stdio.h>
+
+/* Short enough to name the frames of a library before it is unloaded again, mostly. */
+#define NAP (100 * MILLISECOND)
+/* With no samples coming, all that is left to notice is a handler that has replaced ours. */
+#define IDLE_WAIT SECOND
+#define PATIENCE (10 * SECOND)
+
+struct call {
+    drain_task *task;
+    void *argument;
+    struct error *error;
+    struct call *next;
+    bool has_begun;
+    bool is_done;
+    bool succeeded;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t call_done;
+    struct call *_Atomic calls;
+    atomic_bool is_running;
+} mailbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct {
+    struct recording *recordings[SESSION_LIMIT];
+    bool (*on_timeout)(uint32_t number);
+    char jvm[sizeof((struct metadata *)0)->jvm];
+    uint64_t unweighted_walks;
+} drain;
+
+struct recording **drain_recordings(void) {
+    return drain.recordings;
+}
+
+struct vitals drain_vitals(void) {
+    const struct backend *backend = collector_backend();
+    struct vitals vitals = {
+        .jvm = drain.jvm,
+        .backend = backend ? backend->name : "",
+        .bias = backend ? backend->bias : NULL,
+        .unweighted_walks = drain.unweighted_walks,
+        .own_cpu_time = own_threads_cpu_time() + collector_capture_time(),
+        .own_memory = collector_memory() + threads_memory() + events_memory(),
+    };
+    for (enum event event = 0; event < EVENT_COUNT; event++)
+        vitals.dropped[event] = capture_state.dropped[event];
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (drain.recordings[i])
+            vitals.own_memory += recording_memory(drain.recordings[i]);
+    }
+    return vitals;
+}
+
+static void record(const struct observation *observation) {
+    enum event event = observation->sample->event;
+    if (event == EVENT_NONE) {
+        drain.unweighted_walks++;
+        return;
+    }
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        struct recording *recording = drain.recordings[i];
+        if (recording && recording->recorders[event])
+            recorder_record(recording->recorders[event], collector_modules(), observation);
+    }
+}
+
+bool drain_use_backend(const struct backend *backend, const char *jvm, struct error *error) {
+    (void)snprintf(drain.jvm, sizeof drain.jvm, "%s", jvm);
+    return collector_use_backend(backend, record, error);
+}
+
+static int64_t sooner(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/* Returns how long it can be left alone. */
+static int64_t tend(struct recording *recording, struct instant now) {
+    recording_note_missing_timers(recording, timers_missing());
+    enum window_due due = window_clock_poll(&recording->clock, now);
+    if (due != WINDOW_DUE_NOTHING) {
+        struct vitals vitals = drain_vitals();
+        if (due == WINDOW_DUE_ROTATION)
+            recording_rotate(recording, &vitals, recording->clock.previous_end);
+        else
+            recording_checkpoint(recording, &vitals);
+    }
+    int64_t wait = window_clock_wait(&recording->clock, now);
+    if (!recording->deadline)
+        return wait;
+    if (now.steady < recording->deadline)
+        return sooner(wait, recording->deadline - now.steady);
+    if (drain.on_timeout(recording->number))
+        recording->deadline = 0;
+    return wait;
+}
+
+static void answer_call(void) {
+    pthread_mutex_lock(&mailbox.lock);
+    struct call *call = mailbox.calls;
+    if (call) {
+        mailbox.calls = call->next;
+        call->has_begun = true;
+        pthread_mutex_unlock(&mailbox.lock);
+        bool succeeded = call->task(call->argument, call->error);
+        pthread_mutex_lock(&mailbox.lock);
+        call->succeeded = succeeded;
+        call->is_done = true;
+        pthread_cond_broadcast(&mailbox.call_done);
+    }
+    pthread_mutex_unlock(&mailbox.lock);
+}
+
+static bool has_sessions(void) {
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (drain.recordings[i])
+            return true;
+    }
+    return false;
+}
+
+static void run_round(void) {
+    bool is_called = mailbox.calls != NULL;
+    fault_guard_check();
+    size_t samples = collector_collect(record);
+    if (is_called)
+        answer_call();
+
+    struct instant now = instant_now();
+    int64_t wait = !has_sessions() ? INT64_MAX : samples ? NAP : IDLE_WAIT;
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (drain.recordings[i])
+            wait = sooner(wait, tend(drain.recordings[i], now));
+    }
+    if (has_sessions())
+        timers_maintain(now.steady);
+    wait = sooner(wait, events_tick(drain.recordings));
+    if (!mailbox.calls)
+        doorbell_wait(wait, wait > NAP && samples == 0);
+}
+
+static void *run(void *unused) {
+    for (;;)
+        run_round();
+    return unused;
+}
+
+static int start_thread(void) {
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&mailbox.call_done, &steady);
+    pthread_condattr_destroy(&steady);
+    pthread_t thread;
+    int problem = own_thread_start(&thread, "sampler drain", run, NULL);
+    return problem ? problem : pthread_detach(thread);
+}
+
+bool drain_start(bool (*on_timeout)(uint32_t number), struct error *error) {
+    pthread_mutex_lock(&mailbox.lock);
+    int problem = 0;
+    if (!mailbox.is_running) {
+        drain.on_timeout = on_timeout;
+        problem = start_thread();
+        mailbox.is_running = problem == 0;
+    }
+    pthread_mutex_unlock(&mailbox.lock);
+    return problem == 0 || fail(error, "cannot start a thread: %s", strerror(problem));
+}
+
+bool drain_is_running(void) {
+    return mailbox.is_running;
+}
+
+static void post(struct call *call) {
+    struct call *last = mailbox.calls;
+    while (last && last->next)
+        last = last->next;
+    if (last)
+        last->next = call;
+    else
+        mailbox.calls = call;
+}
+
+static void withdraw(struct call *call) {
+    struct call *before = mailbox.calls;
+    if (before == call) {
+        mailbox.calls = call->next;
+        return;
+    }
+    while (before->next != call)
+        before = before->next;
+    before->next = call->next;
+}
+
+/* Tasks wait for nothing, so one that has begun will end. */
+static bool await(struct call *call) {
+    struct timespec deadline = to_timespec(clock_now(CLOCK_MONOTONIC) + PATIENCE);
+    while (!call->is_done) {
+        if (call->has_begun) {
+            pthread_cond_wait(&mailbox.call_done, &mailbox.lock);
+        } else if (pthread_cond_timedwait(&mailbox.call_done, &mailbox.lock, &deadline) != 0 &&
+                   !call->has_begun) {
+            withdraw(call);
+            return fail(call->error, "the agent's background thread does not answer");
+        }
+    }
+    return call->succeeded;
+}
+
+bool drain_call(drain_task *task, void *argument, struct error *error) {
+    struct call call = {.task = task, .argument = argument, .error = error};
+    pthread_mutex_lock(&mailbox.lock);
+    bool succeeded = mailbox.is_running || fail(error, "no profile is being recorded");
+    if (succeeded) {
+        post(&call);
+        doorbell_ring();
+        succeeded = await(&call);
+    }
+    pthread_mutex_unlock(&mailbox.lock);
+    return succeeded;
+}

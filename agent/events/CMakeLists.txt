@@ -1,0 +1,1 @@
+target_sources(agent PRIVATE events.c)

@@ -1,0 +1,121 @@
+#include "agent/handler.h"
+
+#include "agent/capture.h"
+#include "agent/doorbell.h"
+#include "agent/own_thread.h"
+#include "arch/host_fork.h"
+#include "support/clock.h"
+#include "support/thread_id.h"
+
+#include <errno.h>
+
+#define PROCESS_TIMER_FORK_PAUSE (10 * SECOND)
+
+struct sigaction replaced_actions[NSIG];
+
+static bool pass_on(int signal, siginfo_t *info, void *ucontext) {
+    const struct sigaction *action = &replaced_actions[signal];
+    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
+        return false;
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(signal, info, ucontext);
+    else
+        action->sa_handler(signal);
+    return true;
+}
+
+/* A fault that is blocked kills the process. The kernel restores the mask on return. */
+static void unblock_faults(const ucontext_t *ucontext) {
+    const uint64_t faults = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1);
+    uint64_t blocked;
+    memcpy(&blocked, &ucontext->uc_sigmask, sizeof blocked);
+    if (UNLIKELY(blocked & faults))
+        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
+}
+
+static void sample(struct thread *thread, enum event event, int64_t weight, void *ucontext) {
+    struct capture capture = {
+        .thread = thread, .sample = {.event = event, .weight = weight}, .ucontext = ucontext};
+    capture_sample(&capture);
+}
+
+static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) {
+    int id = atomic_load_explicit(&thread->timer.id, memory_order_acquire);
+    if (id == NO_TIMER)
+        return;
+    int64_t next_expiry;
+    int64_t weight =
+        cpu_timer_weigh(&thread->timer, overrun, host_is_about_to_fork(ucontext), &next_expiry);
+    if (UNLIKELY(next_expiry))
+        cpu_timer_set(id, next_expiry, thread->timer.interval);
+    sample(thread, EVENT_CPU, weight, ucontext);
+}
+
+__attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight, void *ucontext) {
+    struct thread unlisted = {.tid = tid};
+    sample(&unlisted, EVENT_CPU, weight, ucontext);
+}
+
+static void on_process_timer(int overrun, void *ucontext) {
+    doorbell_ring_if_idle();
+    int64_t interval = process_timer.interval;
+    if (!process_timer.stands_in || interval == 0)
+        return;
+    if (host_is_about_to_fork(ucontext)) {
+        process_timer_set(PROCESS_TIMER_FORK_PAUSE, interval);
+        process_timer.paused_for_fork = true;
+    }
+
+    pid_t tid = current_thread_id();
+    struct thread *thread = thread_find(tid);
+    int64_t weight = (1 + (int64_t)overrun) * interval;
+    if (thread && thread->timer.id == NO_TIMER) {
+        sample(thread, EVENT_CPU, weight, ucontext);
+    } else if (!thread && !own_thread_is(tid)) {
+        sample_unlisted(tid, weight, ucontext);
+        if (!atomic_exchange(&process_timer.met_new_thread, true))
+            doorbell_ring();
+    }
+}
+
+/* False if the signal is someone else's. */
+static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
+    struct thread *thread;
+    if (LIKELY(info->si_code == SI_TIMER && thread_from_cookie(info->si_value, &thread))) {
+        if (LIKELY(thread))
+            on_thread_timer(thread, info->si_overrun, ucontext);
+        else if (info->si_value.sival_ptr == thread_cookie(NULL).sival_ptr)
+            on_process_timer(info->si_overrun, ucontext);
+        return true;
+    }
+    if (signal == SIGPROF && info->si_code == SI_KERNEL && process_timer.is_itimer) {
+        on_process_timer(0, ucontext);
+        return true;
+    }
+    /* Stress tests send these, to have walks at a rate that no timer reaches. */
+    if (info->si_code == SI_TKILL && (thread = thread_find(current_thread_id())))
+        sample(thread, EVENT_NONE, 0, ucontext);
+    return false;
+}
+
+void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
+    int saved_errno = errno;
+    bool is_ours = false;
+    /* A handler that chains to ours may have only the signal's number to give. */
+    if (LIKELY(info && ucontext)) {
+        unblock_faults(ucontext);
+        is_ours = dispatch(signal, info, ucontext);
+    }
+    errno = saved_errno;
+    if (UNLIKELY(!is_ours))
+        pass_on(signal, info, ucontext);
+}
+
+void handle_fault(int signal, siginfo_t *info, void *ucontext) {
+    if (info && ucontext && info->si_code > 0 && peek_recover(ucontext))
+        return;
+    if (!pass_on(signal, info, ucontext)) {
+        sigaction(signal, &replaced_actions[signal], NULL);
+        (void)raise(signal);
+    }
+}

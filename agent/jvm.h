@@ -1,0 +1,39 @@
+/* The JVM that the agent lives in. Not signal-safe. */
+#pragma once
+
+#include "support/error.h"
+
+#include <jvmti.h>
+
+/* Once, before the rest. */
+bool jvm_open(JavaVM *java_vm, struct error *error);
+
+/* The agent's main environment. */
+jvmtiEnv *jvm_jvmti(void);
+
+/* Another environment, for a part with events and capabilities of its own; or NULL. */
+jvmtiEnv *jvm_new_jvmti(void);
+
+bool jvm_is_live(void);
+
+/* Such as "OpenJDK 64-Bit Server VM 21.0.2+13". */
+void jvm_describe(char *text, size_t size);
+
+/* Lets the calling thread use JNI and JVMTI until jvm_leave(), and frees its local references. */
+struct jvm_visit {
+    JNIEnv *jni;
+    bool has_attached;
+};
+
+bool jvm_enter(struct jvm_visit *visit, struct error *error);
+void jvm_leave(struct jvm_visit *visit);
+
+/* Clears the pending exception, and says whether there was one. */
+bool jvm_failed(JNIEnv *jni);
+
+/* 8, 11, 17 and so on. */
+int jvm_feature_version(void);
+
+bool jvm_subscribe(jvmtiEnv *jvmti, const jvmtiCapabilities *capabilities,
+                   const jvmtiEventCallbacks *callbacks);
+bool jvm_set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool is_on);

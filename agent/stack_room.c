@@ -1,0 +1,79 @@
+#include "agent/stack_room.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* The walk's own frames, and the kernel's frame for a fault during it. */
+    ROOM_NEEDED = 12 << 10,
+    /* The JVM protects this many pages at the end of a stack, by default. */
+    GUARD_PAGES = 4,
+    /* Beyond this, not even a guard zone that the user has enlarged is a concern. */
+    FAR_FROM_END = 256 << 10,
+    SMALLEST_PAGE = 4096,
+    /* Leaf functions and epilogues keep data this far below the stack pointer. */
+    RED_ZONE = 128,
+    LARGEST_UNKNOWN_STACK = 256 << 20,
+};
+
+/* A fault would need the very room that is in doubt, so this asks the kernel. It reads the signal
+ * set before it rejects the invalid `how`. */
+static bool is_readable(uintptr_t address) {
+    return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT;
+}
+
+static bool probe_below(uintptr_t here) {
+    for (uintptr_t below = SMALLEST_PAGE; below <= ROOM_NEEDED; below += SMALLEST_PAGE) {
+        if (!is_readable(here - below))
+            return false;
+    }
+    return true;
+}
+
+static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
+    if (here >= thread->probed_low && here <= thread->probed_high)
+        return true;
+    if (!probe_below(here))
+        return false;
+    /* Two places are on one stack if no guard page can lie between them. */
+    if (here > thread->probed_high && here - thread->probed_high <= ROOM_NEEDED)
+        thread->probed_high = here;
+    else if (here < thread->probed_low && thread->probed_low - here <= ROOM_NEEDED)
+        thread->probed_low = here;
+    else
+        thread->probed_low = thread->probed_high = here;
+    return true;
+}
+
+bool stack_has_room(struct thread *thread, const ucontext_t *ucontext, size_t page_size) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (ucontext && here - (uintptr_t)ucontext->uc_stack.ss_sp < ucontext->uc_stack.ss_size)
+        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= ROOM_NEEDED;
+
+    uintptr_t low = thread->stack_low;
+    if (here <= low || here >= thread->stack_high)
+        return probe_unknown_stack(thread, here);
+    if (LIKELY(here - low >= FAR_FROM_END + GUARD_PAGES * page_size))
+        return true;
+    /* The JVM moves its guard pages as it handles an overflow, so nothing is remembered. */
+    return here - low >= ROOM_NEEDED && probe_below(here);
+}
+
+struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
+    uintptr_t low = thread->stack_low;
+    uintptr_t high = thread->stack_high;
+    if (LIKELY(sp > low + FAR_FROM_END && sp < high))
+        return (struct stack_memory){.low = sp - RED_ZONE, .high = high, .is_mapped = true};
+    if (sp > low && sp < high)
+        return (struct stack_memory){
+            .low = sp - RED_ZONE, .high = high, .is_mapped = is_readable(sp - RED_ZONE)};
+
+    /* On a stack of the application's own making, the Java frames are still on the thread's. */
+    struct stack_memory stack = {.low = sp - RED_ZONE, .high = sp + LARGEST_UNKNOWN_STACK};
+    if (high != 0) {
+        stack.low = smaller(stack.low, low);
+        stack.high = larger(stack.high, high);
+    }
+    return stack;
+}

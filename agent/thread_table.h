@@ -1,0 +1,68 @@
+/* What is known of each thread. Slots are reused but never freed, so a late signal finds at worst
+ * a newer generation. All signal-safe; only agent/threads.c changes the table. */
+#pragma once
+
+#include "agent/cpu_weight.h"
+#include "agent/text_cell.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+struct thread {
+    _Alignas(CACHE_LINE) _Atomic pid_t tid; /* 0 while the slot is vacant */
+    atomic_uint generation;
+    uint32_t number; /* the slot's, from 1 */
+    uint8_t lane;
+    atomic_bool is_java;
+    _Atomic uintptr_t vm_thread; /* HotSpot's JavaThread, or 0 */
+    _Atomic uintptr_t stack_low; /* both 0 if unknown */
+    _Atomic uintptr_t stack_high;
+    struct cpu_timer timer;
+
+    /* Where the bounds do not apply: a range of the stack that was found to be there. */
+    uintptr_t probed_low;
+    uintptr_t probed_high;
+
+    struct text_cell *_Atomic name; /* a Java thread's, while names are wanted */
+    void *_Atomic backend_state;
+
+    /* The list's own. */
+    struct thread *_Atomic next;
+    uint32_t last_scan;
+    bool announces_exit;
+    bool has_left_jvm;
+};
+
+enum {
+    THREADS_PER_CHUNK = 256,
+    THREAD_CHUNK_LIMIT = 1024,
+    THREAD_BUCKETS = 2048,
+};
+
+struct thread_table {
+    struct thread *chunks[THREAD_CHUNK_LIMIT];
+    atomic_uint slot_count;
+    struct thread *_Atomic buckets[THREAD_BUCKETS];
+};
+
+extern struct thread_table thread_table;
+
+/* NULL past the last slot. The slot may be vacant. */
+static inline struct thread *thread_at(uint32_t number) {
+    uint32_t index = number - 1;
+    if (index >= atomic_load_explicit(&thread_table.slot_count, memory_order_acquire))
+        return NULL;
+    return &thread_table.chunks[index / THREADS_PER_CHUNK][index % THREADS_PER_CHUNK];
+}
+
+/* The next slot in use after `thread`, or the first after NULL. */
+struct thread *thread_after(const struct thread *thread);
+
+/* Unless the list is locked, this can miss a thread at the moment when another one ends. */
+struct thread *thread_find(pid_t tid);
+
+/* What our signals carry. With NULL, the cookie is for whichever thread gets the signal. */
+union sigval thread_cookie(const struct thread *thread);
+
+/* False if the value is no cookie of ours. `*thread` is NULL if it names no thread that is left. */
+bool thread_from_cookie(union sigval cookie, struct thread **thread);
