@@ -72,7 +72,7 @@ export class BoxTree {
   }
 
   /**
-   * In order of name.
+   * Callees are in order of name, so that two graphs look alike. Callers are largest first.
    * @param {Box} box
    */
   children(box) {
@@ -83,7 +83,11 @@ export class BoxTree {
     else this.addCallers(box);
     for (const child of box.children) this.siblings[child.key] = undefined;
     const { labels } = this;
-    return box.children.sort((a, b) => (labels[a.key] < labels[b.key] ? -1 : 1));
+    /** @type {(a: Box, b: Box) => number} */
+    const byName = (a, b) => (labels[a.key] < labels[b.key] ? -1 : 1);
+    /** @type {(a: Box, b: Box) => number} */
+    const bySize = (a, b) => b.total + b.totalBefore - a.total - a.totalBefore;
+    return box.children.sort(this.towardsCallers ? bySize : byName);
   }
 
   /** @param {Box} box */

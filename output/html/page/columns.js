@@ -71,7 +71,7 @@ export function methodRow(session, method, columns) {
     "method",
     () => session.openMethod(name),
     element("span", "quiet", qualifier),
-    abridge(rest),
+    element("span", "", abridge(rest)),
   );
   link.title = abridge(name);
   return element(

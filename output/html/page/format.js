@@ -1,11 +1,11 @@
 // Numbers and times, as people read them.
 
-/** @typedef {[number, string][]} Scale Sizes of units, largest first. */
+/** @typedef {[size: number, name: string, usedFrom?: number][]} Scale Units, largest first. */
 
 /** @type {Scale} */
 const TIME_SCALE = [
-  [3600e9, "h"],
-  [60e9, "min"],
+  [3600e9, "h", 2],
+  [60e9, "min", 5],
   [1e9, "s"],
   [1e6, "ms"],
   [1e3, "µs"],
@@ -24,7 +24,8 @@ const BYTE_SCALE = ["PiB", "TiB", "GiB", "MiB", "KiB", "B"].map((unit, place) =>
  */
 function formatScaled(value, scale) {
   if (value === 0) return "0";
-  const [size, unit] = scale.find(([least]) => value >= least) ?? scale[scale.length - 1];
+  const [size, unit] =
+    scale.find(([each, , usedFrom = 1]) => value >= each * usedFrom) ?? scale[scale.length - 1];
   const scaled = value / size;
   return `${scaled >= 100 ? formatCount(scaled) : Number(scaled.toPrecision(3))} ${unit}`;
 }

@@ -21,7 +21,9 @@ export class Graph {
     this.zoomKey = zoomKey;
     this.onCursorMove = onCursorMove;
     this.canvas = element("canvas");
-    this.content = element("div", "", this.canvas);
+    /** Marks the cell under the pointer, so that hovering draws nothing anew. */
+    this.highlight = element("div", "highlight");
+    this.content = element("div", "", element("div", "viewport", this.canvas, this.highlight));
     scroller.append(this.content);
     scroller.tabIndex = 0;
     /** @type {Layout | null} */
@@ -30,6 +32,8 @@ export class Graph {
     this.cursor = null;
     /** @type {import("./layout.js").Cell | undefined} */
     this.hovered = undefined;
+    /** @type {HTMLElement[]} */
+    this.description = [];
     this.growsUp = true;
     this.widthBy = "";
     /** How far the view is scrolled from the root, in pixels. */
@@ -76,7 +80,6 @@ export class Graph {
   place(tree, zoomed) {
     this.widthBy = this.session.state.width;
     this.layout = new Layout(tree, zoomed, this.content.clientWidth, this.session.weigher());
-    this.hovered = undefined;
   }
 
   resize() {
@@ -91,8 +94,6 @@ export class Graph {
     const { scrollTop, scrollHeight, clientHeight } = this.scroller;
     if (scrollTop === this.expectedScrollTop || clientHeight === 0) return;
     this.offset = this.growsUp ? scrollHeight - clientHeight - scrollTop : scrollTop;
-    this.hovered = undefined;
-    hideTooltip();
     this.draw();
   }
 
@@ -117,6 +118,7 @@ export class Graph {
     const { layout, scroller } = this;
     const room = scroller.clientHeight;
     if (!layout || room === 0) return;
+    this.hover(null);
     this.fitScroller(layout);
     const context = prepareCanvas(this.canvas, this.content.clientWidth, room);
     const painter = new Painter(context, layout, this.session);
@@ -126,8 +128,7 @@ export class Graph {
       const y = this.rowTop(depth, room);
       for (const cell of layout.rows[depth]) {
         painter.paint(cell, y);
-        if (cell.box === cursor && !cell.crumbs) painter.outline(cell, y, 2);
-        else if (cell === this.hovered) painter.outline(cell, y, 1);
+        if (cell.box === cursor && !cell.crumbs) painter.outline(cell, y);
       }
     }
   }
@@ -154,15 +155,19 @@ export class Graph {
   /** @param {MouseEvent | null} event */
   hover(event) {
     const cell = event ? this.cellUnder(event) : undefined;
-    if (event && cell && this.layout) {
-      showTooltip(event.clientX, event.clientY, describeCell(this.session, this.layout, cell));
-    } else {
-      hideTooltip();
+    if (cell && cell !== this.hovered && this.layout) {
+      const depth = cell.box.depth + (cell.crumbs ? 1 : 0);
+      const { style } = this.highlight;
+      style.translate = `${cell.x}px ${this.rowTop(depth, this.scroller.clientHeight)}px`;
+      style.width = `${cell.width}px`;
+      style.height = `${ROW_HEIGHT - 1}px`;
+      this.description = describeCell(this.session, this.layout, cell);
     }
-    if (cell === this.hovered) return;
+    if (event && cell) showTooltip(event.clientX, event.clientY, this.description);
+    else hideTooltip();
     this.hovered = cell;
+    this.highlight.hidden = !cell;
     this.canvas.style.cursor = cell ? "pointer" : "";
-    this.draw();
   }
 
   /** @param {MouseEvent} event */
@@ -217,8 +222,6 @@ export class Graph {
     const distance = (this.cursor?.depth ?? 0) * ROW_HEIGHT;
     const least = distance + 2 * ROW_HEIGHT - this.scroller.clientHeight;
     this.offset = Math.max(0, least, Math.min(this.offset, distance - ROW_HEIGHT));
-    this.hovered = undefined;
-    hideTooltip();
     this.scroller.classList.add("steered");
     this.scroller.focus();
     this.draw();

@@ -40,6 +40,7 @@ export function showLegend(session) {
     : session.remember("legend", null, () => kindItems(session.stacks));
   byId("legend").replaceChildren(
     ...items,
+    legendItem("crumbs", "Too narrow to draw"),
     ...(session.matches ? [legendItem("matched", "Search match")] : []),
   );
 }

@@ -7,7 +7,8 @@ import { abridge } from "./dom.js";
 
 export const ROW_HEIGHT = 18;
 const LABEL_PADDING = 4;
-const MIN_LABEL_WIDTH = 26;
+const MIN_LABEL_WIDTH = 36;
+const CRUMB_INSET = 5;
 const FADED = 0.5;
 
 /**
@@ -44,12 +45,13 @@ export class Painter {
   /**
    * @param {Cell} cell
    * @param {number} y
+   * @param {number} inset From the top and the bottom of the row.
    */
-  fill(cell, y) {
-    const [left, top] = [this.snap(cell.x), this.snap(y)];
+  fill(cell, y, inset = 0) {
+    const [left, top] = [this.snap(cell.x), this.snap(y + inset)];
     const gap = cell.width >= 3 ? this.pixel : 0;
     const width = Math.max(this.snap(cell.x + cell.width) - left - gap, this.pixel);
-    this.context.fillRect(left, top, width, this.snap(y + ROW_HEIGHT - 1) - top);
+    this.context.fillRect(left, top, width, this.snap(y + ROW_HEIGHT - 1 - inset) - top);
   }
 
   /**
@@ -70,7 +72,7 @@ export class Painter {
     const { context, matches } = this;
     context.globalAlpha = 1;
     context.fillStyle = this.palette.crumbs;
-    if (cell.width >= this.pixel / 2) this.fill(cell, y);
+    if (cell.width >= this.pixel / 2) this.fill(cell, y, CRUMB_INSET);
     if (!matches) return;
     context.fillStyle = this.palette.match;
     let paintedUntil = -1;
@@ -143,10 +145,10 @@ export class Painter {
   /**
    * @param {Cell} cell
    * @param {number} y
-   * @param {number} thickness
    */
-  outline(cell, y, thickness) {
+  outline(cell, y) {
     const { context } = this;
+    const thickness = 2;
     context.globalAlpha = 1;
     context.strokeStyle = this.palette.ink;
     context.lineWidth = thickness;

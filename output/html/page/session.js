@@ -68,7 +68,7 @@ export class Session {
   apply(state) {
     const old = this.state;
     this.state = state;
-    if (String(state.range) !== String(old.range) && this.steps.length > 0) this.recount();
+    if (String(state.range) !== String(old.range) && this.steps.length > 1) this.recount();
     if (state.theme !== old.theme) this.loadTheme();
     if (state.search !== old.search) {
       if (!state.search) this.matches = null;

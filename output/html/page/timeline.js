@@ -160,7 +160,7 @@ export class Timeline {
     const windows = formatPlural(countWindows(this.steps), "window");
     const chosen = `${formatCount(countWindows(chosenSteps))} of ${windows}`;
     byId("range").textContent = range
-      ? `${formatPeriod(...range)} · ${chosen} · ${amount(stacks.total[0])}`
+      ? `${formatPeriod(...range)} · ${chosen} · total ${amount(stacks.total[0])}`
       : `${windows} · drag to choose a range`;
     byId("range").className = range ? "chosen" : "quiet";
     byId("magnify").hidden = !range || String(range) === String(span);

@@ -2,7 +2,7 @@
 
 import { formatGrowth, formatSigned } from "./comparison.js";
 import { abridge, byId, element } from "./dom.js";
-import { formatCount, formatPlural, formatShare } from "./format.js";
+import { formatCount, formatShare } from "./format.js";
 import { KINDS } from "./kinds.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
@@ -45,8 +45,9 @@ function figureRow(session, heading, after, before) {
   const { amount, comparison } = session;
   if (!comparison) {
     const row = [heading, amount(after), formatShare(after, session.stacks.total[0])];
-    const inIntervals = session.data.profile.metadata.unit === "intervals";
-    return inIntervals ? [...row, element("span", "quiet", formatPlural(after, "sample"))] : row;
+    const { unit, interval } = session.data.profile.metadata;
+    if (unit !== "intervals" || !interval) return row;
+    return [...row, element("span", "quiet", `${formatCount(after)} × ${amount(1)}`)];
   }
   const verdict = comparison.verdict(after, before);
   return [
