@@ -12,7 +12,7 @@ from harness import native_library
 
 from .profilers import Profiler
 
-TIMINGS_HEADER = struct.Struct("=QQ")  # as in handler_clock.c: calls, their CPU time
+TIMINGS_HEADER = struct.Struct("=QQ")  # as in handler_clock.c: calls, their total time
 TIMINGS_SIZE = 4 << 20
 
 

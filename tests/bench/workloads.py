@@ -89,9 +89,9 @@ def _javac(jvm: Jvm, folder: Path) -> Launch:
 
 
 def _ecj(jvm: Jvm, folder: Path) -> Launch:
-    javac.unpack_java_util(jvm, folder / "src")
-    # ecj cannot patch a module, so it reports errors in this source, and goes on to compile it.
-    arguments = ["-11", "-nowarn", "-proceedOnError", "-noExit", "-d", "none", "-proc:none", "src"]
+    javac.unpack(jvm, folder / "src", "java.xml", "com/", "jdk/")
+    # ecj cannot patch a module, so it reports a few errors in this source, and compiles the rest.
+    arguments = ["-17", "-nowarn", "-proceedOnError", "-noExit", "-d", "none", "-proc:none", "src"]
     return Launch(
         "org.eclipse.jdt.internal.compiler.batch.Main", arguments, [JARS / "eclipse-jdt-core.jar"]
     )
@@ -148,7 +148,7 @@ WORKLOADS = [
     Workload("rhino", _rhino),
     Workload("groovy", _groovy),
     Workload("nashorn", _nashorn, until=14),
-    Workload("ecj", _ecj, since=17),
+    Workload("ecj", _ecj, since=17, warm_up=2),
     Workload("h2", _h2),
     TOMCAT,
 ]

@@ -13,16 +13,16 @@ def source_archive(jvm: Jvm) -> Path | None:
     return next((place for place in places if place.exists()), None)
 
 
-def unpack_java_util(jvm: Jvm, folder: Path) -> list[Path]:
-    """Writes the package and its subpackages to folder/java/util."""
+def unpack(jvm: Jvm, folder: Path, module: str, *packages: str) -> list[Path]:
+    """Writes out the JDK's source of packages such as "java/util/", with their subpackages."""
     archive_path = source_archive(jvm)
     if archive_path is None:
         raise FileNotFoundError(f"{jvm.home} has no src.zip: install that JDK's source package")
     sources = []
     with zipfile.ZipFile(archive_path) as archive:
         for member in archive.namelist():
-            name = member.removeprefix("java.base/")
-            if name.startswith("java/util/") and name.endswith(".java"):
+            name = member.removeprefix(f"{module}/")
+            if name.startswith(packages) and name.endswith(".java"):
                 source = folder / name
                 source.parent.mkdir(parents=True, exist_ok=True)
                 source.write_bytes(archive.read(member))
@@ -37,7 +37,8 @@ def classpath(jvm: Jvm) -> list[Path]:
 def arguments(jvm: Jvm, folder: Path) -> list[str]:
     """Unpacks the source in `folder`, and returns the arguments that compile it."""
     sources, classes, listing = folder / "src", folder / "classes", folder / "sources.txt"
-    listing.write_text("".join(f'"{source}"\n' for source in unpack_java_util(jvm, sources)))
+    files = unpack(jvm, sources, "java.base", "java/util/")
+    listing.write_text("".join(f'"{file}"\n' for file in files))
     classes.mkdir(exist_ok=True)
     if jvm.version == 8:
         access = ["-XDignore.symbol.file"]

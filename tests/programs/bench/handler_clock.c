@@ -11,12 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 struct timings {
     _Atomic uint64_t calls;
-    _Atomic uint64_t cpu_ns; /* of all calls; unlike elapsed time, it leaves out preemption */
+    _Atomic uint64_t total_ns;
     uint32_t elapsed_ns[];
 };
 
@@ -32,14 +33,13 @@ static uint64_t read_clock(clockid_t clock) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* Reading the thread's CPU clock here would invite a task switch, and so cool the caches. */
 static void timed_handler(int number, siginfo_t *info, void *context) {
-    uint64_t cpu_start = read_clock(CLOCK_THREAD_CPUTIME_ID);
     uint64_t start = read_clock(CLOCK_MONOTONIC);
     profiler_handler(number, info, context);
     uint64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
-    uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
 
-    timings->cpu_ns += cpu;
+    timings->total_ns += elapsed;
     uint64_t call = timings->calls++;
     if (call < capacity)
         timings->elapsed_ns[call] = (uint32_t)elapsed;
@@ -94,9 +94,10 @@ int handler_clock_delivery_ns(void) {
     enum {
         SIGNALS = 20000
     };
+    long process = getpid(), thread = syscall(SYS_gettid);
     signal(SIGPROF, do_nothing);
     uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
     for (int i = 0; i < SIGNALS; i++)
-        raise(SIGPROF);
+        syscall(SYS_tgkill, process, thread, SIGPROF);
     return (int)((read_clock(CLOCK_THREAD_CPUTIME_ID) - start) / SIGNALS);
 }
