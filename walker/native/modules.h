@@ -6,7 +6,8 @@
 
 struct modules;
 
-/* Stays meaningful after the module is unloaded. Module ids are never reused. */
+/* Stays meaningful after the module is unloaded. An id comes from a library's contents and
+ * name, so it is neither small nor 0, and never stands for other code. */
 struct native_address {
     uint32_t module;
     uint32_t offset;
@@ -31,6 +32,10 @@ enum native_lookup {
 /* Signal-safe, from any thread. For a return address, pass the address less one. */
 enum native_lookup modules_lookup(struct modules *modules, uintptr_t pc, struct native_site *site);
 
+/* Signal-safe. Changes when an unload is noticed. A library without a build id has a witness that
+ * its successor may share, so a cache should then drop the sites that have one. */
+uint32_t modules_stamp(const struct modules *modules);
+
 /* Not signal-safe, from any thread: makes a library's symbols outlive its file. */
 void modules_library_loaded(struct modules *modules);
 
@@ -46,6 +51,14 @@ void modules_update(struct modules *modules);
 
 /* As modules_lookup(), but first does whatever is needed, so never NATIVE_NOT_COMPILED. */
 enum native_lookup modules_resolve(struct modules *modules, uintptr_t pc, struct native_site *site);
+
+/* As modules_resolve(), for a pc that was sampled when modules_stamp() gave `stamp`. Says
+ * NATIVE_NO_MODULE if another library may have been at that address then. */
+enum native_lookup modules_resolve_since(struct modules *modules, uint32_t stamp, uintptr_t pc,
+                                         struct native_site *site);
+
+/* Why no native code can be unwound, in one line for the user; NULL while nothing is wrong. */
+const char *modules_problem(const struct modules *modules);
 
 /* Appends the function's demangled name without parameters, or `libfoo.so+0x1a40`. */
 void modules_append_name(struct modules *modules, struct native_address address,

@@ -1,0 +1,259 @@
+/* The part of modules.h that runs on the background thread. */
+#include "walker/native/module_table.h"
+
+#include "walker/native/function_name.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    /* Past this, all rows are dropped, and those still in use are compiled again. */
+    MOST_ROW_BYTES = 16 << 20,
+    /* An unloaded module always lasts until the samples that name it have been drained, */
+    ROUNDS_TO_DRAIN = 3,
+    /* and after that while it is among the latest and cheap to keep. */
+    MOST_UNLOADED = 64,
+    MOST_UNLOADED_BYTES = 2 << 20,
+    /* With so many waiting, nobody is calling modules_update(). */
+    MOST_UNLOADED_UNATTENDED = 1024,
+};
+
+static size_t module_memory(const struct module *module) {
+    return sizeof *module + module->piece_count * sizeof module->pieces[0] + module->row_bytes +
+           symbols_memory(module->symbols);
+}
+
+static void measure(struct modules *modules) {
+    size_t bytes = sizeof *modules;
+    for (const struct module *module = modules->all; module; module = module->next)
+        bytes += module_memory(module) + sizeof(struct module_range);
+    atomic_store_explicit(&modules->memory, bytes, memory_order_relaxed);
+}
+
+size_t modules_memory(const struct modules *modules) {
+    return atomic_load_explicit(&modules->memory, memory_order_relaxed);
+}
+
+struct modules *modules_new(void) {
+    struct modules *modules = aligned_alloc(_Alignof(struct modules), sizeof *modules);
+    if (!modules)
+        return NULL;
+    memset(modules, 0, sizeof *modules);
+    pthread_mutex_init(&modules->lock, NULL);
+    module_table_refresh(modules);
+    if (!modules->table) {
+        modules_free(modules);
+        return NULL;
+    }
+    measure(modules);
+    return modules;
+}
+
+static void drop_rows(struct modules *modules, struct module *module) {
+    for (size_t i = 0; i < module->piece_count && module->row_bytes > 0; i++) {
+        struct piece *piece = atomic_exchange(&module->pieces[i], NULL);
+        if (piece) {
+            module->row_bytes -= piece_memory(piece);
+            modules->row_bytes -= piece_memory(piece);
+            module_table_retire(modules, &piece->link);
+        }
+    }
+}
+
+void modules_free(struct modules *modules) {
+    if (!modules)
+        return;
+    while (modules->all) {
+        struct module *module = modules->all;
+        modules->all = module->next;
+        drop_rows(modules, module);
+        module_retire(modules, module);
+    }
+    module_table_reclaim(modules);
+    free(modules->table);
+    compiler_free(modules->compiler);
+    pthread_mutex_destroy(&modules->lock);
+    free(modules);
+}
+
+void modules_library_loaded(struct modules *modules) {
+    pthread_mutex_lock(&modules->lock);
+    if (modules->unloaded_count < MOST_UNLOADED_UNATTENDED)
+        module_table_refresh(modules);
+    pthread_mutex_unlock(&modules->lock);
+}
+
+static void forget_unloaded(struct modules *modules) {
+    size_t count = 0;
+    size_t bytes = 0;
+    for (struct module **link = &modules->all; *link;) {
+        struct module *module = *link;
+        if (!module->is_loaded) {
+            drop_rows(modules, module);
+            size_t size = module_memory(module);
+            if (modules->round - module->unloaded_round >= ROUNDS_TO_DRAIN &&
+                (count >= MOST_UNLOADED || bytes + size > MOST_UNLOADED_BYTES ||
+                 module->holds_descriptor)) {
+                *link = module->next;
+                modules->unloaded_count--;
+                module_retire(modules, module);
+                continue;
+            }
+            count++;
+            bytes += size;
+        }
+        link = &module->next;
+    }
+}
+
+/* The module stays valid until the next update. */
+static struct module *find_by_address(struct modules *modules, uintptr_t pc) {
+    pthread_mutex_lock(&modules->lock);
+    struct module *module = module_table_find(modules->table, pc);
+    pthread_mutex_unlock(&modules->lock);
+    return module;
+}
+
+static void compile_rows_at(struct modules *modules, uintptr_t pc) {
+    struct module *module = find_by_address(modules, pc);
+    if (!module)
+        return;
+    const struct loaded_object *object = &module->library.object;
+    struct extent all = object->layout.code;
+    size_t number = (pc - object->bias - all.start) / PIECE_SIZE;
+    if (module->pieces[number])
+        return;
+    if (!modules->compiler && !modules_problem(modules))
+        modules->compiler = compiler_new(&modules->problem);
+    if (!modules->compiler && !modules_problem(modules))
+        return;
+    struct reader image = reader_of_loaded_object(object);
+    size_t offset = number * PIECE_SIZE;
+    struct extent code = {all.start + offset, smaller(all.size - offset, PIECE_SIZE)};
+    struct piece *piece = piece_compile(modules->compiler, &image, &object->layout, code);
+    if (piece) {
+        module->row_bytes += piece_memory(piece);
+        modules->row_bytes += piece_memory(piece);
+        atomic_store(&module->pieces[number], piece);
+    }
+}
+
+static void serve_requests(struct modules *modules) {
+    if (!atomic_load_explicit(&modules->has_requests, memory_order_relaxed) ||
+        !atomic_exchange(&modules->has_requests, false))
+        return;
+    for (size_t i = 0; i < REQUEST_SLOTS; i++) {
+        uintptr_t pc = atomic_exchange_explicit(&modules->requests[i], 0, memory_order_relaxed);
+        if (pc != 0)
+            compile_rows_at(modules, pc);
+    }
+}
+
+void modules_update(struct modules *modules) {
+    pthread_mutex_lock(&modules->lock);
+    modules->round++;
+    module_table_refresh(modules);
+    if (modules->unloaded_count > 0)
+        forget_unloaded(modules);
+    if (modules->row_bytes > MOST_ROW_BYTES) {
+        for (struct module *module = modules->all; module; module = module->next)
+            drop_rows(modules, module);
+    }
+    module_table_reclaim(modules);
+    measure(modules);
+    pthread_mutex_unlock(&modules->lock);
+    serve_requests(modules);
+}
+
+static void refresh(struct modules *modules) {
+    pthread_mutex_lock(&modules->lock);
+    module_table_refresh(modules);
+    pthread_mutex_unlock(&modules->lock);
+}
+
+enum native_lookup modules_resolve(struct modules *modules, uintptr_t pc,
+                                   struct native_site *site) {
+    enum native_lookup result = modules_lookup(modules, pc, site);
+    if (result == NATIVE_NO_MODULE) {
+        refresh(modules);
+        result = modules_lookup(modules, pc, site);
+    }
+    if (result == NATIVE_NOT_COMPILED) {
+        compile_rows_at(modules, pc);
+        result = modules_lookup(modules, pc, site);
+    }
+    return result == NATIVE_NOT_COMPILED ? NATIVE_NO_RULE : result;
+}
+
+enum native_lookup modules_resolve_since(struct modules *modules, uint32_t stamp, uintptr_t pc,
+                                         struct native_site *site) {
+    enum native_lookup result = modules_resolve(modules, pc, site);
+    if (result == NATIVE_NO_MODULE || site->witness_address == 0)
+        return result;
+    pthread_mutex_lock(&modules->lock);
+    module_table_refresh(modules);
+    const struct module *module = module_table_find(modules->table, pc);
+    bool was_there = module && module->id == site->address.module &&
+                     (int32_t)(module->settled_stamp - stamp) <= 0;
+    pthread_mutex_unlock(&modules->lock);
+    return was_there ? result : NATIVE_NO_MODULE;
+}
+
+const char *modules_problem(const struct modules *modules) {
+    return modules->problem.text[0] ? modules->problem.text : NULL;
+}
+
+/* The newest with that id; failing that, the same library under another name. */
+static struct module *find_by_id(struct modules *modules, uint32_t id) {
+    struct module *found = NULL;
+    pthread_mutex_lock(&modules->lock);
+    for (struct module *module = modules->all; module; module = module->next) {
+        if (module->id == id || (!found && (module->id ^ id) <= ID_NAME_MASK))
+            found = module;
+        if (module->id == id)
+            break;
+    }
+    pthread_mutex_unlock(&modules->lock);
+    return found;
+}
+
+static const char unknown_file_name[] = "[unloaded]";
+
+void modules_append_name(struct modules *modules, struct native_address address,
+                         struct buffer *name) {
+    struct module *module = find_by_id(modules, address.module);
+    if (!module) {
+        buffer_printf(name, "%s+0x%" PRIx32, unknown_file_name, address.offset);
+        return;
+    }
+    const struct loaded_object *object = &module->library.object;
+    uint64_t start = object->layout.code.start;
+    uint64_t linked_address = start + (uint32_t)(address.offset - start);
+    struct reader image = reader_of_loaded_object(object);
+    struct file file;
+    struct file_image file_image = {&file.reader, &object->layout};
+    uint8_t byte;
+    bool uses_file = !module->is_permanent && !reader_read(&image, start, &byte, sizeof byte) &&
+                     file_open_library(&file, &module->library);
+    if (uses_file)
+        image = reader_of_file_image(&file_image);
+    function_name_append(name, module->symbols, &image, object, module->file_name, linked_address);
+    if (uses_file)
+        file_close(&file);
+}
+
+const char *modules_file_name(struct modules *modules, uint32_t id) {
+    const struct module *module = find_by_id(modules, id);
+    return module ? module->file_name : unknown_file_name;
+}
+
+uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name) {
+    pthread_mutex_lock(&modules->lock);
+    module_table_refresh(modules);
+    struct module *module = modules->all;
+    while (module && !(module->is_loaded && object_holds(&module->library.object, inside)))
+        module = module->next;
+    pthread_mutex_unlock(&modules->lock);
+    uint64_t address = module ? symbols_find(module->symbols, name) : 0;
+    return address ? module->library.object.bias + address : 0;
+}

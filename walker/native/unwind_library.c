@@ -1,0 +1,68 @@
+#include "walker/native/unwind_library.h"
+
+#include "walker/native/imports.h"
+#include "walker/native/loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+
+#define TEXT_OF(name) #name
+#define EXPANDED_TEXT_OF(name) TEXT_OF(name)
+#define SYSTEM_NAME "libunwind-" EXPANDED_TEXT_OF(UNW_TARGET) ".so.8"
+#define PRIVATE_NAME "libsampler-unwind.so"
+
+static void *open_beside_agent(const char *name) {
+    Dl_info agent;
+    char path[PATH_MAX];
+    if (!dladdr((void *)libunwind_load, &agent) || !agent.dli_fname)
+        return NULL;
+    /* A relative path may lead elsewhere by now. */
+    int folder_size = (int)(path_file_name(agent.dli_fname) - agent.dli_fname);
+    if (agent.dli_fname[0] != '/' ||
+        snprintf(path, sizeof path, "%.*s%s", folder_size, agent.dli_fname, name) >= PATH_MAX)
+        return NULL;
+    return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+}
+
+static void *open_library(void) {
+    void *library = open_beside_agent(PRIVATE_NAME);
+    if (!library)
+        library = open_beside_agent(SYSTEM_NAME);
+    return library ? library : dlopen(SYSTEM_NAME, RTLD_LAZY | RTLD_LOCAL);
+}
+
+static int refuse_pipe(void) {
+    errno = EMFILE;
+    return -1;
+}
+
+/* Versions before 1.8 open a pipe when they initialise, to probe memory with. Nothing here makes
+ * them probe, and another user of the library gets a pipe at its first probe. */
+static void initialise_without_pipe(void *library, const struct libunwind *libunwind) {
+    struct import import;
+    void *original = import_find(library, "pipe2", &import) ? *import.slot : NULL;
+    bool is_redirected = original && import_redirect(&import, refuse_pipe);
+    unw_addr_space_t *local = dlsym(library, EXPANDED_TEXT_OF(unw_local_addr_space));
+    if (local)
+        libunwind->get_accessors(*local);
+    if (is_redirected)
+        import_redirect(&import, original);
+}
+
+#define FIND(member, name) (libunwind->member = dlsym(library, EXPANDED_TEXT_OF(name)))
+
+bool libunwind_load(struct libunwind *libunwind, struct error *error) {
+    void *library = open_library();
+    if (!library)
+        return fail(error, "native stacks need libunwind (Debian: libunwind8): %s", dlerror());
+    if (!FIND(create_address_space, unw_create_addr_space) ||
+        !FIND(destroy_address_space, unw_destroy_addr_space) ||
+        !FIND(get_accessors, unw_get_accessors) || !FIND(init_remote, unw_init_remote) ||
+        !FIND(iterate_states, unw_reg_states_iterate) || !FIND(apply_state, unw_apply_reg_state) ||
+        !FIND(get_register, unw_get_reg) || !FIND(search_table, UNW_OBJ(dwarf_search_unwind_table)))
+        return fail(error, "native stacks need libunwind 1.6 or later: %s", dlerror());
+    initialise_without_pipe(library, libunwind);
+    return true;
+}
