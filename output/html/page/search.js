@@ -2,6 +2,8 @@
 // take for ever, and only a worker can be stopped.
 
 const SEARCH_PATIENCE_MS = 5000;
+/** A new search waits for the one before it, unless that has already taken this long. */
+const OVERTAKE_AFTER_MS = 500;
 
 /**
  * @typedef {object} Found
@@ -54,17 +56,23 @@ export class Searcher {
     /** The latest search, and the one that the worker is busy with. Empty for none. */
     this.wanted = "";
     this.running = "";
+    this.startedAt = 0;
     this.timer = 0;
   }
 
   /** @param {string} text Empty to abandon the search. */
   find(text) {
     this.wanted = text.slice(0, 4000);
+    if (this.running && performance.now() - this.startedAt > OVERTAKE_AFTER_MS) {
+      this.stopWorker();
+      this.running = "";
+    }
     if (!this.running && text) this.start();
   }
 
   start() {
     this.running = this.wanted;
+    this.startedAt = performance.now();
     this.timer = window.setTimeout(() => this.finishHere(true), SEARCH_PATIENCE_MS);
     try {
       this.worker ??= this.createWorker();
@@ -82,13 +90,18 @@ export class Searcher {
     return worker;
   }
 
+  stopWorker() {
+    window.clearTimeout(this.timer);
+    this.worker?.terminate();
+    this.worker = null;
+  }
+
   /**
    * For when the worker is stuck, or the page may not have one.
    * @param {boolean} isStuck
    */
   finishHere(isStuck) {
-    this.worker?.terminate();
-    this.worker = null;
+    this.stopWorker();
     this.finish(matchNames(this.names, this.running, isStuck));
   }
 

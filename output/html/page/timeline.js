@@ -124,7 +124,9 @@ export class Timeline {
       ? start
       : starts.find((time) => direction * (time - start) > 0);
     if (nextStart === undefined || nextEnd === undefined || nextStart >= nextEnd) return;
-    session.go({ range: [nextStart, nextEnd] });
+    const [from, to] = this.span();
+    const pan = direction > 0 ? Math.max(0, nextEnd - to) : Math.min(0, nextStart - from);
+    session.go({ range: [nextStart, nextEnd], span: session.state.span && [from + pan, to + pan] });
   }
 
   /** For each step, the count of the stacks that the search matches. */

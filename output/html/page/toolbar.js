@@ -5,7 +5,8 @@ import { byId, element } from "./dom.js";
 import { formatShare } from "./format.js";
 
 /** @param {import("./session.js").Session} session */
-function describeMatches({ matches, stacks, amount, comparison }) {
+function describeMatches({ matches, stacks, amount, comparison, searcher }) {
+  if (searcher.running && searcher.wanted) return [element("span", "quiet", "Searching…")];
   if (!matches) return [];
   const { total, totalBefore, found } = matches;
   const problem = element(
