@@ -17,7 +17,8 @@ struct gzip_writer *gzip_writer_create(const struct metadata *metadata, struct s
         return NULL;
     writer->sink = sink;
     buffer_append_text(&writer->extra, GZIP_METADATA_ID "..");
-    metadata_format(metadata, &writer->extra);
+    if (metadata)
+        metadata_format(metadata, &writer->extra);
     if (writer->extra.failed ||
         deflateInit2(&writer->stream, 1, Z_DEFLATED, 31, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
         gzip_writer_destroy(writer);
@@ -27,7 +28,8 @@ struct gzip_writer *gzip_writer_create(const struct metadata *metadata, struct s
     writer->extra.data[3] = (char)((writer->extra.size - 4) >> 8);
     writer->header = (gz_header){
         .extra = (Bytef *)writer->extra.data, .extra_len = (uInt)writer->extra.size, .os = 3};
-    deflateSetHeader(&writer->stream, &writer->header);
+    if (metadata)
+        deflateSetHeader(&writer->stream, &writer->header);
     return writer;
 }
 

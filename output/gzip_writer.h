@@ -9,7 +9,7 @@
 
 struct gzip_writer;
 
-/* NULL without memory. Other failures show in the sink. */
+/* `metadata` may be NULL. Returns NULL without memory; other failures show in the sink. */
 struct gzip_writer *gzip_writer_create(const struct metadata *metadata, struct sink *sink);
 /* The first `shared` bytes are known to be those that the previous call began with. */
 bool gzip_writer_add(struct gzip_writer *writer, const void *bytes, size_t size, size_t shared);

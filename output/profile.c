@@ -150,7 +150,7 @@ static uint32_t intern_cleaned_text(struct profile *profile, const char *bytes, 
 }
 
 /* Only clean texts are stored, so one that is found needs no check. */
-static uint32_t intern_text(struct profile *profile, const char *bytes, size_t size) {
+uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t size) {
     if (size == 0)
         return PROFILE_EMPTY_TEXT;
     uint32_t hash = (uint32_t)hash_bytes(bytes, size);
@@ -183,8 +183,8 @@ uint32_t profile_intern(struct profile *profile, const char *name, size_t name_s
         name_size = strlen(name);
     }
     struct profile_frame frame = {.line = line, .kind = kind};
-    frame.name = intern_text(profile, name, name_size);
-    frame.file = file ? intern_text(profile, file, strlen(file)) : PROFILE_EMPTY_TEXT;
+    frame.name = profile_intern_text(profile, name, name_size);
+    frame.file = file ? profile_intern_text(profile, file, strlen(file)) : PROFILE_EMPTY_TEXT;
     if (frame.name == PROFILE_NONE || frame.file == PROFILE_NONE)
         return PROFILE_NONE;
     if (kind != KIND_UNKNOWN && kind < KIND_COUNT)

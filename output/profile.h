@@ -67,6 +67,8 @@ uint32_t profile_intern(struct profile *profile, const char *name, size_t name_s
 uint32_t profile_intern_name(struct profile *profile, const char *name);
 /* The same, for a frame of another profile. */
 uint32_t profile_intern_from(struct profile *profile, const struct profile *source, uint32_t frame);
+/* The same, but returns a text id. */
+uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t size);
 
 /* Finds or adds a node. Gives PROFILE_OVERFLOW without memory, under PROFILE_OVERFLOW, and for
  * the frame PROFILE_NONE, so a caller need check nothing and still loses no count. */

@@ -1,11 +1,43 @@
-/* Reads a profile from a file in any format that we know, told by its content. Not signal-safe. */
+/* Reads collapsed stacks, journals and pprof, plain or gzipped, told apart by their content. Errors
+ * start with the input's name. docs/formats.md has the limits. Not signal-safe. */
 #pragma once
 
 #include "output/profile.h"
 
-/* Adds the stacks to `profile`, and overwrites its metadata. `name` is for messages. After a
- * failure the profile may hold a part of the input. */
+/* These add the stacks to `profile`, and overwrite its metadata. After a failure the profile may
+ * hold a part of the input. */
 bool profile_read(struct profile *profile, int descriptor, const char *name, struct error *error);
 bool profile_read_file(struct profile *profile, const char *path, struct error *error);
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size, const char *name,
                         struct error *error);
+
+struct stack_count {
+    uint32_t node;
+    uint64_t count;
+};
+
+/* One whole profile of an input. `cat *.collapsed.gz` makes an input of several. */
+struct profile_part {
+    const struct metadata *metadata;
+    const struct stack_count *counts; /* a node may occur more than once */
+    size_t count;
+};
+
+/* For a caller that selects or weighs what it reads. The reader adds nodes to `profile`, but leaves
+ * their counts to `take`, so a damaged part changes no count. */
+struct reading {
+    struct profile *profile;
+    const char *name;
+    int descriptor; /* -1 to read `bytes` */
+    const void *bytes;
+    size_t size;
+    /* The error does not name the input. */
+    bool (*take)(void *context, const struct profile_part *part, struct error *error);
+    /* Optional: false ends the reading, without an error, before the stacks of this part. */
+    bool (*wants)(void *context, const struct metadata *metadata);
+    /* Optional: is told how much of the input has been read. */
+    void (*progress)(void *context, uint64_t bytes);
+    void *context;
+};
+
+bool profile_read_parts(const struct reading *reading, struct error *error);
