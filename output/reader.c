@@ -30,6 +30,7 @@ struct reader {
     uint32_t known_nodes;
     uint64_t earlier_waste;
     uint64_t bad_line; /* 0 if the error is not about one */
+    bool is_damaged_journal;
     struct error error;
     struct metadata metadata;
 };
@@ -90,10 +91,13 @@ static bool read_whole(struct reader *reader, struct buffer *whole) {
 }
 
 static bool decode_journal(struct reader *reader, const struct buffer *whole) {
-    struct profile *journal = journal_decode(whole->data, whole->size, NULL, &reader->error);
+    struct journal_summary summary;
+    struct profile *journal = journal_decode(whole->data, whole->size, &summary, &reader->error);
     if (!journal)
         return false;
-    reader->metadata = *profile_metadata(journal);
+    if (summary.checkpoints > 0)
+        reader->metadata = *profile_metadata(journal);
+    reader->is_damaged_journal = summary.damaged;
     bool is_good = tally_add_profile(&reader->tally, journal, &reader->error);
     profile_destroy(journal);
     return is_good;
@@ -161,6 +165,8 @@ static bool read_parts(struct reader *reader) {
         struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count};
         if (!reading->take(reading->context, &part, &reader->error))
             return false;
+        if (reader->is_damaged_journal)
+            return fail(&reader->error, "the journal is damaged; only what precedes that was read");
     } while (input_stream_has_more_parts(reader->stream));
     return true;
 }

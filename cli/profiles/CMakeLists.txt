@@ -2,6 +2,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cli_profiles STATIC ${sources})
 target_link_libraries(cli_profiles PUBLIC cli m)
-if(TARGET window)
-    target_link_libraries(cli_profiles PUBLIC window)
-endif()
