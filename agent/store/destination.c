@@ -215,5 +215,9 @@ bool destination_check(struct destination *destination, const struct window_id *
         errno = failure;
         return false;
     }
+    if (destination->takes_journals && !destination->is_folder &&
+        !(destination->fields & (PATTERN_TIME | PATTERN_NUMBER)))
+        log_warn("each window will replace %s; put %%t in the name, or use dir=, to keep them all",
+                 destination->targets[0].first_path.data);
     return true;
 }

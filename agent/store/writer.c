@@ -28,14 +28,16 @@ static int64_t after_rest(int64_t cpu_time_before, int factor, int64_t least, in
     return clock_now(CLOCK_MONOTONIC) + (rest < least ? least : rest > most ? most : rest);
 }
 
-static void report_fault(struct store *store, const struct error *error) {
+static void report_fault(struct store *store, const struct error *error, bool is_final) {
     pthread_mutex_lock(&store->lock);
     store->last_error = *error;
     pthread_mutex_unlock(&store->lock);
-    /* Closing reports what is lost, and the only profile is written just before that. */
-    bool is_last = store->closing_since || (store->loop == 0 && store->delivery_is_failing);
-    if (!is_last && fault_is_new(&store->last_fault))
-        log_warn("%s; profiling goes on, and writing will be tried again", error->text);
+    /* The one profile of a session without windows is written just before closing. */
+    bool closing_reports_it =
+        store->loop == 0 ? store->delivery_is_failing : store->closing_since && !is_final;
+    if (!closing_reports_it && fault_is_new(&store->last_fault))
+        log_warn("%s; %s", error->text,
+                 is_final ? "the window is dropped" : "writing will be tried again");
 }
 
 /* The next window that `is_wanted`, after one that is known to the writer or from the start. */
@@ -121,7 +123,7 @@ static void update_journals(struct store *store) {
         failed |= !update_journal(store, window, &error);
     store->journal_is_failing = failed;
     if (failed)
-        report_fault(store, &error);
+        report_fault(store, &error, false);
 }
 
 static bool is_dropped(const struct window *window) {
@@ -214,7 +216,7 @@ static bool deliver_window(struct store *store, struct window *window) {
     if (written)
         content_free(&window->content);
     else
-        report_fault(store, &error);
+        report_fault(store, &error, is_given_up);
 
     pthread_mutex_lock(&store->lock);
     if (written) {
@@ -262,8 +264,8 @@ static bool serve_queue(struct store *store) {
             break;
         }
         update_journals(store);
+        let_go_of_dropped(store);
     }
-    let_go_of_dropped(store);
     return has_tried;
 }
 
@@ -324,7 +326,7 @@ static bool check_destination(struct store *store) {
     pthread_cond_signal(&store->caller_wakes);
     pthread_mutex_unlock(&store->lock);
     if (opens && !is_writable)
-        report_fault(store, &error);
+        report_fault(store, &error, false);
     return opens;
 }
 

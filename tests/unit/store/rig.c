@@ -1,0 +1,153 @@
+#include "tests/unit/store/rig.h"
+
+#include "output/reader.h"
+#include "output/window/folder.h"
+#include "output/window/journal.h"
+#include "support/thread_id.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+atomic_int faulted_writes, changes_until_crash;
+static int disk_fault;
+static pthread_mutex_t disk_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t disk_changed = PTHREAD_COND_INITIALIZER;
+
+/* The linker's --wrap gives these names. */
+ssize_t __real_write(int file, const void *bytes, size_t size);
+ssize_t __real_pwrite(int file, const void *bytes, size_t size, off_t offset);
+int __real_renameat(int from_folder, const char *from, int to_folder, const char *to);
+int __real_renameat2(int from_folder, const char *from, int to_folder, const char *to,
+                     unsigned how);
+int __real_unlinkat(int folder, const char *name, int flags);
+int __real_openat(int folder, const char *name, int flags, mode_t mode);
+
+void set_disk(int fault) {
+    pthread_mutex_lock(&disk_lock);
+    disk_fault = fault;
+    faulted_writes = 0;
+    pthread_cond_broadcast(&disk_changed);
+    pthread_mutex_unlock(&disk_lock);
+}
+
+static void count_change(void) {
+    if (changes_until_crash > 0 && --changes_until_crash == 0)
+        kill(getpid(), SIGKILL);
+}
+
+static bool write_fails(int file) {
+    if (file <= STDERR_FILENO || current_thread_id() == getpid())
+        return false;
+    count_change();
+    pthread_mutex_lock(&disk_lock);
+    faulted_writes += disk_fault != DISK_WORKS;
+    while (disk_fault == DISK_STALLS)
+        pthread_cond_wait(&disk_changed, &disk_lock);
+    int fault = disk_fault;
+    pthread_mutex_unlock(&disk_lock);
+    errno = fault;
+    return fault != DISK_WORKS;
+}
+
+ssize_t __wrap_write(int file, const void *bytes, size_t size) {
+    return write_fails(file) ? -1 : __real_write(file, bytes, size);
+}
+
+/* A failing write leaves a torn record, as a full disk does. */
+ssize_t __wrap_pwrite(int file, const void *bytes, size_t size, off_t offset) {
+    if (!write_fails(file))
+        return __real_pwrite(file, bytes, size, offset);
+    __real_pwrite(file, bytes, size / 2, offset);
+    return -1;
+}
+
+int __wrap_renameat(int from_folder, const char *from, int to_folder, const char *to) {
+    count_change();
+    return __real_renameat(from_folder, from, to_folder, to);
+}
+
+int __wrap_renameat2(int from_folder, const char *from, int to_folder, const char *to,
+                     unsigned how) {
+    count_change();
+    return __real_renameat2(from_folder, from, to_folder, to, how);
+}
+
+int __wrap_unlinkat(int folder, const char *name, int flags) {
+    count_change();
+    return __real_unlinkat(folder, name, flags);
+}
+
+int __wrap_openat(int folder, const char *name, int flags, mode_t mode) {
+    if (flags & O_CREAT)
+        count_change();
+    return __real_openat(folder, name, flags, mode);
+}
+
+int64_t time_at(int64_t second) {
+    return (1767362520 + second) * SECOND;
+}
+
+struct store *try_open(struct store_config config, struct error *error) {
+    static const char *const events[] = {"cpu", "alloc"};
+    config.events = events;
+    config.event_count = larger(config.event_count, 1);
+    config.queue_limit = config.queue_limit ? config.queue_limit : 16 << 20;
+    return store_open(&config, error);
+}
+
+struct store *open_store(struct store_config config) {
+    struct error error;
+    struct store *store = try_open(config, &error);
+    if (!store)
+        fail_msg("%s", error.text);
+    return store;
+}
+
+void close_store(struct store *store) {
+    struct error error;
+    if (!store_close(store, &error))
+        fail_msg("%s", error.text);
+}
+
+struct store_health health_of(struct store *store) {
+    struct store_health health;
+    store_health(store, &health);
+    return health;
+}
+
+static uint64_t total_of_window(const char *folder, struct window_entry *entry) {
+    int file = window_open(folder, entry, NULL);
+    if (file == WINDOW_OPEN_GONE)
+        return 0;
+    bool is_journal = entry->file == WINDOW_JOURNAL;
+    struct profile *profile = is_journal ? journal_read(file, NULL, NULL) : profile_create();
+    assert_true(profile && (is_journal || profile_read(profile, file, folder, NULL)));
+    uint64_t total = profile_total(profile);
+    profile_destroy(profile);
+    close(file);
+    return total;
+}
+
+uint64_t total_of_folder(const char *folder) {
+    struct window_list list;
+    window_list_read(&list, folder, NULL);
+    uint64_t total = 0;
+    for (size_t i = 0; i < list.count; i++)
+        total += total_of_window(folder, &list.entries[i]);
+    window_list_free(&list);
+    return total;
+}
+
+int in_child(void (*body)(void)) {
+    pid_t child = fork();
+    if (child == 0) {
+        body();
+        _exit(0);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
+}
