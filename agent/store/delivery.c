@@ -33,7 +33,7 @@ static bool write_in_place(int home, const char *name, const struct profile *pro
     }
     int file = openat(home, name, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
     bool written = file >= 0 && file_write_profile(file, profile, format_of(name));
-    file_close(file);
+    close_keeping_errno(file);
     return written;
 }
 
@@ -122,7 +122,7 @@ static bool deliver_to(struct destination *destination, struct delivery *deliver
     bool written = write_file(destination, delivery, home, path + destination->home.size);
     if (written && destination->takes_journals)
         journal_file_remove(delivery->journal, home, delivery->id);
-    file_close(home);
+    close_keeping_errno(home);
     return written || file_fail(error, path);
 }
 

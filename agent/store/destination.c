@@ -12,7 +12,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_FILE "sampler-%p.collapsed.gz"
+static const char *path_option(const struct store_config *config) {
+    if (config->dir || config->file)
+        return config->dir ? config->dir : config->file;
+    return config->loop ? "sampler-%p-%t.collapsed.gz" : "sampler-%p.collapsed.gz";
+}
 
 /* Made absolute at once, because native code may change the working directory. */
 static bool set_home(struct destination *destination, const char *pattern, size_t size,
@@ -93,7 +97,7 @@ bool destination_init(struct destination *destination, const struct store_config
     for (size_t i = 0; i < config->event_count; i++)
         snprintf(destination->targets[i].event, WINDOW_EVENT_SIZE, "%s", config->events[i]);
 
-    const char *text = config->dir ? config->dir : config->file ? config->file : DEFAULT_FILE;
+    const char *text = path_option(config);
     struct buffer pattern = {0};
     bool valid = pattern_prepare(text, first, &pattern, &destination->fields, error) &&
                  (config->dir ? init_folder(destination, &pattern, first, error)
@@ -187,7 +191,7 @@ static bool check_target(struct destination *destination, struct target *target,
         destination->takes_journals = false;
     if (!destination->is_folder)
         writable = check_file(home, path, writable ? 0 : errno);
-    file_close(home);
+    close_keeping_errno(home);
     return writable;
 }
 

@@ -24,7 +24,7 @@ bool file_is_refusal(int failure) {
     return failure == EACCES || failure == EPERM || failure == EROFS;
 }
 
-void file_close(int file) {
+void close_keeping_errno(int file) {
     int failure = errno;
     if (file >= 0)
         close(file);
@@ -69,7 +69,7 @@ int file_create_locked(int folder, const char *name) {
         if (file >= 0 && (flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
             still_has_name(folder, name, file, &status))
             return file;
-        file_close(file);
+        close_keeping_errno(file);
         if (unlinkat(folder, name, 0) != 0 && errno != ENOENT)
             return -1;
     }
@@ -96,7 +96,7 @@ int file_claim(int folder, const char *name, struct stat *status) {
         return -1;
     if (flock(file, LOCK_EX | LOCK_NB) == 0 && still_has_name(folder, name, file, status))
         return file;
-    file_close(file);
+    close_keeping_errno(file);
     return -1;
 }
 

@@ -12,8 +12,8 @@ bool file_fail(struct error *error, const char *path);
 /* Whether an errno value means that writing is not allowed. */
 bool file_is_refusal(int failure);
 
-/* Closes without changing errno. Ignores a negative descriptor. */
-void file_close(int file);
+/* Ignores a negative descriptor. */
+void close_keeping_errno(int file);
 
 /* Creates each missing folder that precedes a `/` in `path`. */
 bool file_make_folders(int base, const char *path);

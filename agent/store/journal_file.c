@@ -34,7 +34,7 @@ static void hold_lock(struct journal_file *journal, int folder, const char *name
             return;
         }
     }
-    file_close(probe);
+    close_keeping_errno(probe);
 }
 
 bool journal_file_begin(struct journal_file *journal, int folder, const struct window_id *id,
@@ -68,7 +68,7 @@ static int open_for_writing(struct journal_file *journal, int folder, const stru
                             : fstat(file, &status) != 0 || !is_ours(journal, &status);
     if (!is_lost)
         return file;
-    file_close(file);
+    close_keeping_errno(file);
     journal_file_release(journal);
     return -1;
 }
@@ -77,7 +77,7 @@ bool journal_file_append(struct journal_file *journal, int folder, const struct 
                          const struct buffer *bytes) {
     int file = open_for_writing(journal, folder, id);
     bool appended = file >= 0 && file_write_at(file, bytes, journal->size);
-    file_close(file);
+    close_keeping_errno(file);
     if (appended)
         journal->size += bytes->size;
     return appended;
@@ -89,7 +89,7 @@ void journal_file_shorten(struct journal_file *journal, int folder, const struct
     int file = journal->size > size ? open_for_writing(journal, folder, id) : -1;
     if (file >= 0 && ftruncate(file, size) == 0)
         journal->size = size;
-    file_close(file);
+    close_keeping_errno(file);
     errno = failure;
 }
 
@@ -110,6 +110,6 @@ void journal_file_release(struct journal_file *journal) {
     if (journal->pin)
         munmap(journal->pin, 1);
     else if (journal->exists)
-        file_close(journal->descriptor);
+        close_keeping_errno(journal->descriptor);
     *journal = (struct journal_file){0};
 }

@@ -98,6 +98,6 @@ void stream_close(struct stream *stream) {
     if (stream->is_borrowed)
         return;
     if (is_unchanged(stream))
-        file_close(stream->descriptor);
+        close_keeping_errno(stream->descriptor);
     stream->is_open = false;
 }

@@ -102,7 +102,7 @@ static bool update_journal(struct store *store, struct window *window, struct er
     while (written && take_checkpoints(store, window))
         written = write_checkpoints(store, window, home) ||
                   file_fail(error, store->destination.home.data);
-    file_close(home);
+    close_keeping_errno(home);
 
     /* A window that has ended keeps the journal that it has: its content is in memory. */
     pthread_mutex_lock(&store->lock);
@@ -136,7 +136,7 @@ static void let_go_of_dropped(struct store *store) {
         int home = window->journal.exists ? destination_open_home(&store->destination, NULL) : -1;
         bool is_journaled =
             home >= 0 && journal_file_is_intact(&window->journal, home, &window->id);
-        file_close(home);
+        close_keeping_errno(home);
         int64_t lost = window->content.samples - (is_journaled ? window->journaled_samples : 0);
         pthread_mutex_lock(&store->lock);
         if (lost > 0 || !is_journaled)
@@ -306,7 +306,7 @@ static void do_chores_if_due(struct store *store) {
     recover(store, home, &chore);
     if (is_folder)
         retention_apply(&store->retention, home, clock_now(CLOCK_REALTIME), &chore);
-    file_close(home);
+    close_keeping_errno(home);
     store->next_chores = after_rest(cpu_time, CHORE_REST, 0, LONGEST_CHORE_PERIOD);
 }
 
