@@ -1,0 +1,141 @@
+"""Uses a flame graph page in headless Chromium, as a reader would."""
+
+import os
+import shutil
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+ROW_HEIGHT = 18
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+def is_installed() -> bool:
+    return all(shutil.which(program) for program in ("chromium", "chromedriver"))
+
+
+class Browser:
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        service = Service(shutil.which("chromedriver"), env={**os.environ, "TZ": "UTC"})
+        self.driver = webdriver.Chrome(service=service, options=options)
+        self.set_screen()
+
+    def set_screen(self, width=1280, height=720, density=1, scheme="light"):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": density, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def open(self, path: Path, fragment=""):
+        self.driver.get("about:blank")
+        self.driver.get(f"{path.as_uri()}#{fragment}")
+        self.settle()
+
+    def settle(self):
+        """Lets the page handle what is pending, such as a scroll or a resize."""
+        self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+        )
+
+    def complaints(self) -> list[str]:
+        """Errors since the last call. An attempt to load anything is one."""
+        log = self.driver.get_log("browser")
+        return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
+
+    def evaluate(self, expression: str, *arguments):
+        return self.driver.execute_script(f"return {expression}", *arguments)
+
+    def find(self, selector: str):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self, selector: str) -> str:
+        """What is visible of it, on one line."""
+        return " ".join(self.find(selector).text.split())
+
+    def wait_for(self, selector: str, text: str):
+        WebDriverWait(self.driver, 60, poll_frequency=0.02).until(
+            lambda _: text in self.text(selector), f"no {text!r} in {selector}"
+        )
+
+    def rows(self, selector: str) -> list[list[str]]:
+        """For each row of a table, its method and then each of its figures."""
+        return self.evaluate(
+            """[...document.querySelectorAll(arguments[0] + " tbody tr")].map(
+                 (row) => [...row.querySelectorAll("td > *")].map((part) => part.textContent))""",
+            selector,
+        )
+
+    def fragment(self) -> str:
+        return self.evaluate("location.hash.slice(1)")
+
+    def press(self, *keys: str, shift=False):
+        actions = ActionChains(self.driver)
+        if shift:
+            actions.key_down(Keys.SHIFT).send_keys(*keys).key_up(Keys.SHIFT)
+        else:
+            actions.send_keys(*keys)
+        actions.perform()
+
+    def bounds(self, selector: str) -> dict[str, float]:
+        return self.evaluate("arguments[0].getBoundingClientRect()", self.find(selector))
+
+    def place(self, row: int, across: float, graph="#graph", from_top=False) -> tuple[int, int]:
+        """A point in a row of a graph, where 0 is the row in view that is nearest the root."""
+        bounds = self.bounds(f"{graph} canvas")
+        distance = (row + 0.5) * ROW_HEIGHT
+        y = bounds["top"] + distance if from_top else bounds["bottom"] - distance
+        return round(bounds["left"] + across * bounds["width"]), round(y)
+
+    def pointer(self, *points: tuple[int, int], pressed=False):
+        actions = ActionBuilder(self.driver, duration=0)
+        actions.pointer_action.move_to_location(*points[0])
+        if pressed:
+            actions.pointer_action.pointer_down()
+            for point in points[1:]:
+                actions.pointer_action.move_to_location(*point)
+            actions.pointer_action.pointer_up()
+        actions.perform()
+
+    def hover(self, *place, **graph) -> str:
+        """Returns the tooltip."""
+        self.pointer(self.place(*place, **graph))
+        return self.text("#tooltip")
+
+    def click(self, *place, **graph):
+        self.pointer(self.place(*place, **graph), pressed=True)
+
+    def drag_timeline(self, *shares: float):
+        bounds = self.bounds("#chart")
+        y = round(bounds["top"] + 20)
+        points = [(round(bounds["left"] + share * bounds["width"]), y) for share in shares]
+        self.pointer(*points, pressed=True)
+
+    def colour(self, row: int, across: float) -> tuple[int, int, int]:
+        """Of the flame graph, just above the text of a row."""
+        pixel = self.evaluate(
+            """((canvas, up, across) => [...canvas.getContext("2d").getImageData(
+                 canvas.width * across, canvas.height - up * devicePixelRatio, 1, 1).data]
+               )(...arguments)""",
+            self.find("#graph canvas"),
+            (row + 1) * ROW_HEIGHT - 2,
+            across,
+        )
+        return tuple(pixel[:3])
