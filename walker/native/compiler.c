@@ -39,6 +39,9 @@ struct compiler {
     void *context;
     struct probe probe;
     uint64_t pc;
+    /* They start as zeros, because libunwind 1.6 for AArch64 reads a field that it never sets. */
+    unw_cursor_t function_cursor;
+    unw_cursor_t state_cursor;
 };
 
 static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *function,
@@ -95,16 +98,16 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 static struct unwind_rule try_state(struct compiler *compiler, void *state, uint64_t pc,
                                     uint64_t skew) {
     const struct libunwind *libunwind = &compiler->libunwind;
-    unw_cursor_t cursor;
+    unw_cursor_t *cursor = &compiler->state_cursor;
     struct probe_outcome outcome;
     compiler->probe = (struct probe){.skew = skew};
     compiler->pc = pc;
-    if (libunwind->init_remote(&cursor, compiler->space, compiler) < 0 ||
-        libunwind->apply_state(&cursor, state) < 0 ||
-        libunwind->get_register(&cursor, UNW_REG_SP, &outcome.base) < 0 ||
-        libunwind->get_register(&cursor, UNW_REG_IP, &outcome.return_address) < 0)
+    if (libunwind->init_remote(cursor, compiler->space, compiler) < 0 ||
+        libunwind->apply_state(cursor, state) < 0 ||
+        libunwind->get_register(cursor, UNW_REG_SP, &outcome.base) < 0 ||
+        libunwind->get_register(cursor, UNW_REG_IP, &outcome.return_address) < 0)
         return (struct unwind_rule){0};
-    if (libunwind->get_register(&cursor, compiler->cpu->fp, &outcome.fp) < 0)
+    if (libunwind->get_register(cursor, compiler->cpu->fp, &outcome.fp) < 0)
         outcome.fp = 0;
     return probe_explain(&compiler->probe, compiler->cpu, &outcome);
 }
@@ -158,11 +161,11 @@ bool compiler_compile(struct compiler *compiler, const struct frame_description 
     compiler->receive = receive;
     compiler->context = context;
     compiler->pc = CODE_ADDRESS;
-    unw_cursor_t cursor;
+    unw_cursor_t *cursor = &compiler->function_cursor;
     if (description->code.size > 0 &&
         cfi_filter(compiler->cpu, description, CODE_ADDRESS, &compiler->filtered) &&
-        compiler->libunwind.init_remote(&cursor, compiler->space, compiler) == 0)
-        return compiler->libunwind.iterate_states(&cursor, receive_state, compiler) != -UNW_ENOMEM;
+        compiler->libunwind.init_remote(cursor, compiler->space, compiler) == 0)
+        return compiler->libunwind.iterate_states(cursor, receive_state, compiler) != -UNW_ENOMEM;
     if (!compiler->filtered.bytes.failed)
         return true;
     buffer_free(&compiler->filtered.bytes);

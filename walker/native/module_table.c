@@ -72,7 +72,7 @@ static char *describe_paths(const struct listed_object *item) {
     } else if (item->path[0] == '\0') {
         shown = readlink(PROGRAM_PATH, found, sizeof found - 1) > 0 ? found
                                                                     : program_invocation_short_name;
-        buffer_append_text(&paths, PROGRAM_PATH);
+        buffer_append_text(&paths, file_identify(found).size > 0 ? found : PROGRAM_PATH);
     } else if (item->path[0] != '/' && getcwd(found, sizeof found)) {
         buffer_printf(&paths, "%s/%s", found, item->path);
     } else {

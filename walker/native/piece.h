@@ -4,7 +4,7 @@
 #include "walker/native/compiler.h"
 
 enum {
-    PIECE_SIZE = 8192
+    PIECE_SIZE = 4096
 };
 
 /* What handlers may still be reading when it is replaced. Such memory starts with this link. */

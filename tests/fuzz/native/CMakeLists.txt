@@ -1,0 +1,2 @@
+add_fuzzer(elf walker)
+add_fuzzer(demangle walker)

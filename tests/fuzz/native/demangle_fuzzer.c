@@ -1,0 +1,14 @@
+#include "tests/fuzz/fuzz.h"
+#include "walker/native/demangle.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct buffer symbol = {0};
+    struct buffer name = {0};
+    buffer_append_text(&symbol, "_Z");
+    buffer_append(&symbol, data, size);
+    demangle_append(&name, symbol.data);
+    REQUIRE(!name.failed && name.size > 0 && name.size < symbol.size + 5000);
+    buffer_free(&symbol);
+    buffer_free(&name);
+    return 0;
+}
