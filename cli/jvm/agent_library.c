@@ -1,0 +1,225 @@
+#include "cli/jvm/agent_library.h"
+
+#include "cli/jvm/loader_stub.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LIBRARY_LIMIT = 16,
+    LIBRARY_SIZE_LIMIT = 256 << 20
+};
+
+static const char stub_name[] = "loader.so";
+
+/* The agent, and then the libraries that the target lacks. */
+struct cargo {
+    struct {
+        const char *name;
+        struct link_map *map;
+    } libraries[LIBRARY_LIMIT];
+    size_t count;
+};
+
+bool agent_library_find(char path[PATH_MAX], struct error *error) {
+    static const char *const places[] = {".",
+                                         "../" INSTALLED_LIBRARY_FOLDER,
+                                         "../" INSTALLED_LIBRARY_FOLDER "/sampler",
+                                         "../lib",
+                                         "../lib/sampler",
+                                         "../lib64"};
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder))
+        return fail(error, "cannot tell where this program is: %s", strerror(errno));
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        char candidate[PATH_MAX + 128];
+        snprintf(candidate, sizeof candidate, "%s/%s/" AGENT_NAME, folder, places[i]);
+        if (realpath(candidate, path))
+            return true;
+    }
+    return fail(error, "cannot find " AGENT_NAME " in %.200s or in %.200s/../lib", folder, folder);
+}
+
+static bool is_same_file(int theirs, const char *ours) {
+    struct stat a;
+    struct stat b;
+    return theirs >= 0 && fstat(theirs, &a) == 0 && stat(ours, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool can_load_in_place(const struct target *target, const char *path) {
+    if (!target_shares_namespace(target, "mnt") || !is_same_file(target->root, "/"))
+        return false;
+    target_act_as_owner(target);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    target_act_as_self();
+    if (file >= 0)
+        close(file);
+    return file >= 0;
+}
+
+static bool is_part_of_libc(const char *name) {
+    static const char *const parts[] = {"libc.so",  "libm.so",       "libdl.so",
+                                        "librt.so", "libpthread.so", "ld-linux"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strncmp(name, parts[i], strlen(parts[i])) == 0)
+            return true;
+    return false;
+}
+
+/* The target's own copy is the one that suits its C library, and that its application expects. */
+static bool target_has_library(const struct target *target, const char *name) {
+    static const char *const folders[] = {"/usr/lib/" MULTIARCH, "/lib/" MULTIARCH, "/usr/lib64",
+                                          "/lib64", "/usr/lib"};
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        snprintf(path, sizeof path, "%s/%s", folders[i], name);
+        int found = target_find(target, path);
+        struct stat file;
+        bool is_there = found >= 0 && fstat(found, &file) == 0 && file.st_size > 0;
+        if (found >= 0)
+            close(found);
+        if (is_there)
+            return true;
+    }
+    snprintf(path, sizeof path, "/%s", name);
+    return target_find_mapping(target, path, NULL, 0);
+}
+
+/* Our own loader knows best where each library is, so the agent is loaded here too. */
+static bool add_library(struct cargo *cargo, const char *name, const char *path,
+                        struct error *error) {
+    for (size_t i = 0; i < cargo->count; i++)
+        if (strcmp(cargo->libraries[i].name, name) == 0)
+            return true;
+    if (cargo->count == LIBRARY_LIMIT)
+        return fail(error, "the agent needs more than %d libraries", LIBRARY_LIMIT);
+    void *handle = dlopen(path, RTLD_LAZY);
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &cargo->libraries[cargo->count].map) != 0)
+        return fail(error, "%s", dlerror());
+    cargo->libraries[cargo->count++].name = name;
+    return true;
+}
+
+static const char *string_table(const struct link_map *map) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB) /* which some loaders relocate, and others do not */
+            return (const char *)(entry->d_un.d_ptr +
+                                  (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
+    return NULL;
+}
+
+/* The agent does not link libunwind, but asks for it by name when it first needs it. It is left
+ * out if it cannot be found here either; the agent then says what is missing. */
+static void add_unwinder(struct cargo *cargo, const struct target *target, const char *agent) {
+    static const char private_name[] = "libsampler-unwind.so";
+    static const char system_name[] = "libunwind-" CPU_NAME ".so.8";
+    char path[PATH_MAX + 64];
+    int folder_size = (int)(strrchr(agent, '/') - agent);
+    snprintf(path, sizeof path, "%.*s/%s", folder_size, agent, private_name);
+    if (add_library(cargo, private_name, path, NULL) || target_has_library(target, system_name))
+        return;
+    snprintf(path, sizeof path, "%.*s/%s", folder_size, agent, system_name);
+    if (!add_library(cargo, system_name, path, NULL))
+        add_library(cargo, system_name, system_name, NULL);
+}
+
+static bool list_cargo(struct cargo *cargo, const struct target *target, const char *agent,
+                       struct error *error) {
+    if (!add_library(cargo, AGENT_NAME, agent, error))
+        return false;
+    add_unwinder(cargo, target, agent);
+    for (size_t i = 0; i < cargo->count; i++) {
+        const struct link_map *map = cargo->libraries[i].map;
+        const char *strings = string_table(map);
+        for (const Elf64_Dyn *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
+            const char *name = entry->d_tag == DT_NEEDED ? strings + entry->d_un.d_val : NULL;
+            if (name && !is_part_of_libc(name) && !target_has_library(target, name) &&
+                !add_library(cargo, name, name, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool put_file(const struct target *target, const struct workspace *copies, const char *name,
+                     const struct buffer *content, struct error *error) {
+    target_act_as_owner(target);
+    int file = openat(copies->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+    size_t done = 0;
+    for (ssize_t size = 1; file >= 0 && size > 0 && done<content->size; done += size> 0 ? size : 0)
+        size = write(file, content->data + done, content->size - done);
+    target_act_as_self();
+    bool is_whole = file >= 0 && done == content->size && !content->failed;
+    if (!is_whole)
+        fail(error, "cannot copy %s into its %.200s: %s", name, copies->path, strerror(errno));
+    if (file >= 0)
+        close(file);
+    return is_whole;
+}
+
+static bool copy_file(const struct target *target, const struct workspace *copies, const char *name,
+                      const char *source, struct error *error) {
+    struct buffer content = {0};
+    int file = open(source, O_RDONLY | O_CLOEXEC);
+    bool is_copied = file >= 0 && read_to_end(file, LIBRARY_SIZE_LIMIT, &content)
+                         ? put_file(target, copies, name, &content, error)
+                         : fail(error, "cannot read %s: %s", source, strerror(errno));
+    if (file >= 0)
+        close(file);
+    buffer_free(&content);
+    return is_copied;
+}
+
+static void path_of_copy(const struct workspace *copies, const char *name, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%.3800s/%.255s", copies->path, name);
+}
+
+static bool put_stub(const struct target *target, const struct workspace *copies,
+                     const struct cargo *cargo, struct error *error) {
+    char paths[LIBRARY_LIMIT][PATH_MAX];
+    const char *list[LIBRARY_LIMIT];
+    for (size_t i = 0; i < cargo->count; i++) {
+        path_of_copy(copies, cargo->libraries[i].name, paths[i]);
+        list[i] = paths[i];
+    }
+    struct buffer stub = {0};
+    loader_stub_write(list, cargo->count, &stub);
+    bool is_put = put_file(target, copies, stub_name, &stub, error);
+    buffer_free(&stub);
+    return is_put;
+}
+
+bool agent_library_provide(const struct target *target, struct workspace *copies,
+                           char path[PATH_MAX], struct error *error) {
+    /* The loader finds a loaded library by this name, wherever its file is or was. A second copy
+     * would compete with the first. */
+    if (target_has_agent(target)) {
+        memcpy(path, AGENT_NAME, sizeof AGENT_NAME);
+        return true;
+    }
+    if (target_find_mapping(target, "/ld-musl-", NULL, 0))
+        return fail(error, "it runs on musl, and this agent is built for glibc");
+    if (!agent_library_find(path, error))
+        return false;
+    if (can_load_in_place(target, path))
+        return true;
+
+    struct cargo cargo = {0};
+    if (!list_cargo(&cargo, target, path, error) || !workspace_create(copies, target, true, error))
+        return false;
+    for (size_t i = 0; i < cargo.count; i++)
+        if (!copy_file(target, copies, cargo.libraries[i].name, cargo.libraries[i].map->l_name,
+                       error))
+            return false;
+    path_of_copy(copies, cargo.count > 1 ? stub_name : AGENT_NAME, path);
+    return cargo.count == 1 || put_stub(target, copies, &cargo, error);
+}

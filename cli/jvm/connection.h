@@ -1,0 +1,36 @@
+/* A conversation with the agent in a JVM. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/jvm/health.h"
+#include "cli/jvm/target.h"
+
+struct connection {
+    struct target target;
+    int socket;
+    struct buffer reply;
+    bool is_usage_error; /* the last request failed for a mistake of the user's */
+    bool is_lost;
+};
+
+/* Reads the one operand. Returns an exit status, having reported any mistake. */
+int pid_from_arguments(const struct arguments *arguments, pid_t *pid);
+
+enum absent_agent {
+    LOAD_AGENT,
+    LEAVE_ALONE, /* succeed, with `socket` at -1 */
+};
+
+/* Call connection_close() whatever the result. */
+bool connection_open(struct connection *connection, pid_t pid, enum absent_agent absent,
+                     struct error *error);
+void connection_close(struct connection *connection);
+
+/* Returns the reply's text, which lasts until the next request, or NULL. */
+char *connection_request(struct connection *connection, const char *request, struct error *error);
+
+/* `health` lasts until the next request. Without an agent it is empty. */
+bool connection_health(struct connection *connection, struct agent_health *health,
+                       struct error *error);
+
+bool connection_stop_session(struct connection *connection, uint64_t number, struct error *error);

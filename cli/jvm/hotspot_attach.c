@@ -1,0 +1,224 @@
+/* HotSpot listens at /tmp/.java_pidN, but only once it has had a SIGQUIT while a file named
+ * .attach_pidN existed. Without that file the signal prints every thread on the application's
+ * output, and most other programs die of it. So it is sent only when all of that is ruled out. */
+#include "cli/jvm/attach.h"
+
+#include "cli/jvm/interrupt.h"
+#include "cli/jvm/launch.h"
+#include "cli/jvm/replies.h"
+#include "cli/jvm/sockets.h"
+#include "cli/jvm/target_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef SYS_pidfd_send_signal
+#define SYS_pidfd_send_signal 424
+#endif
+
+enum {
+    REPLY_LIMIT = 64 << 10
+};
+
+struct attempt {
+    struct target *target;
+    int tmp;
+    int socket;
+    char socket_name[32];
+    char trigger_name[32];
+    int trigger_folder; /* -1 unless the trigger is ours to remove */
+};
+
+/* Leaves `socket` at -1 if nothing listens yet, which is no error. */
+static bool try_to_connect(struct attempt *attempt, struct error *error) {
+    const struct target *target = attempt->target;
+    int found = openat(attempt->tmp, attempt->socket_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (found < 0)
+        return errno == ENOENT || fail(error, "cannot look into its /tmp: %s", strerror(errno));
+    struct stat file;
+    struct channel_address address;
+    channel_path_address(descriptor_path(found, "").text, &address);
+    errno = EADDRINUSE;
+    if (fstat(found, &file) == 0 && S_ISSOCK(file.st_mode) && file.st_uid == target->uid)
+        attempt->socket = socket_connect(target, &address);
+    int problem = errno;
+    close(found);
+    if (attempt->socket >= 0)
+        return true;
+    if (problem == ECONNREFUSED && unlinkat(attempt->tmp, attempt->socket_name, 0) == 0)
+        return true;
+    if (problem == EADDRINUSE)
+        return fail(error, "its /tmp/%s is not this JVM's socket", attempt->socket_name);
+    return fail(error, "cannot connect to its /tmp/%s: %s", attempt->socket_name,
+                strerror(problem));
+}
+
+enum readiness {
+    READY,
+    NOT_YET,
+    NEVER
+};
+
+static enum readiness judge(const struct target *target, const struct launch *launch,
+                            struct error *error) {
+    char text[4096] = "";
+    bool is_disabled = launch_counter(launch, "sun.rt.jvmCapabilities", text, sizeof text)
+                           ? text[0] == '0'
+                           : launch_has_flag(launch, "DisableAttachMechanism");
+    if (is_disabled) {
+        fail(error, "it runs with -XX:+DisableAttachMechanism; start it without that, or with "
+                    "-agentpath");
+        return NEVER;
+    }
+    if (launch_option(launch, "-Xrs") || launch_has_flag(launch, "ReduceSignalUsage")) {
+        fail(error, "it runs with -Xrs and its attach socket is missing; the signal that asks for "
+                    "a new one would end it");
+        return NOT_YET;
+    }
+    /* Early releases of JDK 8 do not name their threads. */
+    bool has_started = target_has_thread(target, "Signal Dispatcher") ||
+                       (strncmp(launch->version, "1.8", 3) == 0 &&
+                        launch_counter(launch, "sun.rt.vmInitDoneTime", text, sizeof text) &&
+                        launch_counter(launch, "java.rt.vmArgs", text, sizeof text) &&
+                        !strstr(text, "-Xrs") && !strstr(text, "+ReduceSignalUsage"));
+    if (has_started && target->catches_quit)
+        return READY;
+    fail(error, "no running JVM in it handles the signal that attaching needs, so it was not sent");
+    return NOT_YET;
+}
+
+static enum readiness readiness(struct target *target, struct error *error) {
+    if (!target_refresh(target, error))
+        return NEVER;
+    struct launch launch;
+    launch_read(&launch, target);
+    enum readiness result = judge(target, &launch, error);
+    launch_free(&launch);
+    return result;
+}
+
+/* The JVM looks in its working folder, then in /tmp, and heeds the first that it finds if that is
+ * its owner's. */
+static bool place_trigger(struct attempt *attempt, int working, struct error *error) {
+    const char *name = attempt->trigger_name;
+    const int folders[] = {attempt->tmp, working};
+    struct stat file;
+    bool is_in_working = working >= 0 && fstatat(working, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
+    for (size_t i = is_in_working; i < COUNT_OF(folders) && folders[i] >= 0; i++) {
+        if (mknodat(folders[i], name, S_IFREG | 0600, 0) == 0)
+            attempt->trigger_folder = folders[i];
+        if (fstatat(folders[i], name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode) &&
+            file.st_uid == attempt->target->uid)
+            return true;
+    }
+    return fail(error, "cannot create %s in its /tmp or its working folder", name);
+}
+
+static bool send_quit(const struct target *target) {
+    if (syscall(SYS_pidfd_send_signal, target->proc, SIGQUIT, NULL, 0) == 0)
+        return true;
+    return errno != ESRCH && target_is_alive(target) && kill(target->pid, SIGQUIT) == 0;
+}
+
+/* Goes on through Ctrl-C for a moment: the trigger must outlast the signal's handling. */
+static bool wait_for_socket(struct attempt *attempt, struct error *error) {
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    while (try_to_connect(attempt, error)) {
+        if (attempt->socket >= 0)
+            return true;
+        int64_t waited = clock_now(CLOCK_MONOTONIC) - start;
+        if (waited > (interrupt_is_pending() ? 2 * SECOND : JVM_PATIENCE) ||
+            !target_is_alive(attempt->target)) {
+            errno = interrupt_is_pending() ? EINTR : ETIMEDOUT;
+            return fail_to_hear(attempt->target, error);
+        }
+        usleep(waited < SECOND ? 2000 : 50000);
+    }
+    return false;
+}
+
+static bool ask_to_listen(struct attempt *attempt, struct error *error) {
+    const struct target *target = attempt->target;
+    int working = target_open_proc(target, "cwd", O_PATH | O_DIRECTORY);
+    target_act_as_owner(target);
+    bool is_connected = false;
+    if (faccessat(attempt->tmp, ".", W_OK, AT_EACCESS) != 0)
+        fail(error, "it needs to write in its /tmp, and cannot: %s", strerror(errno));
+    else if (place_trigger(attempt, working, error))
+        is_connected = send_quit(target) ? wait_for_socket(attempt, error)
+                                         : fail(error, "cannot signal it: %s", strerror(errno));
+    if (attempt->trigger_folder >= 0)
+        unlinkat(attempt->trigger_folder, attempt->trigger_name, 0);
+    target_act_as_self();
+    if (working >= 0)
+        close(working);
+    return is_connected;
+}
+
+static bool connect_or_ask(struct attempt *attempt, struct error *error) {
+    for (;;) {
+        target_act_as_owner(attempt->target);
+        bool is_sound = try_to_connect(attempt, error);
+        target_act_as_self();
+        if (!is_sound || attempt->socket >= 0)
+            return is_sound;
+        enum readiness state = readiness(attempt->target, error);
+        if (state == READY)
+            return ask_to_listen(attempt, error);
+        if (state == NEVER || !target_is_young(attempt->target) || !interrupt_pause())
+            return false;
+    }
+}
+
+/* Of two commands that come at once, only the first may signal. */
+static bool take_turn(const struct target *target, struct error *error) {
+    int64_t deadline = clock_now(CLOCK_MONOTONIC) + JVM_PATIENCE;
+    while (flock(target->proc, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           clock_now(CLOCK_MONOTONIC) < deadline)
+        if (!interrupt_pause())
+            return fail(error, "interrupted");
+    return true;
+}
+
+static bool request_load(const struct attempt *attempt, const char *library, const char *options,
+                         struct error *error) {
+    const char *const words[] = {"1", "load", library, "true", options};
+    struct buffer request = {0};
+    struct buffer reply = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        buffer_append(&request, words[i], strlen(words[i]) + 1);
+    errno = ENOMEM;
+    bool has_reply =
+        !request.failed && channel_send_bytes(attempt->socket, request.data, request.size) &&
+        interrupt_wait_for(attempt->socket, clock_now(CLOCK_MONOTONIC) + JVM_PATIENCE) &&
+        read_to_end(attempt->socket, REPLY_LIMIT, &reply);
+    bool is_loaded = has_reply ? hotspot_reply_is_success(reply.data, error)
+                               : fail_to_hear(attempt->target, error);
+    buffer_free(&request);
+    buffer_free(&reply);
+    return is_loaded;
+}
+
+bool hotspot_load_agent(struct target *target, const char *library, const char *options,
+                        struct error *error) {
+    struct attempt attempt = {target, target_find(target, "/tmp"), .socket = -1,
+                              .trigger_folder = -1};
+    if (attempt.tmp < 0)
+        return fail(error, "attaching needs its /tmp: %s", strerror(errno));
+    snprintf(attempt.socket_name, sizeof attempt.socket_name, ".java_pid%d", target->own_pid);
+    snprintf(attempt.trigger_name, sizeof attempt.trigger_name, ".attach_pid%d", target->own_pid);
+    bool is_connected = take_turn(target, error) && connect_or_ask(&attempt, error);
+    flock(target->proc, LOCK_UN);
+    bool is_loaded = is_connected && request_load(&attempt, library, options, error);
+    if (attempt.socket >= 0)
+        close(attempt.socket);
+    close(attempt.tmp);
+    return is_loaded;
+}

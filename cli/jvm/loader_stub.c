@@ -1,0 +1,66 @@
+#include "cli/jvm/loader_stub.h"
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+/* This program's own header; the linker defines it. */
+extern const Elf64_Ehdr __ehdr_start;
+
+/* The dynamic section follows this, and the strings follow that. Addresses equal offsets. */
+struct fixed_part {
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[3];
+    Elf64_Sym null_symbol;
+    Elf32_Word empty_hash_table[4];
+};
+
+enum {
+    OTHER_ENTRIES = 6
+};
+
+static void append_entry(struct buffer *file, Elf64_Sxword tag, Elf64_Xword value) {
+    buffer_append(file, &(Elf64_Dyn){tag, {value}}, sizeof(Elf64_Dyn));
+}
+
+static void append_fixed_part(struct buffer *file, size_t dynamic_size, size_t total_size) {
+    size_t dynamic = sizeof(struct fixed_part);
+    struct fixed_part part = {
+        .header = {.e_type = ET_DYN,
+                   .e_machine = __ehdr_start.e_machine,
+                   .e_version = EV_CURRENT,
+                   .e_phoff = offsetof(struct fixed_part, segments),
+                   .e_ehsize = sizeof(Elf64_Ehdr),
+                   .e_phentsize = sizeof(Elf64_Phdr),
+                   .e_phnum = COUNT_OF(part.segments)},
+        .segments = {{PT_LOAD, PF_R | PF_W, 0, 0, 0, total_size, total_size, getpagesize()},
+                     {PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, dynamic, dynamic_size,
+                      dynamic_size, 8},
+                     /* Without this the loader would make every stack executable. */
+                     {.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W}},
+        .empty_hash_table = {1, 1},
+    };
+    memcpy(part.header.e_ident, __ehdr_start.e_ident, EI_OSABI);
+    buffer_append(file, &part, sizeof part);
+}
+
+void loader_stub_write(const char *const *paths, size_t count, struct buffer *file) {
+    size_t dynamic_size = (count + OTHER_ENTRIES) * sizeof(Elf64_Dyn);
+    size_t strings = sizeof(struct fixed_part) + dynamic_size;
+    size_t strings_size = 1;
+    for (size_t i = 0; i < count; i++)
+        strings_size += strlen(paths[i]) + 1;
+
+    append_fixed_part(file, dynamic_size, strings + strings_size);
+    for (size_t i = 0, offset = 1; i < count; offset += strlen(paths[i++]) + 1)
+        append_entry(file, DT_NEEDED, offset);
+    append_entry(file, DT_HASH, offsetof(struct fixed_part, empty_hash_table));
+    append_entry(file, DT_SYMTAB, offsetof(struct fixed_part, null_symbol));
+    append_entry(file, DT_SYMENT, sizeof(Elf64_Sym));
+    append_entry(file, DT_STRTAB, strings);
+    append_entry(file, DT_STRSZ, strings_size);
+    append_entry(file, DT_NULL, 0);
+    buffer_append_byte(file, '\0');
+    for (size_t i = 0; i < count; i++)
+        buffer_append(file, paths[i], strlen(paths[i]) + 1);
+}
