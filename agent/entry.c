@@ -1,4 +1,5 @@
 /* Where the JVM calls in. Each load of the library is one request. */
+#include "agent/control/control.h"
 #include "agent/sampling.h"
 #include "agent/session.h"
 
@@ -7,6 +8,15 @@
 static bool print(const char *text, struct error *error) {
     return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
            fail(error, "cannot write to standard output");
+}
+
+static bool start(JavaVM *java_vm, struct options *options, struct error *error) {
+    bool wants_control = !options->no_control;
+    if (!sampling_open(java_vm, options->backend, error) || !session_start(options, error))
+        return false;
+    if (wants_control)
+        control_listen();
+    return true;
 }
 
 static bool perform(JavaVM *java_vm, struct options *options, struct error *error) {
@@ -18,12 +28,14 @@ static bool perform(JavaVM *java_vm, struct options *options, struct error *erro
     case ACTION_STOP:
         return session_stop_all(error);
     case ACTION_STATUS:
+        return control_log_status(error);
     case ACTION_CONNECT:
-        return fail(error, "this build has no control channel");
+        return sampling_open(java_vm, options->backend, error) &&
+               control_connect(options->connect, error);
     case ACTION_START:
         break;
     }
-    return sampling_open(java_vm, options->backend, error) && session_start(options, error) != 0;
+    return start(java_vm, options, error);
 }
 
 /* On failure, `*is_strict` says whether the user would rather not have the JVM run at all. */

@@ -13,4 +13,4 @@ void control_listen(void);
 bool control_connect(const char *path, struct error *error);
 
 /* Logs a line for each session, whatever the log's level. */
-void control_log_status(void);
+bool control_log_status(struct error *error);

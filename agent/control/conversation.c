@@ -48,7 +48,10 @@ static void stop(const char *text, struct buffer *reply) {
 
 static void status(struct buffer *reply) {
     buffer_append_text(reply, REPLY_OK);
-    reply->failed |= !status_append(reply);
+    if (!status_append(reply)) {
+        buffer_truncate(reply, 0);
+        buffer_append_text(reply, REPLY_FAILED NO_STATUS);
+    }
 }
 
 void conversation_answer(struct conversation *conversation, char *request, struct buffer *reply) {

@@ -16,5 +16,7 @@ void conversation_answer(struct conversation *conversation, char *request, struc
 /* Stops the recording, if there is one, and removes its folder. */
 void conversation_end(struct conversation *conversation);
 
+#define NO_STATUS "the agent's background thread does not answer"
+
 /* `key=value` lines: the agent's, then those of each session, which start with `session`. */
 bool status_append(struct buffer *text);

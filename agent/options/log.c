@@ -170,12 +170,13 @@ void log_set_level(enum log_level level) {
 }
 
 bool log_is_enabled(enum log_level level) {
-    return level < LOG_LEVEL_NONE && (int)level >= atomic_load(&threshold);
+    return level != LOG_LEVEL_NONE && (int)level >= atomic_load(&threshold);
 }
 
 static void enqueue(enum log_level level, const char *message) {
     static const char *const prefixes[] = {
-        "[sampler] debug: ", "[sampler] info: ", "[sampler] warning: ", "[sampler] error: "};
+        "[sampler] debug: ", "[sampler] info: ", "[sampler] warning: ",
+        "[sampler] error: ", [LOG_LEVEL_ALWAYS] = "[sampler] "};
     size_t start = state.queue.size;
     buffer_append_text(&state.queue, prefixes[level]);
     utf8_append_printable(&state.queue, message, strlen(message));

@@ -11,6 +11,7 @@ enum log_level {
     LOG_LEVEL_WARN, /* the default */
     LOG_LEVEL_ERROR,
     LOG_LEVEL_NONE,
+    LOG_LEVEL_ALWAYS, /* for an answer that the user asked for */
 };
 
 /* Appends to `path` from now on; NULL is standard error. On failure the log stays as it was. */

@@ -55,12 +55,12 @@ static bool accept_agent(struct connection *connection, int listener, struct err
                        "say why");
 }
 
-static bool load_agent(struct target *target, const struct workspace *meeting,
+static bool load_agent(struct target *target, const struct workspace *meeting, const char *backend,
                        struct error *error) {
     char library[PATH_MAX];
-    char options[PATH_MAX + 32];
+    char options[PATH_MAX + 64];
     struct workspace copies = NO_WORKSPACE;
-    snprintf(options, sizeof options, "connect=%s/socket", meeting->path);
+    snprintf(options, sizeof options, "connect=%s/socket,backend=%s", meeting->path, backend);
     bool is_loaded = agent_library_provide(target, &copies, library, error) &&
                      (target->kind == VM_OPENJ9 ? openj9_load_agent : hotspot_load_agent)(
                          target, library, options, error);
@@ -68,31 +68,31 @@ static bool load_agent(struct target *target, const struct workspace *meeting,
     return is_loaded;
 }
 
-static bool attach(struct connection *connection, struct error *error) {
+static bool attach(struct connection *connection, const char *backend, struct error *error) {
     struct target *target = &connection->target;
     struct workspace meeting;
     if (!workspace_create(&meeting, target, false, error))
         return false;
     int listener = listen_in(&meeting, target);
     bool is_connected =
-        listener >= 0
-            ? load_agent(target, &meeting, error) && accept_agent(connection, listener, error)
-            : fail(error, "cannot listen in %.200s: %s", meeting.path, strerror(errno));
+        listener >= 0 ? load_agent(target, &meeting, backend, error) &&
+                            accept_agent(connection, listener, error)
+                      : fail(error, "cannot listen in %.200s: %s", meeting.path, strerror(errno));
     if (listener >= 0)
         close(listener);
     workspace_remove(&meeting, target);
     return is_connected || fail(error, "cannot attach to JVM %d: %s", target->pid, error->text);
 }
 
-bool connection_open(struct connection *connection, pid_t pid, enum absent_agent absent,
+bool connection_open(struct connection *connection, pid_t pid, const char *backend,
                      struct error *error) {
     *connection = (struct connection){.socket = -1};
     if (!target_open_jvm(&connection->target, pid, error))
         return false;
-    if (absent == LEAVE_ALONE && !target_has_agent(&connection->target))
+    if (backend == LEAVE_ALONE && !target_has_agent(&connection->target))
         return true;
     connection->socket = call_listening_agent(&connection->target);
-    return connection->socket >= 0 || attach(connection, error);
+    return connection->socket >= 0 || attach(connection, backend ? backend : "auto", error);
 }
 
 void connection_close(struct connection *connection) {

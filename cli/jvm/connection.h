@@ -16,13 +16,11 @@ struct connection {
 /* Reads the one operand. Returns an exit status, having reported any mistake. */
 int pid_from_arguments(const struct arguments *arguments, pid_t *pid);
 
-enum absent_agent {
-    LOAD_AGENT,
-    LEAVE_ALONE, /* succeed, with `socket` at -1 */
-};
+#define LEAVE_ALONE NULL
 
-/* Call connection_close() whatever the result. */
-bool connection_open(struct connection *connection, pid_t pid, enum absent_agent absent,
+/* A JVM without the agent gets it, with that back end; with LEAVE_ALONE the call succeeds and
+ * `socket` is -1. Call connection_close() whatever the result. */
+bool connection_open(struct connection *connection, pid_t pid, const char *backend,
                      struct error *error);
 void connection_close(struct connection *connection);
 

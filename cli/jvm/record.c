@@ -24,6 +24,15 @@ struct record {
     uint64_t session;
 };
 
+/* Unlike the other options, this one has to be known when the agent is loaded. */
+static const char *chosen_backend(const struct recording *recording) {
+    static const char *const choices[] = {"backend=hotspot", "backend=portable", "backend=openj9"};
+    for (size_t i = 0; recording->options.data && i < COUNT_OF(choices); i++)
+        if (strstr(recording->options.data, choices[i]))
+            return strchr(choices[i], '=') + 1;
+    return "auto";
+}
+
 static bool start_session(struct record *record, struct error *error) {
     struct buffer request = {0};
     const struct buffer *options = &record->recording.options;
@@ -99,7 +108,7 @@ static int record_jvm(struct record *record, pid_t pid, const struct arguments *
     struct error error;
     int status;
     interrupt_catch();
-    if (connection_open(connection, pid, LOAD_AGENT, &error) &&
+    if (connection_open(connection, pid, chosen_backend(&record->recording), &error) &&
         workspace_create(&record->workspace, &connection->target, false, &error) &&
         start_session(record, &error)) {
         if (!record->duration && !isatty(STDERR_FILENO))

@@ -38,6 +38,7 @@ static const struct field agent_fields[] = {
 static const struct field session_fields[] = {
     {"options", TEXT, NULL, "Options", false},
     {"events", TEXT, NULL, "Events", false},
+    {"output", TEXT, NULL, "Output", false},
     {"start", INSTANT, "start_time_seconds", "Started", false},
     {"samples", COUNT, "samples_total", "Samples", false},
     {"dropped", COUNT, "dropped_samples_total", "Dropped samples", false},

@@ -240,7 +240,7 @@ bool target_has_thread(const struct target *target, const char *name) {
 bool target_has_agent(const struct target *target) {
     return target_find_mapping(target, "/libsampler.so", NULL, 0) ||
            target_has_thread(target, "sampler-control") ||
-           target_has_thread(target, "sampler-drain");
+           target_has_thread(target, "sampler drain");
 }
 
 bool target_find_mapping(const struct target *target, const char *part, char *path, size_t size) {

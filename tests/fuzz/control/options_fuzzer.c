@@ -1,0 +1,25 @@
+#include "agent/options/options.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    char *text = strndup((const char *)data, size);
+    REQUIRE(text);
+    struct options options;
+    struct error error = {""};
+    if (options_parse(text, &options, &error)) {
+        REQUIRE(strcmp(options.text, text) == 0);
+        REQUIRE(!options.file != !options.dir);
+        REQUIRE(!options.dir || options.loop > 0);
+        REQUIRE(options.cpu || options.wall || options.alloc || options.lock);
+        REQUIRE(options.interval > 0 && options.wall_interval > 0 && options.depth > 0);
+        for (size_t i = 0; i < options.tag_count; i++)
+            REQUIRE(*options.tags[i].key && *options.tags[i].value);
+        options_free(&options);
+    } else {
+        REQUIRE(strstr(error.text, "option"));
+    }
+    free(text);
+    return 0;
+}
