@@ -1,0 +1,211 @@
+"""Attaching across users and namespaces."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from attaching import (
+    as_user,
+    assert_shows_the_worker,
+    finish_recording,
+    finish_unharmed,
+    needs_root,
+    public_folder,
+    recording,
+    sessions,
+    start_resident,
+)
+from harness import HOTSPOT, OPENJ9, SAMPLER, Java, Profile, every_jvm, program_classes
+
+pytestmark = needs_root
+
+OWNER, STRANGER = 54321, 54322
+UNSHARE = ["unshare", "--pid", "--fork", "--kill-child", "--mount", "--net", "--ipc"]
+
+# Arguments: the new root, the JDK's home, mount options for /tmp, and the command.
+ENTER_ROOT = """
+root=$1 home=$2 tmp_options=$3; shift 3
+mount --bind "$root" "$root"
+for folder in "$home" /etc /dev; do
+    mkdir -p "$root$folder"; mount --rbind "$folder" "$root$folder"
+done
+mount -t proc proc "$root/proc"
+[ -L "$root/tmp" ] || mount -t tmpfs -o "$tmp_options" tmpfs "$root/tmp"
+ip link set lo up
+cd "$root"; pivot_root . old; cd /
+exec "$@"
+"""
+
+
+@pytest.fixture
+def public(jvm):
+    """A runner in a folder that has the program, and the product laid out as when installed."""
+    with public_folder() as folder, Java(jvm, folder) as runner:
+        shutil.copytree(program_classes("Resident", ()), folder / "classes")
+        for path, place in ((SAMPLER, "bin"), (jvm.agent, "lib")):
+            (folder / place).mkdir()
+            shutil.copy(path, folder / place)
+        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+        yield runner
+
+
+def start_as_owner(public, flags=()):
+    classpath = [public.folder / "classes"]
+    return start_resident(public, flags, prefix=as_user(OWNER), classpath=classpath, build=False)
+
+
+@every_jvm(until=17)
+def test_root_records_another_users_jvm_with_an_agent_that_it_cannot_read(public, tmp_path):
+    (public.folder / "lib").chmod(0o700)
+    process = start_as_owner(public)
+    with recording(process.pid, tmp_path / "app.txt", command=[public.folder / "bin/sampler"]) as client:
+        finish_recording(client, signal.SIGINT)
+    assert_shows_the_worker(tmp_path / "app.txt")
+    assert (tmp_path / "app.txt").stat().st_uid == 0
+    assert [path for path in Path("/tmp").glob(".sampler-*") if owner_of(path) == OWNER] == []
+    finish_unharmed(process)
+
+
+def owner_of(path):
+    try:
+        return path.stat().st_uid
+    except FileNotFoundError:
+        return None
+
+
+def ask_agent_as(uid, pid, request):
+    namespace = os.stat(f"/proc/{pid}/ns/pid").st_ino
+    with socket.socket(socket.AF_UNIX) as caller:
+        os.seteuid(uid)
+        try:
+            caller.connect(f"\0sampler/{namespace}/{pid}")
+        finally:
+            os.seteuid(0)
+        try:
+            caller.sendall(request.encode() + b"\0")
+        except BrokenPipeError:
+            pass
+        return caller.recv(4096).decode()
+
+
+def test_only_the_owner_and_root_control_the_agent(public):
+    process = start_as_owner(public, [f"-agentpath:{public.folder}/lib/libsampler.so"])
+
+    def sampler_as(uid, *words):
+        command = [*as_user(uid), public.folder / "bin/sampler", *words, str(process.pid)]
+        return subprocess.run(command, cwd=public.folder, capture_output=True, text=True)
+
+    refusal = sampler_as(STRANGER, "stop")
+    assert refusal.returncode == 1 and "owner" in refusal.stderr
+    assert re.match("failed\n.*owner", ask_agent_as(STRANGER, process.pid, "stop 1"))
+    assert ask_agent_as(0, process.pid, "status").startswith("ok\n")
+    assert ask_agent_as(OWNER, process.pid, "dance").startswith("failed\n")
+    assert len(sessions(process.pid)) == 1
+    assert sampler_as(OWNER, "record", "-d", "0.1").returncode == 0
+    assert sampler_as(OWNER, "stop").returncode == 0
+    assert sessions(process.pid) == []
+    finish_unharmed(process)
+
+
+def test_a_link_in_place_of_the_jvms_socket_is_not_followed(public, sampler, tmp_path):
+    process = start_as_owner(public)
+    link = Path(f"/tmp/.java_pid{process.pid}")
+    with socket.socket(socket.AF_UNIX) as bait:
+        bait.bind(str(public.folder / "bait"))
+        bait.listen()
+        bait.setblocking(False)
+        link.symlink_to(public.folder / "bait")
+        try:
+            assert "not this JVM's socket" in sampler("record", process.pid, status=1).stderr
+        finally:
+            link.unlink()
+        with pytest.raises(BlockingIOError):
+            bait.accept()
+    finish_unharmed(process)
+
+
+def test_a_link_in_place_of_a_window_is_not_read(public, tmp_path):
+    (tmp_path / "secret").write_text("secret 1\n")
+    process = start_as_owner(public)
+    with recording(process.pid, tmp_path / "app.txt") as client:
+        folder = Path(sessions(process.pid)[0]["output"])
+        name = "20300101T000000Z-host-1-0123456789abcdef.cpu.collapsed.gz"
+        (folder / name).symlink_to(tmp_path / "secret")
+        client.send_signal(signal.SIGINT)
+        assert name in client.communicate()[1]
+    assert "secret" not in Profile.read(tmp_path / "app.txt").frames
+    assert (tmp_path / "secret").exists()
+    finish_unharmed(process)
+
+
+def make_bare_root(jvm, root):
+    """It has what the JVM needs, and so neither the agent nor libunwind."""
+    programs = [jvm.tool("java"), shutil.which("setpriv")]
+    libraries = [*jvm.home.glob("**/libjvm.so"), *jvm.home.glob("**/libj9prt*.so")]
+    listing = subprocess.run(["ldd", *programs, *libraries], capture_output=True, text=True).stdout
+    needed = {os.path.normpath(path) for path in re.findall(r"(/\S+) \(0x", listing)}
+    libc = next(Path(path) for path in needed if path.endswith("/libc.so.6"))
+    needed |= {libc.with_name(name) for name in ("librt.so.1", "libdl.so.2", "libpthread.so.0")}
+    for path in map(Path, [*needed, programs[1]]):
+        if not path.is_relative_to(jvm.home):
+            (root / path.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, root / path.relative_to("/"))
+    shutil.copytree(program_classes("Resident", ()), root / "classes")
+    for name in ("proc", "old", "var/tmp"):
+        (root / name).mkdir(parents=True)
+    subprocess.run(["chmod", "-R", "a+rX", root], check=True)
+    (root / "var/tmp").chmod(0o1777)
+
+
+def start_in_container(java, root, tmp_options="mode=1777"):
+    """Returns the process, and the JVM's pid outside its namespace."""
+    if subprocess.run([*UNSHARE, "true"]).returncode != 0:
+        pytest.skip("namespaces are not allowed here")
+    enter = ["sh", "-ec", ENTER_ROOT, "sh", str(root), str(java.jvm.home), tmp_options]
+    prefix = [*UNSHARE, *enter, *as_user(OWNER)]
+    process = java.start("Resident", prefix=prefix, classpath=[Path("/classes")], build=False)
+    process.wait_for_output("ready")
+    return process, int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+
+
+@every_jvm(kinds=(HOTSPOT, OPENJ9))
+def test_record_brings_the_agent_into_a_container(java, sampler, tmp_path):
+    root = tmp_path / "root"
+    make_bare_root(java.jvm, root)
+    (root / "tmp").mkdir()
+    process, pid = start_in_container(java, root, "mode=1777,noexec")
+    assert pid in [row["pid"] for row in json.loads(sampler("ps", "--json").stdout)]
+    for name in ("first.txt", "second.txt"):
+        with recording(pid, tmp_path / name) as client:
+            finish_recording(client, signal.SIGINT)
+        assert_shows_the_worker(tmp_path / name)
+    assert "libunwind" in Path(f"/proc/{pid}/maps").read_text()
+    inside = Path(f"/proc/{pid}/root")
+    assert [*inside.glob("tmp/.sampler-*"), *inside.glob("tmp/.attach_pid*")] == []
+    assert list(inside.glob("var/tmp/*")) == []
+    result = process.finish(stdout="ready\n", stderr=None)
+    assert "libunwind" not in result.stderr
+
+
+@pytest.mark.parametrize("climb", ["", "../" * 20], ids=["absolute", "relative"])
+def test_a_containers_links_are_followed_within_its_root(java, tmp_path, climb):
+    root = tmp_path / "root"
+    make_bare_root(java.jvm, root)
+    twin = root / "elsewhere"
+    twin.mkdir()
+    twin.chmod(0o1777)
+    (root / "tmp").symlink_to(f"{climb}/elsewhere")
+    process, pid = start_in_container(java, root)
+    with recording(pid, tmp_path / "app.txt") as client:
+        assert list(twin.glob(".sampler-*"))
+        process.finish(stdout="ready\n", stderr=None)
+        finish_recording(client)
+    assert_shows_the_worker(tmp_path / "app.txt")
+    assert list(twin.glob(".sampler-*")) == []

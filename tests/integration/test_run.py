@@ -1,0 +1,69 @@
+"""`sampler run`."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from attaching import sessions
+from harness import SAMPLER, Profile, every_jvm, wait_until
+
+
+def test_run_profiles_java_and_leaves_its_output_alone(java, sampler, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    environment = {**os.environ, "TMPDIR": str(tmp_path / "scratch")}
+    result = sampler("run", "-i", "1ms", "--", *java.command("Split", 0.3), env=environment)
+    (path,) = tmp_path.glob("sampler-*.collapsed.gz")
+    assert result.stdout.startswith("sixty=")
+    assert result.stderr.startswith(f"sampler: wrote {path.name}") and result.stderr.count("\n") == 1
+    assert Profile.read(path).count("Split.main;Split.sixty") > 50
+    assert list((tmp_path / "scratch").iterdir()) == []
+
+
+@every_jvm(until=17)
+def test_a_scripts_jvms_are_summed_from_a_path_with_spaces(java, tmp_path):
+    home = tmp_path / "it's here"
+    home.mkdir()
+    for path in (SAMPLER, java.jvm.agent):
+        shutil.copy(path, home)
+    commands = [shlex.join(java.command(*words)) for words in (("Split", 0.2), ("Deep", 5, 0.2))]
+    words = [home / "sampler", "run", "-o", "a,b%.txt", "sh", "-c", ";".join([*commands, "exit 7"])]
+    assert subprocess.run(words, cwd=tmp_path, capture_output=True).returncode == 7
+    profile = Profile.read(tmp_path / "a,b%.txt")
+    assert profile.count("Split.main") > 0 and profile.count("Deep.main") > 0
+
+
+def test_sigterm_reaches_the_program_and_the_profile_is_written(java, tmp_path):
+    words = [SAMPLER, "run", "-i", "1ms", "-o", tmp_path / "app.txt", *java.command("Resident")]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        assert run.stdout.readline() == b"ready\n"
+        run.send_signal(signal.SIGTERM)
+        assert run.wait(120) == 128 + signal.SIGTERM
+    assert Profile.read(tmp_path / "app.txt").total > 0
+
+
+def test_a_daemon_that_outlives_the_command_stops_profiling(java, tmp_path):
+    daemon = shlex.join(java.command("Resident"))
+    script = f"exec 3<&0; {daemon} <&3 >out & until grep -qs ready out; do sleep 0.1; done; sleep 1; echo $!"
+    words = [SAMPLER, "run", "-o", "app.txt", "sh", "-c", script]
+    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        pid = int(run.stdout.readline())
+        assert run.wait(120) == 0
+        wait_until(lambda: sessions(pid) == [], "the session to end")
+    assert Profile.read(tmp_path / "app.txt").total > 0
+
+
+@pytest.mark.parametrize(
+    "words, status, text",
+    [
+        ([], 2, "expected a command"),
+        (["./missing"], 127, "cannot run ./missing"),
+        (["true"], 1, "nothing was recorded"),
+        (["-o", "missing/app.txt", "true"], 1, "missing"),
+    ],
+)
+def test_failures_are_explained(sampler, words, status, text):
+    assert text in sampler("run", *words, status=status).stderr
