@@ -43,7 +43,9 @@ def recording(pid, output, *options, command=(SAMPLER,), **popen):
 
     def has_samples():
         assert client.poll() is None, client.stderr.read()
-        return any("/.sampler-" in each["output"] and each["samples"] > 30 for each in sessions(pid))
+        return any(
+            "/.sampler-" in each["output"] and each["samples"] > 30 for each in sessions(pid)
+        )
 
     try:
         wait_until(has_samples, "the recording's first samples")

@@ -121,7 +121,9 @@ def test_status_in_each_format_and_stop(java, sampler, tmp_path):
     assert 'service=a"b\\c' in sessions(process.pid)[0]["options"]
     assert re.search(r"Samples +[1-9]", sampler("status", process.pid).stdout)
     metrics = sampler("status", process.pid, "--prometheus").stdout
-    assert re.search(rf'^sampler_samples_total{{pid="{process.pid}",session="1"}} [1-9]', metrics, re.M)
+    assert re.search(
+        rf'^sampler_samples_total{{pid="{process.pid}",session="1"}} [1-9]', metrics, re.M
+    )
     for line in metrics.splitlines():
         assert re.fullmatch(r'# (HELP|TYPE) \w+ .+|\w+\{\w+="[^"]*"(,\w+="[^"]*")*\} [\d.]+', line)
 
@@ -135,7 +137,9 @@ def test_status_in_each_format_and_stop(java, sampler, tmp_path):
 @every_jvm()
 def test_ps_status_and_stop_do_not_touch_a_jvm_without_the_agent(java, sampler):
     process = start_resident(java, ["-XX:-UsePerfData"] if java.jvm.version == 11 else [])
-    (row,) = [row for row in json.loads(sampler("ps", "--json").stdout) if row["pid"] == process.pid]
+    (row,) = [
+        row for row in json.loads(sampler("ps", "--json").stdout) if row["pid"] == process.pid
+    ]
     assert (row["vm"], row["program"], row["agent"]) == ("HotSpot", "Resident", False)
     assert re.match(rf"(1\.)?{java.jvm.version}\b", row["version"])
     assert re.search(rf"^ *{process.pid} .* HotSpot .* Resident$", sampler("ps").stdout, re.M)

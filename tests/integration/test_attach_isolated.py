@@ -65,7 +65,9 @@ def start_as_owner(public, flags=()):
 def test_root_records_another_users_jvm_with_an_agent_that_it_cannot_read(public, tmp_path):
     (public.folder / "lib").chmod(0o700)
     process = start_as_owner(public)
-    with recording(process.pid, tmp_path / "app.txt", command=[public.folder / "bin/sampler"]) as client:
+    with recording(
+        process.pid, tmp_path / "app.txt", command=[public.folder / "bin/sampler"]
+    ) as client:
         finish_recording(client, signal.SIGINT)
     assert_shows_the_worker(tmp_path / "app.txt")
     assert (tmp_path / "app.txt").stat().st_uid == 0

@@ -20,7 +20,9 @@ MISTAKES = {
 
 @pytest.mark.parametrize("option", MISTAKES)
 def test_a_mistake_gets_one_line_and_the_application_runs(java, tmp_path, option):
-    result = java.run("Hello", agent=option, stdout="hello\n", stderr=r"\[sampler\] error: [^\n]*\n")
+    result = java.run(
+        "Hello", agent=option, stdout="hello\n", stderr=r"\[sampler\] error: [^\n]*\n"
+    )
     assert re.search(MISTAKES[option], result.stderr)
     assert list(tmp_path.iterdir()) == []
 
@@ -55,7 +57,9 @@ def test_a_full_standard_error_does_not_hang_the_application(java):
 
 
 def test_an_async_profiler_command_line_works(java, tmp_path):
-    java.run("Split", 0.3, agent="start,event=itimer,interval=1000000,quiet,norm,collapsed,file=out")
+    java.run(
+        "Split", 0.3, agent="start,event=itimer,interval=1000000,quiet,norm,collapsed,file=out"
+    )
     Profile.read(tmp_path / "out").assert_share("Split.main", 0.2)
 
 

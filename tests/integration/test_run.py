@@ -18,7 +18,9 @@ def test_run_profiles_java_and_leaves_its_output_alone(java, sampler, tmp_path):
     result = sampler("run", "-i", "1ms", "--", *java.command("Split", 0.3), env=environment)
     (path,) = tmp_path.glob("sampler-*.collapsed.gz")
     assert result.stdout.startswith("sixty=")
-    assert result.stderr.startswith(f"sampler: wrote {path.name}") and result.stderr.count("\n") == 1
+    assert (
+        result.stderr.startswith(f"sampler: wrote {path.name}") and result.stderr.count("\n") == 1
+    )
     assert Profile.read(path).count("Split.main;Split.sixty") > 50
     assert list((tmp_path / "scratch").iterdir()) == []
 
@@ -49,7 +51,9 @@ def test_a_daemon_that_outlives_the_command_stops_profiling(java, tmp_path):
     daemon = shlex.join(java.command("Resident"))
     script = f"exec 3<&0; {daemon} <&3 >out & until grep -qs ready out; do sleep 0.1; done; sleep 1; echo $!"
     words = [SAMPLER, "run", "-o", "app.txt", "sh", "-c", script]
-    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        words, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as run:
         pid = int(run.stdout.readline())
         assert run.wait(120) == 0
         wait_until(lambda: sessions(pid) == [], "the session to end")
