@@ -21,6 +21,9 @@ void html_timeline_begin_window(struct html_timeline *timeline, int64_t start, i
  * unit. Nodes may repeat and come in any order. html_write() reports a failed allocation. */
 void html_timeline_add(struct html_timeline *timeline, uint32_t node, uint64_t count);
 
+/* Multiplies every count so far, for when the profile's unit changes. Counts stop at UINT64_MAX. */
+void html_timeline_scale(struct html_timeline *timeline, uint64_t factor);
+
 struct html_page {
     /* NULL for one made from the metadata. */
     const char *title;

@@ -181,6 +181,30 @@ void html_timeline_begin_window(struct html_timeline *timeline, int64_t start, i
     timeline->window = (struct step){.start = start, .end = end, .windows = 1};
 }
 
+static void scale_entries(struct html_timeline *timeline, uint64_t factor) {
+    for (size_t i = 0; i < timeline->entry_count; i++) {
+        uint64_t *count = &timeline->entries[i].count;
+        if (__builtin_mul_overflow(*count, factor, count))
+            *count = UINT64_MAX;
+    }
+}
+
+static void scale_step(struct html_timeline *timeline, struct step *step, uint64_t factor) {
+    unpack_entries(timeline, step);
+    scale_entries(timeline, factor);
+    pack_entries(timeline, step);
+}
+
+void html_timeline_scale(struct html_timeline *timeline, uint64_t factor) {
+    /* The current window's counts wait here while the steps use the entries. */
+    struct step current = {0};
+    scale_entries(timeline, factor);
+    pack_entries(timeline, &current);
+    for (size_t i = 0; i < timeline->step_count; i++)
+        scale_step(timeline, &timeline->steps[i], factor);
+    unpack_entries(timeline, &current);
+}
+
 static void append_step(const struct step *step, const uint32_t *page_ids, size_t node_count,
                         struct buffer *out) {
     buffer_printf(out, "{\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"windows\":%zu,\"counts\":\"",

@@ -84,6 +84,27 @@ static void long_timeline_is_bounded_and_loses_nothing(void **state) {
     profile_destroy(profile);
 }
 
+static void scaling_reaches_only_the_counts_so_far(void **state) {
+    (void)state;
+    struct profile *profile = profile_create();
+    uint32_t node = add_root_frame(profile, "Shop.main", 3004);
+    struct html_timeline *timeline = html_timeline_create();
+    html_timeline_begin_window(timeline, 0, minute);
+    html_timeline_add(timeline, node, 1);
+    html_timeline_begin_window(timeline, minute, 2 * minute);
+    html_timeline_add(timeline, node, 2);
+    html_timeline_scale(timeline, 1000);
+    html_timeline_add(timeline, node, 4);
+    struct buffer out = {0};
+    struct html_page page = {.profile = profile, .timeline = timeline};
+    assert_true(html_write(&page, &out, NULL));
+    assert_non_null(strstr(out.data, "\"total\":1000}"));
+    assert_non_null(strstr(out.data, "\"total\":2004}"));
+    buffer_free(&out);
+    html_timeline_destroy(timeline);
+    profile_destroy(profile);
+}
+
 static void write_with_timeline(void *profile) {
     struct html_timeline *timeline = html_timeline_create();
     if (!timeline)
@@ -92,6 +113,7 @@ static void write_with_timeline(void *profile) {
         html_timeline_begin_window(timeline, i * minute, (i + 1) * minute);
         html_timeline_add(timeline, PROFILE_FIRST_NODE, 1);
     }
+    html_timeline_scale(timeline, 10);
     struct buffer out = {0};
     struct html_page page = {.profile = profile, .timeline = timeline};
     bool is_written = html_write(&page, &out, NULL);
@@ -114,6 +136,7 @@ int main(void) {
         cmocka_unit_test(strings_are_valid_utf8_that_cannot_end_their_element),
         cmocka_unit_test(frames_without_counts_are_left_out),
         cmocka_unit_test(long_timeline_is_bounded_and_loses_nothing),
+        cmocka_unit_test(scaling_reaches_only_the_counts_so_far),
         cmocka_unit_test(every_failed_allocation_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
