@@ -117,7 +117,7 @@ __attribute__((noinline)) static bool walk_into(struct lane *lane, struct captur
 
 static bool capture_into(struct lane *lane, struct capture *capture, uint32_t depth) {
     static const struct trace no_trace;
-    if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext, capture_state.page_size)))
+    if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
         return write_record(&lane->ring, capture, &no_trace);
     if (LIKELY(++lane->walks % TIMED_EVERY != 0))
         return walk_into(lane, capture, depth);

@@ -12,7 +12,6 @@ struct capture_state {
     atomic_uint depth;
     atomic_bool wants_lines;
     atomic_bool wants_names;
-    size_t page_size;
 
     alignas(CACHE_LINE) _Atomic uint64_t dropped[EVENT_COUNT + 1];
     struct lanes lanes;

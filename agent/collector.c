@@ -1,11 +1,18 @@
 #include "agent/collector.h"
 
 #include "agent/capture.h"
+#include "agent/stack_room.h"
 #include "support/clock.h"
+#include "walker/native/library_hook.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
 
 enum {
     /* Holds the deepest trace several times over. Pages count only once they are touched. */
@@ -16,6 +23,12 @@ enum {
     LATER_SPARE_LANES = 12,
     KEPT_RING_BYTES = 256 << 10,
     CLAIM_ATTEMPTS = 1000,
+
+    WALK_STACK_USE = 7 << 10,
+    USUAL_SIGNAL_FRAME = 5 << 10,
+    SMALLEST_PAGE = 4 << 10,
+    /* HotSpot protects 4 by default, and lets the user choose up to this many. */
+    MOST_GUARD_PAGES = 21,
 };
 
 struct lane_reader {
@@ -38,6 +51,13 @@ static size_t count_cores(void) {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
                                                                : LANE_LIMIT;
+}
+
+static void set_stack_margins(void) {
+    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    size_t signal_frame = larger(getauxval(AT_MINSIGSTKSZ), USUAL_SIGNAL_FRAME);
+    stack_margins.needed = align_up(WALK_STACK_USE + signal_frame, SMALLEST_PAGE);
+    stack_margins.safe = stack_margins.needed + MOST_GUARD_PAGES * page_size;
 }
 
 /* The lane is claimed, or not yet in use. It is unchanged on failure. */
@@ -146,11 +166,14 @@ static void replace_backend_of(unsigned index, observer *observe) {
 }
 
 bool collector_use_backend(const struct backend *backend, observer *observe, struct error *error) {
-    if (!collector.modules && !(collector.modules = modules_new()))
-        return fail(error, "out of memory for the list of libraries");
+    if (!collector.modules) {
+        if (!(collector.modules = modules_new()))
+            return fail(error, "out of memory for the list of libraries");
+        library_hook_install(collector.modules);
+        set_stack_margins();
+    }
     collector.backend = backend;
     collector.cores = count_cores();
-    capture_state.page_size = (size_t)sysconf(_SC_PAGESIZE);
 
     for (unsigned i = 0; i < lanes->count; i++) {
         if (collector.readers[i].backend != backend)
@@ -170,10 +193,19 @@ struct modules *collector_modules(void) {
     return collector.modules;
 }
 
+static void report_problem_once(void) {
+    static bool is_reported;
+    const char *problem = modules_problem(collector.modules);
+    if (problem && !is_reported)
+        log_warn("%s", problem);
+    is_reported |= problem != NULL;
+}
+
 size_t collector_collect(observer *observe) {
     if (!collector.backend)
         return 0;
     modules_update(collector.modules);
+    report_problem_once();
     if (collector.backend->update)
         collector.backend->update(collector.modules);
     if (atomic_exchange(&lanes->were_all_claimed, false)) {

@@ -5,17 +5,13 @@
 #include <unistd.h>
 
 enum {
-    /* The walk's own frames, and the kernel's frame for a fault during it. */
-    ROOM_NEEDED = 12 << 10,
-    /* The JVM protects this many pages at the end of a stack, by default. */
-    GUARD_PAGES = 4,
-    /* Beyond this, not even a guard zone that the user has enlarged is a concern. */
-    FAR_FROM_END = 256 << 10,
     SMALLEST_PAGE = 4096,
     /* Leaf functions and epilogues keep data this far below the stack pointer. */
     RED_ZONE = 128,
     LARGEST_UNKNOWN_STACK = 256 << 20,
 };
+
+struct stack_margins stack_margins;
 
 /* A fault would need the very room that is in doubt, so this asks the kernel. It reads the signal
  * set before it rejects the invalid `how`. */
@@ -24,7 +20,7 @@ static bool is_readable(uintptr_t address) {
 }
 
 static bool probe_below(uintptr_t here) {
-    for (uintptr_t below = SMALLEST_PAGE; below <= ROOM_NEEDED; below += SMALLEST_PAGE) {
+    for (uintptr_t below = SMALLEST_PAGE; below <= stack_margins.needed; below += SMALLEST_PAGE) {
         if (!is_readable(here - below))
             return false;
     }
@@ -36,34 +32,34 @@ static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
         return true;
     if (!probe_below(here))
         return false;
-    /* Two places are on one stack if no guard page can lie between them. */
-    if (here > thread->probed_high && here - thread->probed_high <= ROOM_NEEDED)
+    /* The range grows only by steps that a probe has covered, so it holds no guard page. */
+    if (here > thread->probed_high && here - thread->probed_high <= stack_margins.needed)
         thread->probed_high = here;
-    else if (here < thread->probed_low && thread->probed_low - here <= ROOM_NEEDED)
+    else if (here < thread->probed_low && thread->probed_low - here <= stack_margins.needed)
         thread->probed_low = here;
     else
         thread->probed_low = thread->probed_high = here;
     return true;
 }
 
-bool stack_has_room(struct thread *thread, const ucontext_t *ucontext, size_t page_size) {
+bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (ucontext && here - (uintptr_t)ucontext->uc_stack.ss_sp < ucontext->uc_stack.ss_size)
-        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= ROOM_NEEDED;
+        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= stack_margins.needed;
 
     uintptr_t low = thread->stack_low;
     if (here <= low || here >= thread->stack_high)
         return probe_unknown_stack(thread, here);
-    if (LIKELY(here - low >= FAR_FROM_END + GUARD_PAGES * page_size))
+    if (LIKELY(here - low >= stack_margins.safe))
         return true;
     /* The JVM moves its guard pages as it handles an overflow, so nothing is remembered. */
-    return here - low >= ROOM_NEEDED && probe_below(here);
+    return here - low >= stack_margins.needed && probe_below(here);
 }
 
 struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
     uintptr_t low = thread->stack_low;
     uintptr_t high = thread->stack_high;
-    if (LIKELY(sp > low + FAR_FROM_END && sp < high))
+    if (LIKELY(sp > low + stack_margins.safe && sp < high))
         return (struct stack_memory){.low = sp - RED_ZONE, .high = high, .is_mapped = true};
     if (sp > low && sp < high)
         return (struct stack_memory){
