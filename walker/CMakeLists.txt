@@ -1,4 +1,5 @@
-add_library(walker STATIC walk_end.c)
+target_sources(signal_safe_objects PRIVATE follow.c native_frames.c sites.c walk.c walker.c)
+add_library(walker STATIC slice.c trace_reader.c walk_end.c walker_memory.c)
 target_link_libraries(walker PUBLIC signal_safe support ${CMAKE_DL_LIBS})
 
 add_subfolders()

@@ -9,7 +9,9 @@ struct walker;
 struct trace_reader;
 
 /* With `hotspot` NULL it walks native code alone, and ends at generated code with
- * WALK_UNKNOWN_CODE. Memory is reserved at once, and touched only as it is needed. */
+ * WALK_UNKNOWN_CODE. `modules` may be NULL for
+ * `java_only` walks from an anchor. Memory is reserved at once, and touched only as it is needed.
+ */
 struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
                           const struct hotspot *hotspot);
 void walker_free(struct walker *walker);
@@ -37,6 +39,8 @@ struct trace {
     } pieces[3];
     size_t size;
     enum walk_end end;
+    /* It met native code whose rules are not compiled. Traces are large until modules_update(). */
+    bool awaits_rules;
 };
 
 /* Signal-safe, for one thread at a time. The trace is valid until the walker's next use. */

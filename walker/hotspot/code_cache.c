@@ -1,0 +1,162 @@
+#include "walker/hotspot/code_cache.h"
+
+enum {
+    MOST_HEAPS = 8,
+    FREE_SEGMENT = 0xff,
+    MOST_SEGMENT_HOPS = 1 << 16
+};
+
+static bool heap_holds(const struct code_layout *code, uintptr_t heap, uintptr_t pc) {
+    uintptr_t memory = heap + code->heap_memory;
+    return heap && pc >= peek64(memory + code->space_low) && pc < peek64(memory + code->space_high);
+}
+
+/* Until the JVM has made its code cache, there are no heaps. */
+static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
+    if (code->single_heap) {
+        uintptr_t heap = peek64(code->single_heap);
+        return heap_holds(code, heap, pc) ? heap : 0;
+    }
+    uintptr_t array = peek64(code->heaps);
+    if (!array)
+        return 0;
+    uintptr_t heaps = peek64(array + code->array_data);
+    size_t count = smaller(peek32(array + code->array_length), MOST_HEAPS);
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t heap = peek64(heaps + i * sizeof(uintptr_t));
+        if (heap_holds(code, heap, pc))
+            return heap;
+    }
+    return 0;
+}
+
+bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
+    return find_heap(&vm->code, pc) != 0;
+}
+
+/* Each byte of the segment map says how far back to hop towards the block's first segment. */
+static uintptr_t find_block(const struct code_layout *code, uintptr_t heap, uintptr_t pc) {
+    uintptr_t low = peek64(heap + code->heap_memory + code->space_low);
+    uintptr_t map = peek64(heap + code->heap_segment_map + code->space_low);
+    unsigned shift = peek32(heap + code->heap_segment_shift) % 64;
+    size_t segment = (pc - low) >> shift;
+    for (unsigned hops = 0; hops < MOST_SEGMENT_HOPS; hops++) {
+        uint8_t hop = peek8(map + segment);
+        if (hop == 0)
+            return low + (segment << shift);
+        if (hop == FREE_SEGMENT || hop > segment)
+            break;
+        segment -= hop;
+    }
+    return 0;
+}
+
+static bool starts_with(const char *text, const char *start) {
+    for (; *start; text++, start++)
+        if (*text != *start)
+            return false;
+    return true;
+}
+
+static enum blob_kind kind_named(const char *name) {
+    static const struct {
+        char start[28];
+        enum blob_kind kind;
+    } kinds[] = {
+        {"nmethod", BLOB_COMPILED},
+        {"native nmethod", BLOB_NATIVE_WRAPPER},
+        {"DeoptimizationBlob", BLOB_DEOPTIMIZER},
+        {"UncommonTrapBlob", BLOB_DEOPTIMIZER},
+        {"I2C/C2I", BLOB_ADAPTER},
+        {"upcall_stub", BLOB_UPCALL},
+        {"StubRoutines (continuation", BLOB_CONTINUATION_STUBS},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (starts_with(name, kinds[i].start))
+            return kinds[i].kind;
+    return BLOB_OTHER;
+}
+
+bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
+    const struct code_layout *code = &vm->code;
+    uintptr_t heap = find_heap(code, pc);
+    uintptr_t block = heap ? find_block(code, heap, pc) : 0;
+    if (!block || !peek8(block + code->block_used))
+        return false;
+    blob->start = block + code->block_size;
+    blob->end = blob->start + peek32(blob->start + code->blob_size);
+    int32_t frame_words = (int32_t)peek32(blob->start + code->blob_frame_size);
+    blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * sizeof(uintptr_t) : 0;
+    blob->name[peek_bytes(peek64(blob->start + code->blob_name), blob->name, LONGEST_BLOB_NAME)] =
+        0;
+    blob->kind = kind_named(blob->name);
+    return pc > blob->start && pc <= blob->end;
+}
+
+uintptr_t blob_part(const struct blob *blob, struct blob_part part) {
+    uintptr_t base = part.base == ABSENT ? blob->start : peek64(blob->start + part.base);
+    return part.offset == ABSENT ? base : base + (int32_t)peek32(blob->start + part.offset);
+}
+
+bool blob_is_deopt_handler(const struct hotspot *vm, const struct blob *blob, uintptr_t pc) {
+    return blob->kind == BLOB_COMPILED &&
+           (pc == blob_part(blob, vm->code.deopt_handler) ||
+            pc == blob_part(blob, vm->code.deopt_method_handle_handler));
+}
+
+bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc,
+                 struct scope_reader *reader) {
+    const struct code_layout *code = &vm->code;
+    *reader = (struct scope_reader){0};
+    if (blob->kind != BLOB_COMPILED)
+        return false;
+    uintptr_t first = blob_part(blob, code->pc_descriptions);
+    uintptr_t end = blob_part(blob, code->pc_descriptions_end);
+    int32_t offset = (int32_t)(pc - blob_part(blob, code->code));
+    size_t count = end > first ? (end - first) / code->pc_description_size : 0;
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uintptr_t description = first + middle * code->pc_description_size;
+        if ((int32_t)peek32(description + code->pc_description_offset) < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == count)
+        return false;
+    uintptr_t description = first + low * code->pc_description_size;
+    reader->scopes = blob_part(blob, code->scopes);
+    reader->metadata = blob_part(blob, code->metadata);
+    reader->next = peek32(description + code->pc_description_scope);
+    return reader->next != 0 &&
+           (int32_t)peek32(description + code->pc_description_offset) == offset;
+}
+
+uint32_t read_unsigned5(const struct hotspot *vm, uintptr_t *address) {
+    enum {
+        LONGEST = 5,
+        FIRST_HIGH_BYTE = 192,
+        BITS_PER_BYTE = 6
+    };
+    uint32_t value = 0;
+    for (unsigned i = 0; i < LONGEST; i++) {
+        uint32_t byte = peek8((*address)++);
+        value += (byte - vm->code.excluded_bytes) << (BITS_PER_BYTE * i);
+        if (byte < FIRST_HIGH_BYTE)
+            break;
+    }
+    return value;
+}
+
+bool scopes_next(const struct hotspot *vm, struct scope_reader *reader, uintptr_t *method,
+                 int32_t *bytecode_index) {
+    if (reader->next == 0)
+        return false;
+    uintptr_t address = reader->scopes + reader->next;
+    reader->next = read_unsigned5(vm, &address);
+    uint32_t method_number = read_unsigned5(vm, &address);
+    *method = peek64(reader->metadata + (method_number - (uintptr_t)1) * sizeof(uintptr_t));
+    *bytecode_index = (int32_t)(read_unsigned5(vm, &address) - 1);
+    return true;
+}

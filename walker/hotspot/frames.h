@@ -1,0 +1,64 @@
+/* One step for each kind of frame in HotSpot's generated code. Each adds the frame to the trace and
+ * moves the walk to its caller, or says why the walk ends. Signal-safe. */
+#pragma once
+
+#include "walker/hotspot/code_cache.h"
+#include "walker/walk.h"
+
+/* An interpreted frame's slots, in words from its fp, that are the same on every CPU. */
+enum {
+    SLOT_CALLER_SP = 2,
+    SLOT_RETURN_ADDRESS = 1,
+    SLOT_CALLER_FP = 0,
+    SLOT_SENDER_SP = -1,
+    SLOT_LAST_SP = -2,
+    SLOT_METHOD = -3,
+};
+
+static inline uintptr_t slot_address(uintptr_t fp, int slot) {
+    return fp + (uintptr_t)(slot * (intptr_t)sizeof(uintptr_t));
+}
+
+static inline bool walk_is_in_interpreter(const struct walk *walk, uintptr_t pc) {
+    return pc - walk->interpreter_low < walk->interpreter_size;
+}
+
+/* walker.c: the current frame's site, from the cache or newly defined. */
+enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site);
+
+/* generated_sites.c */
+enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site);
+enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t bytecode_pointer);
+
+/* frames.c: frames that wait in a call. */
+void hotspot_begin_walk(struct walk *walk);
+/* Whether Java frames may lie below the current native one although there is no anchor. */
+bool hotspot_may_be_in_java(const struct walk *walk);
+enum walk_end step_to_anchor(struct walk *walk);
+/* `live_pointer` is 0, or a newer bytecode pointer than the frame has. */
+enum walk_end step_interpreted(struct walk *walk, uintptr_t live_pointer);
+enum walk_end step_deoptimized(struct walk *walk, const struct site *site);
+enum walk_end step_call_stub(struct walk *walk);
+enum walk_end step_upcall_stub(struct walk *walk, const struct site *site);
+enum walk_end step_runtime_stub(struct walk *walk, const struct site *site);
+/* While frames are being rebuilt, only the JVM's record of them can be read. */
+enum walk_end step_rebuilding(struct walk *walk);
+
+/* continuation.c */
+enum walk_end step_return_barrier(struct walk *walk);
+/* Adds the frozen frames of the continuation that was entered at `entry`. */
+enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry);
+void note_continuation(struct walk *walk, const struct site *site);
+
+static inline enum walk_end step_compiled(struct walk *walk, const struct site *site) {
+    if (UNLIKELY(site->flags & (SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION)))
+        note_continuation(walk, site);
+    enum walk_end end = walk_emit(walk, site);
+    return UNLIKELY(end != WALK_CONTINUES)
+               ? end
+               : walk_pop_frame(walk, walk->at.sp + site->frame_size, ARRIVED_BY_JAVA_CALL);
+}
+
+/* unsettled.c: frames that may be half built, half gone, or have extra words pushed. */
+enum walk_end step_unsettled(struct walk *walk, struct site *site);
+enum walk_end step_unsettled_interpreter(struct walk *walk);

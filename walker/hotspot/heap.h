@@ -1,0 +1,27 @@
+/* Reads Java objects from a signal handler, where that can be done without the collector's help.
+ * Each function gives 0 for null, and sets `is_lost` where an object may have moved. Signal-safe.
+ */
+#pragma once
+
+#include "walker/hotspot/layout.h"
+
+struct heap_reader {
+    const struct heap_layout *layout;
+    uint32_t collections;
+    bool is_lost;
+};
+
+/* False if objects cannot be read now. */
+bool heap_begin(const struct hotspot *vm, struct heap_reader *reader);
+
+/* Whether all that was read since heap_begin() can be trusted. */
+bool heap_end(const struct heap_reader *reader);
+
+/* The object that a field refers to. */
+uintptr_t heap_field(struct heap_reader *reader, uintptr_t object, int32_t offset);
+
+/* The object that the OopHandle at `address` refers to. */
+uintptr_t heap_handle(struct heap_reader *reader, uintptr_t address);
+
+/* The object that a word on a thread's stack refers to. */
+uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word);

@@ -1,0 +1,11 @@
+/* Not signal-safe. */
+#pragma once
+
+#include "walker/hotspot/layout.h"
+
+#include <jni.h>
+
+/* Learns how to read virtual threads from the heap, if this JVM has them. Where something is not
+ * understood, their frozen frames are later reported as missing. May leave an exception pending,
+ * and local references. */
+void heap_layout_find(struct hotspot *vm, JNIEnv *jni);

@@ -1,0 +1,109 @@
+/* Finds the JVM, and its threads. */
+#include "walker/hotspot/hotspot.h"
+
+#include "support/thread_id.h"
+#include "walker/hotspot/heap_layout.h"
+#include "walker/hotspot/vm_structs.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+static struct vm_structs *open_structs(JavaVM *java_vm) {
+    Dl_info library;
+    if (!dladdr((void *)(*java_vm)->GetEnv, &library))
+        return NULL;
+    void *handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (!handle)
+        return NULL;
+    struct vm_structs *structs = vm_structs_open(handle);
+    dlclose(handle);
+    return structs;
+}
+
+struct hotspot *hotspot_open(const struct cpu *cpu, JavaVM *java_vm, struct error *error) {
+    struct hotspot *vm = calloc(1, sizeof *vm);
+    if (!vm) {
+        fail(error, "out of memory");
+        return NULL;
+    }
+    vm->cpu = cpu;
+    vm->structs = open_structs(java_vm);
+    if (!vm->structs)
+        fail(error, "this JVM does not describe its structures as HotSpot does");
+    else if ((!vm_flag(vm->structs, "C1ProfileCalls", NULL) &&
+              !vm_flag(vm->structs, "OptoBundling", NULL)))
+        fail(error, "this JVM generates no code of its own, as the Zero port does");
+    else if (hotspot_read_layout(vm, error))
+        return vm;
+    free(vm->structs);
+    free(vm);
+    return NULL;
+}
+
+void hotspot_enable_debug_info(const struct hotspot *vm) {
+    bool is_default = false;
+    bool *flag = vm_flag(vm->structs, "DebugNonSafepoints", &is_default);
+    if (flag && is_default)
+        *flag = true;
+}
+
+bool hotspot_flag(const struct hotspot *vm, const char *name) {
+    return vm_flag_is_on(vm->structs, name);
+}
+
+static uintptr_t thread_address(const struct hotspot *vm, JNIEnv *jni, jthread thread) {
+    return (uintptr_t)(*jni)->GetLongField(jni, thread, vm->thread_address_field);
+}
+
+static pid_t thread_id(const struct hotspot *vm, uintptr_t thread) {
+    return (pid_t)peek32(peek64(thread + vm->thread.os_thread) + vm->thread.os_thread_id);
+}
+
+bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct error *error) {
+    enum {
+        LOCAL_REFERENCES = 32
+    };
+    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+        (*jni)->ExceptionClear(jni);
+        return fail(error, "out of memory");
+    }
+    jclass thread_class = (*jni)->FindClass(jni, "java/lang/Thread");
+    vm->thread_address_field =
+        thread_class ? (*jni)->GetFieldID(jni, thread_class, "eetop", "J") : NULL;
+    jthread current = NULL;
+    uintptr_t thread = 0;
+    if (vm->thread_address_field &&
+        (*jvmti)->GetCurrentThread(jvmti, &current) == JVMTI_ERROR_NONE && current)
+        thread = thread_address(vm, jni, current);
+    bool is_found = thread != 0 && thread_id(vm, thread) == current_thread_id();
+    if (is_found) {
+        vm->env_offset = (intptr_t)((uintptr_t)jni - thread);
+        heap_layout_find(vm, jni);
+    }
+    (*jni)->ExceptionClear(jni);
+    (*jni)->PopLocalFrame(jni, NULL);
+    return is_found || fail(error, "this JVM's threads are not laid out as it describes them");
+}
+
+void hotspot_update(struct hotspot *vm, struct modules *modules) {
+    (void)vm;
+    (void)modules;
+}
+
+uintptr_t hotspot_thread_of_env(const struct hotspot *vm, JNIEnv *jni) {
+    return (uintptr_t)jni - vm->env_offset;
+}
+
+bool hotspot_describe_thread(const struct hotspot *vm, JNIEnv *jni, jthread thread,
+                             struct hotspot_thread *description) {
+    uintptr_t address = thread_address(vm, jni, thread);
+    if (address == 0)
+        return false;
+    description->vm_thread = address;
+    description->tid = thread_id(vm, address);
+    description->stack_high = peek64(address + vm->thread.stack_base);
+    description->stack_low = description->stack_high - peek64(address + vm->thread.stack_size);
+    /* A thread clears the field before it frees what was just read. */
+    return thread_address(vm, jni, thread) == address && description->tid > 0 &&
+           description->stack_high != 0;
+}

@@ -1,0 +1,50 @@
+#include "walker/hotspot/stub_names.h"
+
+#include <stdio.h>
+
+/* HotSpot's StubCodeDesc, in words. JDK 8 has an index before the bounds. */
+enum {
+    DESCRIPTION_NEXT = 0,
+    DESCRIPTION_NAME = 2,
+    DESCRIPTION_BOUNDS = 3
+};
+enum {
+    MOST_STUBS = 4096,
+    LARGEST_STUB = 1 << 20
+};
+
+static uintptr_t word_of(uintptr_t description, unsigned index) {
+    return peek64(description + index * sizeof(uintptr_t));
+}
+
+static uintptr_t find_name(uintptr_t list, uintptr_t pc) {
+    uintptr_t description = peek64(list);
+    for (unsigned count = 0; description && count < MOST_STUBS; count++) {
+        unsigned bounds = DESCRIPTION_BOUNDS;
+        if (word_of(description, bounds + 1) - word_of(description, bounds) > LARGEST_STUB)
+            bounds++;
+        if (pc >= word_of(description, bounds) && pc < word_of(description, bounds + 1))
+            return word_of(description, DESCRIPTION_NAME);
+        description = word_of(description, DESCRIPTION_NEXT);
+    }
+    return 0;
+}
+
+static bool is_shared_blob(const char *name) {
+    return strncmp(name, "StubRoutines", strlen("StubRoutines")) == 0;
+}
+
+void stub_name(struct stub_names *names, struct modules *modules, struct stub_origin origin,
+               const char *blob_name, char name[LONGEST_STUB_NAME + 1]) {
+    uintptr_t own_name = 0;
+    if (modules && is_shared_blob(blob_name)) {
+        if (!names->has_looked)
+            names->list =
+                modules_find_symbol(modules, origin.jvm_address, "_ZN12StubCodeDesc5_listE");
+        names->has_looked = true;
+        own_name = names->list ? find_name(names->list, origin.pc) : 0;
+    }
+    name[own_name ? peek_bytes(own_name, name, LONGEST_STUB_NAME) : 0] = '\0';
+    if (name[0] == '\0')
+        snprintf(name, LONGEST_STUB_NAME + 1, "%s", blob_name[0] ? blob_name : "stub");
+}

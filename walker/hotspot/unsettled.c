@@ -1,0 +1,303 @@
+/* Generated code that was interrupted, or that called out without an anchor. Its frame may be half
+ * built or half gone, so its instructions are followed to a point where the frame is settled. */
+#include "walker/hotspot/frames.h"
+#include "walker/hotspot/methods.h"
+
+/* An adapter copies at most 255 arguments. */
+enum {
+    LARGEST_ARGUMENT_AREA = 258 * sizeof(uintptr_t)
+};
+
+struct search {
+    struct walk *walk;
+    const struct blob *blob;
+    bool takes_jumps;
+    bool passes_sender_sp;
+    struct position caller;
+    uintptr_t method; /* of an interpreted frame that was found on the way */
+    uintptr_t bytecode_pointer;
+};
+
+/* Whether a Java callee could return to `pc`. */
+static bool is_java_return(const struct walk *walk, uintptr_t pc) {
+    struct blob blob;
+    if (walk_is_in_interpreter(walk, pc))
+        return true;
+    if (!blob_find(walk->vm, pc, &blob))
+        return false;
+    return blob.kind == BLOB_CONTINUATION_STUBS || blob_is_deopt_handler(walk->vm, &blob, pc) ||
+           is_after_call(walk->vm->cpu, pc);
+}
+
+static struct position position_at_stop(const struct follower *follower, uintptr_t pc) {
+    struct position at = {.pc = pc & follower->cpu->code_address_mask};
+    follow_register(follower, follower->cpu->sp, &at.sp);
+    follow_register(follower, follower->cpu->fp, &at.fp);
+    return at;
+}
+
+/* The interpreter returns by a jump through a register. */
+static bool jumps_back(struct search *search, const struct follower *follower) {
+    uintptr_t target;
+    if (!follow_register(follower, follower->instruction.target_register, &target))
+        return false;
+    search->caller = position_at_stop(follower, target);
+    return !walk_is_in_interpreter(search->walk, search->caller.pc) &&
+           is_java_return(search->walk, search->caller.pc);
+}
+
+/* An exception is passed on with the return address already taken off the stack. */
+static bool jumps_to_handler(struct search *search, const struct follower *follower) {
+    struct position at = position_at_stop(follower, 0);
+    uintptr_t noted = 0;
+    follow_register(follower, follower->cpu->lr == NO_REGISTER ? 1 : 3, &noted);
+    for (int slot = -1; slot >= -2; slot--) {
+        uintptr_t address = slot_address(at.sp, slot);
+        bool was_popped = slot == -1 && address >= search->walk->at.sp;
+        if (follow_read(follower, address, &at.pc) && (was_popped || at.pc == noted) &&
+            is_java_return(search->walk, at.pc)) {
+            search->caller = at;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A tail call leaves the return address in place. On the way into the interpreter, the arguments
+ * lie between it and a compiled caller, whose own sp is passed in a register. */
+static bool jumps_onward(struct search *search, const struct follower *follower) {
+    const struct walk *walk = search->walk;
+    if (!follow_return(follower, &search->caller) || !is_java_return(walk, search->caller.pc))
+        return false;
+    uintptr_t sender_sp;
+    if (search->passes_sender_sp && !walk_is_in_interpreter(walk, search->caller.pc) &&
+        follow_register(follower, walk->vm->interpreter.sender_sp_register, &sender_sp) &&
+        sender_sp - search->caller.sp <= LARGEST_ARGUMENT_AREA)
+        search->caller.sp = sender_sp;
+    return true;
+}
+
+static bool leaves(struct search *search, const struct follower *follower, enum follow_stop stop) {
+    if (stop == FOLLOW_AT_RETURN)
+        return follow_return(follower, &search->caller);
+    return stop == FOLLOW_AT_JUMP && search->takes_jumps &&
+           (jumps_back(search, follower) || jumps_to_handler(search, follower) ||
+            jumps_onward(search, follower));
+}
+
+/* A return proves more than a jump, which may be a switch, so all paths are tried for one first. */
+static bool follow_blob(struct search *search,
+                        bool (*accept)(void *, const struct follower *, enum follow_stop)) {
+    const struct blob *blob = search->blob;
+    if (walk_follow(search->walk, blob->start, blob->end, accept, search))
+        return true;
+    search->takes_jumps = true;
+    return walk_follow(search->walk, blob->start, blob->end, accept, search);
+}
+
+static bool pops_frame(struct search *search, const struct follower *follower) {
+    struct position *caller = &search->caller;
+    if (!follow_register(follower, follower->cpu->sp, &caller->sp))
+        return false;
+    caller->sp += search->blob->frame_size;
+    bool is_read = follow_read(follower, slot_address(caller->sp, -1), &caller->pc);
+    caller->pc &= follower->cpu->code_address_mask;
+    if (!follow_read(follower, slot_address(caller->sp, -2), &caller->fp))
+        caller->fp = 0;
+    return is_read;
+}
+
+static bool is_described_call(const struct walk *walk, const struct blob *blob, uintptr_t pc) {
+    struct scope_reader unused;
+    return scopes_open(walk->vm, blob, pc, &unused);
+}
+
+static bool accept_in_method(void *context, const struct follower *follower,
+                             enum follow_stop stop) {
+    struct search *search = context;
+    if (stop == FOLLOW_AT_CALL)
+        return is_described_call(search->walk, search->blob, follower->registers.pc) &&
+               pops_frame(search, follower);
+    /* A compiled method's only computed jump is a switch, within its frame. */
+    if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->kind == BLOB_COMPILED &&
+        follower->instruction.flow == FLOW_JUMP_INDIRECT &&
+        follower->registers.pc < blob_part(search->blob, search->walk->vm->code.stubs) &&
+        pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc))
+        return true;
+    return leaves(search, follower, stop);
+}
+
+/* The frame is whole in the handler that exceptions are passed to. */
+static bool is_in_exception_handler(const struct walk *walk, const struct blob *blob) {
+    const struct code_layout *code = &walk->vm->code;
+    return blob->kind == BLOB_COMPILED && walk->at.pc >= blob_part(blob, code->exception_handler) &&
+           walk->at.pc < blob_part(blob, code->deopt_handler);
+}
+
+static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
+                                           const struct blob *blob) {
+    if (is_in_exception_handler(walk, blob) ||
+        (walk->arrival != ARRIVED_BY_INTERRUPT && is_described_call(walk, blob, walk->at.pc))) {
+        site->flags |= SITE_FRAME_IS_PLAIN;
+        return step_compiled(walk, site);
+    }
+    if (site->flags & (SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION))
+        note_continuation(walk, site);
+    /* The stubs through which its calls reach the interpreter run on behalf of the callee. */
+    bool is_call_stub =
+        blob->kind == BLOB_COMPILED && walk->at.pc >= blob_part(blob, walk->vm->code.stubs);
+    if (is_call_stub && walk->at.pc > blob_part(blob, walk->vm->code.deopt_handler))
+        return walk_emit(walk, site), WALK_DEOPTIMIZING;
+    enum walk_end end = is_call_stub ? WALK_CONTINUES : walk_emit(walk, site);
+    if (end != WALK_CONTINUES)
+        return end;
+    struct search search = {.walk = walk, .blob = blob};
+    if (!follow_blob(&search, accept_in_method))
+        return WALK_UNKNOWN_FRAME;
+    const struct follower *follower = &walk->walker->follower;
+    uintptr_t caller_sp = search.caller.sp;
+    if (blob->kind == BLOB_COMPILED && !is_call_stub &&
+        caller_sp == walk->at.sp + blob->frame_size &&
+        !follow_wrote(follower, slot_address(caller_sp, -1)) &&
+        !follow_wrote(follower, slot_address(caller_sp, -2)))
+        site->flags |= SITE_FRAME_IS_PLAIN;
+    return walk_move(walk, search.caller, ARRIVED_BY_JAVA_CALL);
+}
+
+static bool accept_in_stub(void *context, const struct follower *follower, enum follow_stop stop) {
+    return leaves(context, follower, stop);
+}
+
+static bool anchor_is_in(const struct walk *walk, const struct blob *blob) {
+    uintptr_t pc = walk->anchor.pc;
+    if (pc == 0 && walk->arrival != ARRIVED_BY_INTERRUPT)
+        pc = walk->at.pc;
+    return walk->anchor.sp != 0 && pc > blob->start && pc <= blob->end;
+}
+
+static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *site,
+                                         const struct blob *blob) {
+    enum walk_end end = walk_emit(walk, site);
+    if (end != WALK_CONTINUES)
+        return end;
+    if (blob->kind == BLOB_DEOPTIMIZER)
+        return step_rebuilding(walk);
+    /* Thawing moves frames from the heap to the stack, and they can be read in neither. */
+    if (blob->kind == BLOB_CONTINUATION_STUBS)
+        return WALK_FROZEN_FRAMES;
+    struct search search = {
+        .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
+    if (follow_blob(&search, accept_in_stub))
+        return walk_move(walk, search.caller, ARRIVED_BY_OTHER_CALL);
+    return walk->anchor.sp != 0 && walk->anchor.pc != 0 ? step_to_anchor(walk) : WALK_UNKNOWN_FRAME;
+}
+
+enum walk_end step_unsettled(struct walk *walk, struct site *site) {
+    if (LIKELY(site->flags & SITE_FRAME_IS_PLAIN)) {
+        walk->anchor.sp = 0;
+        return step_compiled(walk, site);
+    }
+    if (site->kind == SITE_DEOPTIMIZED)
+        return step_deoptimized(walk, site);
+    if (walk->arrival != ARRIVED_BY_INTERRUPT &&
+        (site->kind == SITE_CALL_STUB ||
+         (site->kind == SITE_RETURN_BARRIER && !is_after_call(walk->vm->cpu, walk->at.pc)))) {
+        walk->arrival = ARRIVED_BY_JAVA_CALL;
+        return WALK_CONTINUES;
+    }
+    struct blob blob;
+    if (!blob_find(walk->vm, walk->at.pc, &blob))
+        return WALK_UNKNOWN_CODE;
+    if (anchor_is_in(walk, &blob))
+        return step_to_anchor(walk);
+    if (!blob_is_method(&blob))
+        return step_unsettled_stub(walk, site, &blob);
+    walk->anchor.sp = 0;
+    return site->kind == SITE_COMPILED ? step_unsettled_method(walk, site, &blob)
+                                       : WALK_UNKNOWN_CODE;
+}
+
+/* The interpreter clears a frame's last sp while that frame runs, and sets it for each call. So a
+ * whole frame with none is the innermost, and not some older one that the fp still points to. */
+static bool is_running_frame(const struct walk *walk, uintptr_t *method) {
+    uintptr_t fp = walk->at.fp;
+    uintptr_t last_sp;
+    return walk->at.sp < slot_address(fp, walk->vm->interpreter.bytecode_slot) &&
+           stack_read(&walk->stack, slot_address(fp, SLOT_LAST_SP), &last_sp) && last_sp == 0 &&
+           stack_read(&walk->stack, slot_address(fp, SLOT_METHOD), method) &&
+           method_is_plausible(walk->vm, *method);
+}
+
+/* The same at a stop, where the clearing lies on the way. */
+static bool settles_frame(struct search *search, const struct follower *follower) {
+    const struct hotspot *vm = search->walk->vm;
+    struct position at = position_at_stop(follower, 0);
+    struct position *caller = &search->caller;
+    uintptr_t last_sp = 0;
+    uintptr_t method;
+    bool is_cleared = follow_read(follower, slot_address(at.fp, SLOT_LAST_SP), &last_sp)
+                          ? last_sp == 0
+                          : follow_wrote(follower, slot_address(at.fp, SLOT_LAST_SP));
+    /* On return from a call the sp is restored from memory, and may be unknown. */
+    if (!is_cleared || at.sp >= slot_address(at.fp, vm->interpreter.bytecode_slot) ||
+        !follow_read(follower, slot_address(at.fp, SLOT_METHOD), &method) ||
+        !method_is_plausible(vm, method) ||
+        !follow_read(follower, slot_address(at.fp, SLOT_RETURN_ADDRESS), &caller->pc) ||
+        !follow_read(follower, slot_address(at.fp, SLOT_CALLER_FP), &caller->fp) ||
+        !follow_read(follower, slot_address(at.fp, SLOT_SENDER_SP), &caller->sp))
+        return false;
+    caller->pc &= follower->cpu->code_address_mask;
+    search->method = method;
+    if (!follow_read(follower, slot_address(at.fp, vm->interpreter.bytecode_slot),
+                     &search->bytecode_pointer))
+        search->bytecode_pointer = 0;
+    return true;
+}
+
+static bool accept_in_interpreter(void *context, const struct follower *follower,
+                                  enum follow_stop stop) {
+    struct search *search = context;
+    if (settles_frame(search, follower))
+        return true;
+    uintptr_t target;
+    /* No bytecode is dispatched through a register that the instructions before it did not load. */
+    if (stop == FOLLOW_AT_JUMP &&
+        follow_register(follower, follower->instruction.target_register, &target) &&
+        walk_is_in_interpreter(search->walk, target)) {
+        search->caller = position_at_stop(follower, target);
+        return true;
+    }
+    return leaves(search, follower, stop);
+}
+
+/* While a frame runs, its bytecode pointer is in a register; the frame has an older one. */
+static enum walk_end step_running_frame(struct walk *walk, uintptr_t method) {
+    unsigned number = walk->vm->cpu->hotspot.bytecode_register;
+    uintptr_t live = walk->interrupted->value[number];
+    bool has_live_pointer = walk->sites->has_lines && walk->arrival == ARRIVED_BY_INTERRUPT &&
+                            register_is_known(walk->interrupted, number) &&
+                            method_bytecode_index(walk->vm, method, live) >= 0;
+    walk->arrival = ARRIVED_BY_JAVA_CALL;
+    return step_interpreted(walk, has_live_pointer ? live : 0);
+}
+
+enum walk_end step_unsettled_interpreter(struct walk *walk) {
+    if (walk->anchor.sp != 0 && walk->arrival != ARRIVED_BY_INTERRUPT)
+        return step_to_anchor(walk);
+    walk->anchor.sp = 0;
+    uintptr_t method;
+    if (LIKELY(is_running_frame(walk, &method)))
+        return step_running_frame(walk, method);
+    struct search search = {.walk = walk, .takes_jumps = true, .passes_sender_sp = true};
+    if (!walk_follow(walk, walk->interpreter_low, walk->interpreter_low + walk->interpreter_size,
+                     accept_in_interpreter, &search))
+        return WALK_UNKNOWN_FRAME;
+    enum walk_end end = search.method
+                            ? emit_interpreted(walk, search.method, search.bytecode_pointer)
+                            : WALK_CONTINUES;
+    if (end != WALK_CONTINUES)
+        return end;
+    /* An interpreted caller's sp may be lower than where its callee's frame ended. */
+    search.caller.sp = larger(search.caller.sp, walk->at.sp);
+    return walk_move(walk, search.caller, ARRIVED_BY_JAVA_CALL);
+}

@@ -1,0 +1,71 @@
+#include "walker/slice.h"
+
+#include "walker/follow.h"
+#include "walker/walker.h"
+
+#include <stdlib.h>
+
+/* Generated code may push a few words between setting its anchor and making its call. */
+enum {
+    LARGEST_CALL_AREA = 256
+};
+
+struct slice_walk {
+    const struct cpu *cpu;
+    struct stack_memory stack;
+    struct registers registers;
+    struct position at;
+    bool is_interrupted;
+};
+
+static enum walk_end step_without_rule(struct slice_walk *walk) {
+    if (!walk->is_interrupted)
+        registers_of_position(walk->cpu, walk->at, &walk->registers);
+    struct follower *follower = malloc(sizeof *follower);
+    bool is_found = follower && follow_to_native_caller(follower, walk->cpu, &walk->stack,
+                                                        &walk->registers, &walk->at);
+    free(follower);
+    walk->is_interrupted = false;
+    return is_found ? WALK_CONTINUES : WALK_NO_UNWIND_INFO;
+}
+
+static enum walk_end step(struct slice_walk *walk, const struct unwind_rule *rule) {
+    const struct cpu *cpu = walk->cpu;
+    if (unwind_signal_frame(cpu, rule, &walk->stack, &walk->at, &walk->registers)) {
+        walk->at = position_of_registers(cpu, &walk->registers);
+        walk->is_interrupted = true;
+        return WALK_CONTINUES;
+    }
+    const struct registers *leaf = walk->is_interrupted ? &walk->registers : NULL;
+    walk->is_interrupted = false;
+    return unwind_step(cpu, rule, &walk->stack, leaf, &walk->at);
+}
+
+enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
+                         const struct slice_header *slice, const void *words,
+                         bool (*add)(void *context, struct native_address address), void *context) {
+    struct slice_walk walk = {
+        .cpu = cpu,
+        .stack = {slice->low, slice->low + slice->size, (uintptr_t)words - slice->low, true},
+        .registers = slice->registers,
+        .at = position_of_registers(cpu, &slice->registers),
+        .is_interrupted = slice->is_interrupted,
+    };
+    for (unsigned depth = 0; depth < WALK_DEPTH_LIMIT; depth++) {
+        struct native_site site;
+        enum native_lookup found =
+            modules_resolve(modules, walk.at.pc - !walk.is_interrupted, &site);
+        if (found == NATIVE_NO_MODULE)
+            return slice->java_sp - walk.at.sp <= LARGEST_CALL_AREA ? WALK_CONTINUES
+                                                                    : WALK_UNKNOWN_CODE;
+        if (!add(context, site.address))
+            return WALK_OVERLOADED;
+        enum walk_end end =
+            found == NATIVE_FOUND ? step(&walk, &site.rule) : step_without_rule(&walk);
+        if (end == WALK_ROOT && slice->java_sp != 0)
+            return WALK_BAD_STACK;
+        if (end != WALK_CONTINUES)
+            return end == WALK_BAD_STACK && slice->is_cut ? WALK_SLICE_TOO_SHORT : end;
+    }
+    return WALK_TRUNCATED;
+}

@@ -1,0 +1,126 @@
+/* The loop that picks a step for each frame. */
+#include "walker/hotspot/frames.h"
+
+/* Steps that add no frame are few; this many more than the depth means that the walk is lost. */
+enum {
+    SPARE_STEPS = 1024
+};
+
+static bool site_holds(const struct walk *walk, const struct site *site) {
+    if (site->witness_distance == 0)
+        return true;
+    uintptr_t witness = site_address(site) + (uintptr_t)(intptr_t)site->witness_distance;
+    return peek32(witness) == site->witness &&
+           (!(site->flags & SITE_IN_CODE_HEAP) || hotspot_witness_is_in_use(walk->vm, witness));
+}
+
+enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
+    site_id callee = walk->last_site;
+    *site = walk_find_site(walk, key);
+    /* A site that calls itself has just been checked. */
+    if (LIKELY(*site && (walk->last_site == callee || site_holds(walk, *site))))
+        return WALK_CONTINUES;
+    walk->last_site = callee;
+    if (walk->vm && hotspot_is_generated(walk->vm, walk->at.pc))
+        return generated_site_define(walk, key, site);
+    return native_site_define(walk, key, site);
+}
+
+/* A frame that waits in a call, and has the shape that its site describes. */
+static enum walk_end step_at_call(struct walk *walk, struct site *site) {
+    switch (site->kind) {
+    case SITE_COMPILED:
+        return step_compiled(walk, site);
+    case SITE_DEOPTIMIZED:
+        return step_deoptimized(walk, site);
+    case SITE_CALL_STUB:
+        return step_call_stub(walk);
+    case SITE_UPCALL_STUB:
+        return step_upcall_stub(walk, site);
+    case SITE_STUB:
+        return step_runtime_stub(walk, site);
+    case SITE_RETURN_BARRIER:
+        return step_return_barrier(walk);
+    default:
+        return WALK_BAD_STACK; /* Java frames never return straight to native code */
+    }
+}
+
+static enum walk_end step(struct walk *walk) {
+    if (walk_is_in_interpreter(walk, walk->at.pc))
+        return LIKELY(walk->arrival == ARRIVED_BY_JAVA_CALL) ? step_interpreted(walk, 0)
+                                                             : step_unsettled_interpreter(walk);
+    struct site *site;
+    uintptr_t tag = walk->arrival == ARRIVED_BY_INTERRUPT ? KEY_INTERRUPTED : 0;
+    if (UNLIKELY(walk->at.pc & (KEY_INTERRUPTED | KEY_INTERPRETED)))
+        return step_unknown_code(walk);
+    enum walk_end end = walk_site(walk, walk->at.pc | tag, &site);
+    if (UNLIKELY(end != WALK_CONTINUES))
+        return end == WALK_UNKNOWN_CODE && walk->arrival != ARRIVED_BY_JAVA_CALL
+                   ? step_unknown_code(walk)
+                   : end;
+    if (LIKELY(walk->arrival == ARRIVED_BY_JAVA_CALL))
+        return step_at_call(walk, site);
+    if (site->kind < SITE_NATIVE)
+        return step_unsettled(walk, site);
+    if (LIKELY(site->kind == SITE_NATIVE))
+        return step_native(walk, site);
+    return site->kind == SITE_NATIVE_PENDING ? step_native_pending(walk, site)
+                                             : step_native_without_rule(walk, site);
+}
+
+static void finish_trace(struct walk *walk, enum walk_end end, struct trace *trace) {
+    struct walker *walker = walk->walker;
+    struct trace_header *header = &walker->sites.header;
+    header->end = walk->owes_native_frames ? WALK_CONTINUES : end;
+    header->gap = walk->gap;
+    header->depth = walk->depth;
+    walker->trace[walk->depth] = NO_ID;
+    if (UNLIKELY(header->name_size != 0))
+        memcpy(walker->tail + header->slices_size, walker->name, header->name_size);
+    *trace = (struct trace){
+        .pieces = {{header, sizeof *header + header->definitions_size},
+                   {walker->trace, align_up(walk->depth * sizeof(site_id), TRACE_ALIGNMENT)},
+                   {walker->tail,
+                    header->slices_size + align_up(header->name_size, TRACE_ALIGNMENT)}},
+        .end = end,
+        .awaits_rules = walk->awaits_rules,
+    };
+    trace->size = trace->pieces[0].size + trace->pieces[1].size + trace->pieces[2].size;
+}
+
+void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace) {
+    const struct registers *registers = request->registers;
+    const struct cpu *cpu = walker->cpu;
+    struct walk walk = {
+        .at = position_of_registers(cpu, registers),
+        .arrival = ARRIVED_BY_INTERRUPT,
+        .max_depth = smaller(request->max_depth, WALK_DEPTH_LIMIT),
+        .sites = &walker->sites,
+        .trace = walker->trace,
+        .vm = walker->vm,
+        .code_address_mask = cpu->code_address_mask,
+        .stack = request->stack,
+        .interrupted = registers,
+        .request = request,
+        .walker = walker,
+    };
+    sites_begin_walk(walk.sites, request->wants_lines);
+    struct trace_header *header = &walk.sites->header;
+    header->flags &= TRACE_STARTS_AFRESH;
+    header->slices_size = header->name_size = 0;
+    if (walk.vm)
+        hotspot_begin_walk(&walk);
+
+    enum walk_end end = WALK_CONTINUES;
+    if (request->java_only && walk.anchor.sp != 0 && !hotspot_is_generated(walk.vm, walk.at.pc))
+        end = step_to_anchor(&walk);
+    for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
+        end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;
+    finish_trace(&walk, end, trace);
+}
+
+void walker_trace_delivered(struct walker *walker) {
+    walker->sites.header.definitions_size = 0;
+    walker->sites.header.flags = 0;
+}
