@@ -3,7 +3,8 @@ add_custom_command(OUTPUT template.c
     COMMAND ${CMAKE_COMMAND} -DPAGE=${CMAKE_CURRENT_SOURCE_DIR}/page -DOUTPUT=template.c
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
     DEPENDS embed.cmake ${page_files}
-    COMMENT "Embedding the flame graph page")
+    COMMENT "Embedding the flame graph page"
+    VERBATIM)
 
 # A generated file can only be compiled by a target of the folder that generates it.
 add_library(html_template STATIC ${CMAKE_CURRENT_BINARY_DIR}/template.c)
