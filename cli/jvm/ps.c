@@ -12,7 +12,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define ROW "%7s  %-10s  %-19s  %-6s  "
+#define ROW "%7s  %-10s  %-24s  %-6s  "
 
 struct row {
     char pid[16];

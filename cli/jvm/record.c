@@ -147,13 +147,12 @@ const struct command record_command = {
     .name = "record",
     .synopsis = "PID [-d TIME] [-o OUT] [OPTION...]",
     .summary = "Profile a running JVM",
-    .details =
-        "Records for the given time, or until Ctrl-C or the JVM's end, and then writes what\n"
-        "it has, by default to sampler-PID-TIME.collapsed.gz. Profiling that is already\n"
-        "going on in the JVM is not disturbed.\n"
-        "\n"
-        "Run it as the JVM's owner or as root. For a JVM in a container, give the process\n"
-        "id that 'sampler ps' shows; the agent is brought along.\n",
+    .details = "Records for the given time, or until Ctrl-C or the JVM's end, and then writes\n"
+               "what it has, by default to sampler-PID-TIME.collapsed.gz. Profiling that is\n"
+               "already going on in the JVM is not disturbed.\n"
+               "\n"
+               "Run it as the JVM's owner or as root. For a JVM in a container, give the process\n"
+               "id that 'sampler ps' shows; the agent is brought along.\n",
     .examples = "  sampler record 4242 -d 30s -o app.html\n"
                 "  sampler record 4242 -e wall -i 20ms --threads -o waits.html\n",
     .options =

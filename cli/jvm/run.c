@@ -175,8 +175,8 @@ const struct command run_command = {
     .synopsis = "[-o OUT] [OPTION...] -- COMMAND [ARGUMENT...]",
     .summary = "Profile a Java program from its start",
     .details = "Runs the command, and writes the profile when it ends, even if it crashes or is\n"
-               "killed; by default to sampler-PID.collapsed.gz. The exit status is the command's,\n"
-               "or 1 if it succeeded but left no profile.\n"
+               "killed; by default to sampler-PID.collapsed.gz. The exit status is the\n"
+               "command's, or 1 if it succeeded but left no profile.\n"
                "\n"
                "Any command other than java or javac, such as a script or a build tool, gets the\n"
                "agent through JAVA_TOOL_OPTIONS, and all of the JVMs that it starts are summed.\n",

@@ -49,7 +49,8 @@ def test_sigterm_reaches_the_program_and_the_profile_is_written(java, tmp_path):
 
 def test_a_daemon_that_outlives_the_command_stops_profiling(java, tmp_path):
     daemon = shlex.join(java.command("Resident"))
-    script = f"exec 3<&0; {daemon} <&3 >out & until grep -qs ready out; do sleep 0.1; done; sleep 1; echo $!"
+    wait = "until grep -qs ready out; do sleep 0.1; done; sleep 1"
+    script = f"exec 3<&0; {daemon} <&3 >out & {wait}; echo $!"
     words = [SAMPLER, "run", "-o", "app.txt", "sh", "-c", script]
     with subprocess.Popen(
         words, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -1,0 +1,2 @@
+add_unit_test(attach_replies cli_jvm)
+add_unit_test(target_files cli_jvm)
