@@ -206,20 +206,6 @@ static bool set_signal(struct parse *parse, char *value, struct error *error) {
     return true;
 }
 
-/* The lists have room for as many items as there are options. */
-
-static bool set_include(struct parse *parse, char *value, struct error *error) {
-    (void)error;
-    parse->options->include.items[parse->options->include.count++] = value;
-    return true;
-}
-
-static bool set_exclude(struct parse *parse, char *value, struct error *error) {
-    (void)error;
-    parse->options->exclude.items[parse->options->exclude.count++] = value;
-    return true;
-}
-
 static bool set_tag(struct parse *parse, char *value, struct error *error) {
     struct options *options = parse->options;
     char *colon = strchr(value, ':');
@@ -236,10 +222,12 @@ static bool set_tag(struct parse *parse, char *value, struct error *error) {
 
 #define FLAG(name, field)                                                                          \
     { name, SETTING_FLAG, .offset = offsetof(struct options, field) }
-#define TEXT(name, field, example)                                                                 \
-    { name, SETTING_TEXT, example, .offset = offsetof(struct options, field) }
-#define VALUE(name, function, example)                                                             \
-    { name, SETTING_VALUE, example, .set = (function) }
+#define TEXT(name, field, sample)                                                                  \
+    { name, SETTING_TEXT, .example = (sample), .offset = offsetof(struct options, field) }
+#define LIST(name, field, sample)                                                                  \
+    { name, SETTING_LIST, .example = (sample), .offset = offsetof(struct options, field) }
+#define VALUE(name, function, sample)                                                              \
+    { name, SETTING_VALUE, .example = (sample), .set = (function) }
 #define ACTION(name, which)                                                                        \
     { name, SETTING_ACTION, .action = (which) }
 #define IGNORED(name)                                                                              \
@@ -269,8 +257,8 @@ const struct setting settings[] = {
     FLAG("lib", naming.library),
     FLAG("raw", naming.raw),
     FLAG("nohidden", naming.no_hidden),
-    VALUE("include", set_include, "com/example/*"),
-    VALUE("exclude", set_exclude, "*Unsafe.park"),
+    LIST("include", include, "com/example/*"),
+    LIST("exclude", exclude, "*Unsafe.park"),
     TEXT("service", service, "checkout"),
     VALUE("tag", set_tag, "region:eu"),
     VALUE("backend", set_backend, "portable"),
@@ -304,6 +292,7 @@ static bool set_flag(bool *flag, const char *value, struct error *error) {
 bool setting_apply(const struct setting *setting, struct parse *parse, char *value,
                    struct error *error) {
     void *field = (char *)parse->options + setting->offset;
+    struct option_list *list = field;
     if (setting->example && (!value || !*value))
         return fail(error, "it needs a value, as in %s=%s%s", setting->name, setting->example,
                     value ? "" : " (for jcmd, quote the options twice: '\"...\"')");
@@ -312,6 +301,9 @@ bool setting_apply(const struct setting *setting, struct parse *parse, char *val
         return set_flag(field, value, error);
     case SETTING_TEXT:
         *(const char **)field = value;
+        return true;
+    case SETTING_LIST:
+        list->items[list->count++] = value;
         return true;
     case SETTING_VALUE:
         return setting->set(parse, value, error);

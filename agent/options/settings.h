@@ -17,6 +17,7 @@ struct parse {
 enum setting_kind {
     SETTING_FLAG, /* sets the bool at `offset` */
     SETTING_TEXT, /* sets the string at `offset` */
+    SETTING_LIST, /* adds to the list at `offset`, which has room for every option */
     SETTING_VALUE,
     SETTING_ACTION,
     SETTING_IGNORED, /* async-profiler's, for what happens here anyway */
@@ -25,9 +26,9 @@ enum setting_kind {
 struct setting {
     const char *name;
     enum setting_kind kind;
+    enum options_action action;
     const char *example; /* of a value, if one is required */
     size_t offset;
-    enum options_action action;
     /* `value` is NULL if there was no `=`. */
     bool (*set)(struct parse *parse, char *value, struct error *error);
 };

@@ -30,6 +30,7 @@ static const char reply_name[] = "replyInfo";
 struct attempt {
     const struct target *target;
     DIR *common;
+    int common_folder; /* belongs to `common` */
     int own_folder;
     int attach_lock;
     int listener;
@@ -46,6 +47,8 @@ static void close_if_open(int descriptor) {
 }
 
 static int next_jvm_folder(DIR *common) {
+    if (!common)
+        return -1;
     for (struct dirent *entry; (entry = readdir(common));) {
         if (entry->d_name[0] == '.' || entry->d_name[0] == '_')
             continue;
@@ -81,10 +84,11 @@ static bool find_own_folder(struct attempt *attempt, const char *path) {
     if (!attempt->common) {
         int found = target_find(attempt->target, path);
         attempt->common = found >= 0 ? opendir(descriptor_path(found, "/.").text) : NULL;
+        attempt->common_folder = attempt->common ? dirfd(attempt->common) : -1;
         close_if_open(found);
     }
     int64_t newest = 0;
-    for (int folder; attempt->common && (folder = next_jvm_folder(attempt->common)) >= 0;) {
+    for (int folder; (folder = next_jvm_folder(attempt->common)) >= 0;) {
         int64_t time = advertised_at(folder, attempt->target);
         close_if_open(time > newest ? attempt->own_folder : folder);
         if (time > newest) {
@@ -114,7 +118,7 @@ static bool try_lock(int file) {
 }
 
 static bool take_locks(struct attempt *attempt, struct error *error) {
-    int common = dirfd(attempt->common);
+    int common = attempt->common_folder;
     mode_t mask = umask(0);
     mknodat(common, "_attachlock", S_IFREG | 0666, 0);
     umask(mask);
@@ -183,7 +187,7 @@ static void step_semaphore(int semaphore, short step, int times) {
 }
 
 static bool wake_and_accept(struct attempt *attempt, struct error *error) {
-    int notifier = openat(dirfd(attempt->common), "_notifier", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int notifier = openat(attempt->common_folder, "_notifier", O_PATH | O_NOFOLLOW | O_CLOEXEC);
     key_t key = notifier >= 0 ? ftok(descriptor_path(notifier, "").text, SEMAPHORE_PROJECT) : -1;
     int semaphore = key != -1 ? semget(key, 0, 0) : -1;
     close_if_open(notifier);

@@ -18,38 +18,38 @@ enum field_type {
 };
 
 struct field {
-    const char *key; /* in the agent's reply, and in JSON */
-    enum field_type type;
+    const char *key;    /* in the agent's reply, and in JSON */
     const char *metric; /* a counter if it ends in _total */
     const char *label;
+    enum field_type type;
     bool is_trouble; /* the text leaves it out while there is none */
 };
 
 static const char reason_prefix[] = "incomplete.";
 
 static const struct field agent_fields[] = {
-    {"version", TEXT, NULL, "Agent version", false},
-    {"backend", TEXT, NULL, "Back end", false},
-    {"threads", COUNT, "threads", "Threads", false},
-    {"memory_bytes", BYTES, "memory_bytes", "Profiler's memory", false},
+    {"version", NULL, "Agent version", TEXT, false},
+    {"backend", NULL, "Back end", TEXT, false},
+    {"threads", "threads", "Threads", COUNT, false},
+    {"memory_bytes", "memory_bytes", "Profiler's memory", BYTES, false},
     {0},
 };
 
 static const struct field session_fields[] = {
-    {"options", TEXT, NULL, "Options", false},
-    {"events", TEXT, NULL, "Events", false},
-    {"output", TEXT, NULL, "Output", false},
-    {"start", INSTANT, "start_time_seconds", "Started", false},
-    {"samples", COUNT, "samples_total", "Samples", false},
-    {"dropped", COUNT, "dropped_samples_total", "Dropped samples", false},
-    {"shortened", COUNT, "shortened_samples_total", "Shortened for memory", true},
-    {"threads_without_timer", COUNT, "threads_without_timer", "Threads without a timer", true},
-    {"cpu_nanoseconds", NANOSECONDS, "cpu_seconds_total", "Profiler's CPU time", false},
-    {"written_windows", COUNT, "written_windows_total", "Files written", false},
-    {"dropped_windows", COUNT, "dropped_windows_total", "Windows lost", true},
-    {"output_failing", SWITCH, "output_failing", "Output is failing", true},
-    {"output_error", TEXT, NULL, "Last output error", true},
-    {"incomplete", COUNT, "incomplete_samples_total", "Incomplete stacks", false},
+    {"options", NULL, "Options", TEXT, false},
+    {"events", NULL, "Events", TEXT, false},
+    {"output", NULL, "Output", TEXT, false},
+    {"start", "start_time_seconds", "Started", INSTANT, false},
+    {"samples", "samples_total", "Samples", COUNT, false},
+    {"dropped", "dropped_samples_total", "Dropped samples", COUNT, false},
+    {"shortened", "shortened_samples_total", "Shortened for memory", COUNT, true},
+    {"threads_without_timer", "threads_without_timer", "Threads without a timer", COUNT, true},
+    {"cpu_nanoseconds", "cpu_seconds_total", "Profiler's CPU time", NANOSECONDS, false},
+    {"written_windows", "written_windows_total", "Files written", COUNT, false},
+    {"dropped_windows", "dropped_windows_total", "Windows lost", COUNT, true},
+    {"output_failing", "output_failing", "Output is failing", SWITCH, true},
+    {"output_error", NULL, "Last output error", TEXT, true},
+    {"incomplete", "incomplete_samples_total", "Incomplete stacks", COUNT, false},
     {0},
 };
 
