@@ -1,5 +1,6 @@
 #include "walker/native/unwind_library.h"
 
+#include "support/channel.h"
 #include "walker/native/imports.h"
 #include "walker/native/loader.h"
 
@@ -7,21 +8,36 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #define TEXT_OF(name) #name
 #define EXPANDED_TEXT_OF(name) TEXT_OF(name)
 #define SYSTEM_NAME "libunwind-" EXPANDED_TEXT_OF(UNW_TARGET) ".so.8"
 #define PRIVATE_NAME "libsampler-unwind.so"
 
+/* The agent may lie in a folder where others can write, such as /tmp. */
+static bool has_trusted_owner(const char *path, const char *agent_path) {
+    struct stat library;
+    struct stat agent;
+    return lstat(path, &library) == 0 && stat(agent_path, &agent) == 0 &&
+           (library.st_uid == agent.st_uid || library.st_uid == 0);
+}
+
+/* A relative path may lead elsewhere by now, and so may the folder of an attach, which is deleted
+ * once the agent and its libunwind have been loaded from it. */
+static bool is_lasting(const char *agent_path) {
+    return agent_path && agent_path[0] == '/' && !strstr(agent_path, "/" WORKSPACE_PREFIX);
+}
+
 static void *open_beside_agent(const char *name) {
     Dl_info agent;
     char path[PATH_MAX];
-    if (!dladdr((void *)libunwind_load, &agent) || !agent.dli_fname)
+    if (!dladdr((void *)libunwind_load, &agent) || !is_lasting(agent.dli_fname))
         return NULL;
-    /* A relative path may lead elsewhere by now. */
     int folder_size = (int)(path_file_name(agent.dli_fname) - agent.dli_fname);
-    if (agent.dli_fname[0] != '/' ||
-        snprintf(path, sizeof path, "%.*s%s", folder_size, agent.dli_fname, name) >= PATH_MAX)
+    if (snprintf(path, sizeof path, "%.*s%s", folder_size, agent.dli_fname, name) >= PATH_MAX ||
+        !has_trusted_owner(path, agent.dli_fname))
         return NULL;
     return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 }
@@ -30,6 +46,8 @@ static void *open_library(void) {
     void *library = open_beside_agent(PRIVATE_NAME);
     if (!library)
         library = open_beside_agent(SYSTEM_NAME);
+    if (!library)
+        library = dlopen(PRIVATE_NAME, RTLD_LAZY | RTLD_NOLOAD);
     return library ? library : dlopen(SYSTEM_NAME, RTLD_LAZY | RTLD_LOCAL);
 }
 
