@@ -56,7 +56,7 @@ void eh_frame_open(struct eh_frame *frames, const struct reader *image, struct e
     *frames = (struct eh_frame){.image = image, .index = index.start};
     uint8_t bytes[LONGEST_INDEX_HEADER] = {0};
     size_t size = smaller(index.size, sizeof bytes);
-    if (!read_image(frames, index.start, bytes, size))
+    if (size == 0 || !read_image(frames, index.start, bytes, size))
         return;
     struct cursor cursor = cursor_over(bytes, size);
     uint64_t version = cursor_number(&cursor, 1);

@@ -47,6 +47,7 @@ struct module_table {
     } ranges[];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): writers are kept apart on purpose. */
 struct modules {
     /* Lookups in progress. Replaced memory is freed once each count has been seen at zero. */
     struct {

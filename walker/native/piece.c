@@ -60,13 +60,13 @@ static void add_stubs(struct builder *builder, uint64_t start, uint64_t end) {
     }
 }
 
-/* The padding between functions is shorter than this, and not worth a look. */
-enum {
-    SMALLEST_GAP = 16
-};
-
+/* Shorter gaps are padding and not worth a look, except in something as small as the vDSO. */
 static void add_gap(struct builder *builder, uint64_t start, uint64_t end) {
-    if (end > start && end - start >= SMALLEST_GAP)
+    enum {
+        SMALLEST_GAP = 16,
+        SMALL_MODULE = 4 * PIECE_SIZE
+    };
+    if (end > start && (end - start >= SMALLEST_GAP || builder->layout->code.size <= SMALL_MODULE))
         add_stubs(builder, start, end);
 }
 

@@ -19,8 +19,7 @@ static inline bool reader_holds(const struct reader *reader, uint64_t at, uint64
 /* All or nothing. */
 static inline bool reader_read(const struct reader *reader, uint64_t at, void *destination,
                                size_t size) {
-    return reader_holds(reader, at, size) &&
-           (size == 0 || reader->read(reader, at, destination, size));
+    return reader_holds(reader, at, size) && reader->read(reader, at, destination, size);
 }
 
 /* Copies the text at `at`, which ends before `limit`. Cuts it to fit; false if it is empty. */

@@ -54,7 +54,11 @@ static void forget(struct symbols *symbols) {
     free(symbols->file.path);
     free(symbols->copy);
     symbol_index_free(symbols->index);
-    *symbols = (struct symbols){.library = symbols->library, .debug_root = symbols->debug_root};
+    symbols->file.path = NULL;
+    symbols->copy = NULL;
+    symbols->index = NULL;
+    symbols->place = PLACE_UNDECIDED;
+    symbols->is_stopgap = false;
 }
 
 void symbols_free(struct symbols *symbols) {

@@ -165,16 +165,27 @@ static void walk_from_here(int signal, siginfo_t *info, void *context) {
     is_running = false;
 }
 
+#if defined(__aarch64__)
+/* An emulator may have no vDSO, and keep its trampoline outside any module. This is Linux's. */
+void signal_return(void);
+__asm__(".pushsection .text\n.balign 16\nnop\nsignal_return: mov x8, #139\nsvc #0\nnop\n"
+        ".popsection");
+#endif
+
 static void raise_signal(void) {
-    handle(SIGUSR2, walk_from_here);
+    struct sigaction action = {.sa_sigaction = walk_from_here, .sa_flags = SA_SIGINFO};
+#if defined(__aarch64__)
+    if (getauxval(AT_SYSINFO_EHDR) == 0) {
+        action.sa_flags |= 0x04000000; /* SA_RESTORER */
+        action.sa_restorer = signal_return;
+    }
+#endif
+    sigaction(SIGUSR2, &action, NULL);
     raise(SIGUSR2);
 }
 
 static void through_a_signal_handler(void **state) {
     (void)state;
-    /* An emulator without a vDSO keeps its trampoline outside any module. */
-    if (host_cpu() == &cpu_aarch64 && getauxval(AT_SYSINFO_EHDR) == 0)
-        skip();
     repeat_until_rows_are_ready(raise_signal);
     assert_all_whole(1);
     assert_int_equal(tally.through_signal_frame, 1);
