@@ -46,8 +46,8 @@ bool sum_convert_to_time(struct sum *sum, struct error *error) {
         return fail(error, TOO_LARGE);
     for (uint32_t id = PROFILE_OVERFLOW; id < profile_node_count(sum->profile); id++)
         profile_add(sum->profile, id, profile_nodes(sum->profile)[id].count * (factor - 1));
-    if (sum->parts > 0)
-        sum->timed_parts = 0;
+    if (sum->timeline)
+        html_timeline_scale(sum->timeline, factor);
     sum->variance *= (double)factor * (double)factor;
     sum->unit = profile_metadata(sum->profile)->unit = UNIT_NANOSECONDS;
     return true;
