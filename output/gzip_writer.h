@@ -6,6 +6,7 @@
 
 /* Names our subfield of the header's extra field. */
 #define GZIP_METADATA_ID "SM"
+#define GZIP_SUBFIELD_HEADER_SIZE 4
 
 struct gzip_writer;
 

@@ -13,7 +13,6 @@
 enum {
     PIECE_SIZE = 128 * 1024,
     GZIP_ONLY = 16 + MAX_WBITS,
-    SUBFIELD_HEADER_SIZE = 4,
 };
 
 enum position {
@@ -103,14 +102,14 @@ static bool inflate_some(struct input_stream *stream, int flush, struct error *e
 static const unsigned char *find_metadata(const struct input_stream *stream, size_t *size) {
     const unsigned char *at = stream->extra;
     size_t left = stream->header.extra ? stream->header.extra_len : 0;
-    while (left >= SUBFIELD_HEADER_SIZE) {
+    while (left >= GZIP_SUBFIELD_HEADER_SIZE) {
         *size = at[2] | (size_t)at[3] << 8;
-        if (*size > left - SUBFIELD_HEADER_SIZE)
+        if (*size > left - GZIP_SUBFIELD_HEADER_SIZE)
             break;
         if (memcmp(at, GZIP_METADATA_ID, 2) == 0)
-            return at + SUBFIELD_HEADER_SIZE;
-        at += SUBFIELD_HEADER_SIZE + *size;
-        left -= SUBFIELD_HEADER_SIZE + *size;
+            return at + GZIP_SUBFIELD_HEADER_SIZE;
+        at += GZIP_SUBFIELD_HEADER_SIZE + *size;
+        left -= GZIP_SUBFIELD_HEADER_SIZE + *size;
     }
     return NULL;
 }
