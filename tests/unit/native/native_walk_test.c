@@ -167,7 +167,7 @@ static void walk_from_here(int signal, siginfo_t *info, void *context) {
 
 #if defined(__aarch64__)
 /* An emulator may have no vDSO, and keep its trampoline outside any module. This is Linux's. */
-void signal_return(void);
+__attribute__((visibility("hidden"))) void signal_return(void);
 __asm__(".pushsection .text\n.balign 16\nnop\nsignal_return: mov x8, #139\nsvc #0\nnop\n"
         ".popsection");
 #endif
