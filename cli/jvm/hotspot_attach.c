@@ -27,6 +27,10 @@ enum {
     REPLY_LIMIT = 64 << 10
 };
 
+#define USUAL_START_TIME (2 * SECOND)
+
+static const char signal_thread[] = "Signal Dispatcher";
+
 struct attempt {
     struct target *target;
     int tmp;
@@ -60,48 +64,55 @@ static bool try_to_connect(struct attempt *attempt, struct error *error) {
                 strerror(problem));
 }
 
-enum readiness {
-    READY,
-    NOT_YET,
-    NEVER
-};
+static bool reduces_signals(const struct launch *launch) {
+    return launch_option(launch, "-Xrs") || launch_has_flag(launch, "ReduceSignalUsage");
+}
 
-static enum readiness judge(const struct target *target, const struct launch *launch,
-                            struct error *error) {
+/* A JVM answers a little before it is fit to take an agent. */
+static bool is_starting(const struct target *target, const struct launch *launch) {
+    char time[32];
+    if (!target_is_young(target))
+        return false;
+    if (launch_counter(launch, "sun.rt.createVmEndTime", time, sizeof time))
+        return strcmp(time, "0") == 0;
+    return target_age(target) < USUAL_START_TIME ||
+           (strcmp(target->name, "java") == 0 && !reduces_signals(launch) &&
+            !target_has_thread(target, signal_thread));
+}
+
+/* Call launch_free() whatever the result. */
+static bool wait_until_started(struct target *target, struct launch *launch, struct error *error) {
+    for (launch_read(launch, target); is_starting(target, launch); launch_read(launch, target)) {
+        if (!interrupt_pause())
+            return fail(error, "interrupted");
+        if (!target_refresh(target, error))
+            return false;
+        launch_free(launch);
+    }
+    return target_refresh(target, error);
+}
+
+static bool is_safe_to_signal(const struct target *target, const struct launch *launch,
+                              struct error *error) {
     char text[4096] = "";
     bool is_disabled = launch_counter(launch, "sun.rt.jvmCapabilities", text, sizeof text)
                            ? text[0] == '0'
                            : launch_has_flag(launch, "DisableAttachMechanism");
-    if (is_disabled) {
-        fail(error, "it runs with -XX:+DisableAttachMechanism; start it without that, or with "
-                    "-agentpath");
-        return NEVER;
-    }
-    if (launch_option(launch, "-Xrs") || launch_has_flag(launch, "ReduceSignalUsage")) {
-        fail(error, "it runs with -Xrs and its attach socket is missing; the signal that asks for "
-                    "a new one would end it");
-        return NOT_YET;
-    }
+    if (is_disabled)
+        return fail(
+            error,
+            "it runs with -XX:+DisableAttachMechanism; start it without that, or with -agentpath");
+    if (reduces_signals(launch))
+        return fail(error, "it runs with -Xrs and its attach socket is missing; the signal that "
+                           "asks for a new one would end it");
     /* Early releases of JDK 8 do not name their threads. */
-    bool has_started = target_has_thread(target, "Signal Dispatcher") ||
+    bool has_handler = target_has_thread(target, signal_thread) ||
                        (strncmp(launch->version, "1.8", 3) == 0 &&
-                        launch_counter(launch, "sun.rt.vmInitDoneTime", text, sizeof text) &&
                         launch_counter(launch, "java.rt.vmArgs", text, sizeof text) &&
                         !strstr(text, "-Xrs") && !strstr(text, "+ReduceSignalUsage"));
-    if (has_started && target->catches_quit)
-        return READY;
-    fail(error, "no running JVM in it handles the signal that attaching needs, so it was not sent");
-    return NOT_YET;
-}
-
-static enum readiness readiness(struct target *target, struct error *error) {
-    if (!target_refresh(target, error))
-        return NEVER;
-    struct launch launch;
-    launch_read(&launch, target);
-    enum readiness result = judge(target, &launch, error);
-    launch_free(&launch);
-    return result;
+    return (has_handler && target->catches_quit) ||
+           fail(error,
+                "no running JVM in it handles the signal that attaching needs, so it was not sent");
 }
 
 /* The JVM looks in its working folder, then in /tmp, and heeds the first that it finds if that is
@@ -162,19 +173,14 @@ static bool ask_to_listen(struct attempt *attempt, struct error *error) {
     return is_connected;
 }
 
-static bool connect_or_ask(struct attempt *attempt, struct error *error) {
-    for (;;) {
-        target_act_as_owner(attempt->target);
-        bool is_sound = try_to_connect(attempt, error);
-        target_act_as_self();
-        if (!is_sound || attempt->socket >= 0)
-            return is_sound;
-        enum readiness state = readiness(attempt->target, error);
-        if (state == READY)
-            return ask_to_listen(attempt, error);
-        if (state == NEVER || !target_is_young(attempt->target) || !interrupt_pause())
-            return false;
-    }
+static bool connect_or_ask(struct attempt *attempt, const struct launch *launch,
+                           struct error *error) {
+    target_act_as_owner(attempt->target);
+    bool is_sound = try_to_connect(attempt, error);
+    target_act_as_self();
+    if (!is_sound || attempt->socket >= 0)
+        return is_sound;
+    return is_safe_to_signal(attempt->target, launch, error) && ask_to_listen(attempt, error);
 }
 
 /* Of two commands that come at once, only the first may signal. */
@@ -214,7 +220,10 @@ bool hotspot_load_agent(struct target *target, const char *library, const char *
         return fail(error, "attaching needs its /tmp: %s", strerror(errno));
     snprintf(attempt.socket_name, sizeof attempt.socket_name, ".java_pid%d", target->own_pid);
     snprintf(attempt.trigger_name, sizeof attempt.trigger_name, ".attach_pid%d", target->own_pid);
-    bool is_connected = take_turn(target, error) && connect_or_ask(&attempt, error);
+    struct launch launch;
+    bool is_connected = wait_until_started(target, &launch, error) && take_turn(target, error) &&
+                        connect_or_ask(&attempt, &launch, error);
+    launch_free(&launch);
     flock(target->proc, LOCK_UN);
     bool is_loaded = is_connected && request_load(&attempt, library, options, error);
     if (attempt.socket >= 0)

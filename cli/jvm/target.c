@@ -198,7 +198,7 @@ bool target_is_alive(const struct target *target) {
     return read_status(&now) && now.state != 'Z' && now.state != 'X';
 }
 
-bool target_is_young(const struct target *target) {
+int64_t target_age(const struct target *target) {
     enum {
         START_TIME_AFTER_NAME = 20
     };
@@ -206,9 +206,14 @@ bool target_is_young(const struct target *target) {
     const char *at = target_read_proc(target, "stat", &text) ? strrchr(text.data, ')') : NULL;
     for (int i = 0; at && i < START_TIME_AFTER_NAME; i++)
         at = strchr(at + 1, ' ');
-    int64_t start = at ? strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) : -YOUTH;
+    int64_t start = at ? strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) : 0;
     buffer_free(&text);
-    return clock_now(CLOCK_BOOTTIME) - start < YOUTH;
+    return clock_now(CLOCK_BOOTTIME) - start;
+}
+
+bool target_is_young(const struct target *target) {
+    int64_t age = target_age(target);
+    return age >= 0 && age < YOUTH;
 }
 
 bool target_has_thread(const struct target *target, const char *name) {

@@ -41,6 +41,8 @@ bool target_refresh(struct target *target, struct error *error);
 
 bool target_is_alive(const struct target *target);
 
+int64_t target_age(const struct target *target);
+
 /* Whether it began so lately that what it lacks may yet come. */
 bool target_is_young(const struct target *target);
 

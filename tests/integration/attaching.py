@@ -52,7 +52,8 @@ def recording(pid, output, *options, command=(SAMPLER,), **popen):
         yield client
     finally:
         client.kill()
-        client.communicate()
+        client.wait()
+        client.stderr.close()
 
 
 def finish_recording(client, signal=None):

@@ -136,7 +136,7 @@ def test_status_in_each_format_and_stop(java, sampler, tmp_path):
 
 @every_jvm()
 def test_ps_status_and_stop_do_not_touch_a_jvm_without_the_agent(java, sampler):
-    process = start_resident(java, ["-XX:-UsePerfData"] if java.jvm.version == 11 else [])
+    process = start_resident(java, ["-XX:-UsePerfData"] if java.jvm.version == 17 else [])
     (row,) = [
         row for row in json.loads(sampler("ps", "--json").stdout) if row["pid"] == process.pid
     ]

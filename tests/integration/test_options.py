@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ANY_KIND, Profile, every_jvm
+from harness import Profile, every_jvm
 
 MISTAKES = {
     "intervall=1ms": "'intervall'.*'interval'",
@@ -63,7 +63,7 @@ def test_an_async_profiler_command_line_works(java, tmp_path):
     Profile.read(tmp_path / "out").assert_share("Split.main", 0.2)
 
 
-@every_jvm(kinds=ANY_KIND)
+@every_jvm()
 def test_generated_and_awkward_names_are_the_same_on_every_jvm(java):
     profile = java.profile("Names", 0.3, options="interval=1ms", stderr=None).having("Names.sp*")
     assert profile.total > 0
@@ -79,7 +79,7 @@ def test_naming_options_combine(java):
     assert profile.total > 0
     for stack in profile.stacks:
         assert re.fullmatch(r"\[odd\|name_ 7 tid=\d+\]", stack[0])
-        assert re.fullmatch(r"Names\.main\(\[Ljava/lang/String\|\)V:\d+_\[[01ji]\]", stack[1])
+        assert re.fullmatch(r"java\.lang\.Thread\.run\(\)V:\d+_\[[01ji]\]", stack[1])
     assert not [frame for frame in profile.frames if "$$Lambda" in frame]
 
 

@@ -16,9 +16,8 @@ public class Names {
         return null;
     }
 
-    public static void main(String[] args) {
-        Thread.currentThread().setName("odd;name\n 7");
-        CpuBudget budget = CpuBudget.ofThread(args[0]);
+    static void callThroughProxy(String seconds) {
+        CpuBudget budget = CpuBudget.ofThread(seconds);
         Object proxy = Proxy.newProxyInstance(
             Names.class.getClassLoader(),
             new Class<?>[] {Runnable.class},
@@ -26,4 +25,8 @@ public class Names {
         ((Runnable)proxy).run();
     }
     // clang-format on
+
+    public static void main(String[] args) {
+        new Thread(() -> callThroughProxy(args[0]), "odd;name\n 7").start();
+    }
 }
