@@ -12,7 +12,9 @@ static bool print(const char *text, struct error *error) {
 
 static bool start(JavaVM *java_vm, struct options *options, struct error *error) {
     bool wants_control = !options->no_control;
-    if (!sampling_open(java_vm, options->backend, error) || !session_start(options, error))
+    bool wants_session = options->action == ACTION_START;
+    if (!sampling_open(java_vm, options->backend, error) ||
+        (wants_session && !session_start(options, error)))
         return false;
     if (wants_control)
         control_listen();
@@ -32,6 +34,7 @@ static bool perform(JavaVM *java_vm, struct options *options, struct error *erro
     case ACTION_CONNECT:
         return sampling_open(java_vm, options->backend, error) &&
                control_connect(options->connect, error);
+    case ACTION_STANDBY:
     case ACTION_START:
         break;
     }

@@ -51,6 +51,7 @@ const char *options_help(void) {
            "  log=PATH         Append messages to a file, not to standard error\n"
            "  loglevel=LEVEL   debug, info, warn (default), error or none\n"
            "  strict           Do not let the JVM start if profiling cannot\n"
+           "  standby          Do not profile until the sampler command or the Java API asks\n"
            "  nocontrol        Do not listen for the sampler command\n"
            "  stop, status     With jcmd's JVMTI.agent_load: stop profiling; log its health\n"
            "  help, version    Print this text, or the version\n"

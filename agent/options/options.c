@@ -2,6 +2,7 @@
 
 #include "agent/options/settings.h"
 #include "agent/options/suggestions.h"
+#include "output/writer.h"
 #include "support/clock.h"
 
 #include <stdlib.h>
@@ -64,11 +65,24 @@ static bool parse_item(struct parse *parse, char *item, struct error *error) {
     return fail_unknown_option(name, error);
 }
 
+/* A name without a suffix, such as /dev/stderr, gets collapsed text. So does one whose suffix is
+ * only known once its pattern is filled in. */
+static bool has_unknown_suffix(const char *path) {
+    const char *suffix = strrchr(path, '.');
+    return suffix && !strpbrk(suffix, "/%}") && strcmp(suffix, ".gz") != 0 &&
+           profile_format_of_path(path) == FORMAT_UNKNOWN;
+}
+
 static bool settle_output(struct parse *parse, struct error *error) {
     struct options *options = parse->options;
     if (options->file && options->dir)
         return fail(error, "options 'file' and 'dir' exclude each other: keep 'file' for one "
                            "profile, or 'dir' for continuous profiling");
+    if (options->file && !options->collapsed && has_unknown_suffix(options->file))
+        return fail(
+            error,
+            "bad option 'file=%.200s': the suffix picks the format, so use " PROFILE_SUFFIXES,
+            options->file);
     if (parse->retention_option && !options->dir)
         return fail(error, "option '%s' applies to a folder of windows: add dir=PATH",
                     parse->retention_option);

@@ -7,6 +7,7 @@
 
 enum options_action {
     ACTION_START,
+    ACTION_STANDBY, /* get ready, and start no session */
     ACTION_STOP,    /* on attach: stop every session */
     ACTION_STATUS,  /* on attach: log each session's health */
     ACTION_CONNECT, /* on attach: serve the `sampler` command that waits at `connect` */

@@ -270,6 +270,7 @@ const struct setting settings[] = {
     FLAG("nocontrol", no_control),
     TEXT("connect", connect, "/tmp/socket"),
     ACTION("start", ACTION_START),
+    ACTION("standby", ACTION_STANDBY),
     ACTION("stop", ACTION_STOP),
     ACTION("status", ACTION_STATUS),
     ACTION("help", ACTION_HELP),

@@ -2,11 +2,13 @@
 
 #include "cli/jvm/agent_library.h"
 #include "cli/jvm/attach.h"
+#include "cli/jvm/interrupt.h"
 #include "cli/jvm/sockets.h"
 #include "support/units.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -108,11 +110,27 @@ static char *reply_after(const struct connection *connection, const char *first_
     return strncmp(reply, first_line, strlen(first_line)) == 0 ? reply + strlen(first_line) : NULL;
 }
 
+/* After Ctrl-C a reply that is on its way is still taken, so that the conversation can go on. */
+static bool wait_for_reply(int socket) {
+    enum {
+        GRACE_MILLISECONDS = 2000
+    };
+    if (interrupt_wait_for(socket, clock_now(CLOCK_MONOTONIC) + JVM_PATIENCE))
+        return true;
+    if (errno != EINTR)
+        return false;
+    struct pollfd poller = {.fd = socket, .events = POLLIN};
+    int ready = TEMP_FAILURE_RETRY(poll(&poller, 1, GRACE_MILLISECONDS));
+    errno = EINTR;
+    return ready > 0;
+}
+
 char *connection_request(struct connection *connection, const char *request, struct error *error) {
     connection->is_usage_error = false;
     /* An agent that refuses says why and hangs up, so there may be a reply though this fails. */
     channel_send(connection->socket, request);
-    if (!channel_receive(connection->socket, &connection->reply)) {
+    if (!wait_for_reply(connection->socket) ||
+        !channel_receive(connection->socket, &connection->reply)) {
         connection->is_lost = true;
         fail_to_hear(&connection->target, error);
         return NULL;

@@ -66,16 +66,19 @@ static bool wait_for_end(struct record *record) {
             return true;
         struct agent_health health;
         struct error error;
-        if (!connection_health(connection, &health, &error)) {
+        bool has_health = connection_health(connection, &health, &error);
+        if (connection->is_lost) {
             report("%s", error.text);
             return false;
         }
-        const struct health_fields *session = health_session(&health, record->session);
-        if (!session) {
+        const struct health_fields *session =
+            has_health ? health_session(&health, record->session) : NULL;
+        if (has_health && !session) {
             report("the JVM is exiting, or the recording was stopped in it");
             return false;
         }
-        show_progress(record, now - start, health_number(session, "samples"));
+        if (session)
+            show_progress(record, now - start, health_number(session, "samples"));
         interrupt_wait_for(connection->socket,
                            now + (left < PROGRESS_PERIOD ? left : PROGRESS_PERIOD));
     }

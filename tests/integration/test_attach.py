@@ -115,6 +115,16 @@ def test_record_joins_an_agent_from_another_copy(java, sampler, tmp_path, option
     assert Profile.read(*tmp_path.glob("windows/*.gz")).total > 0
 
 
+def test_an_agent_on_standby_profiles_only_when_asked(java, tmp_path):
+    process = start_resident(java, ["-XX:+DisableAttachMechanism"], agent="standby")
+    assert sessions(process.pid) == []
+    with recording(process.pid, tmp_path / "app.txt") as client:
+        finish_recording(client, signal.SIGINT)
+    assert_shows_the_worker(tmp_path / "app.txt")
+    process.finish(stdout="ready\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["app.txt"]
+
+
 def test_status_in_each_format_and_stop(java, sampler, tmp_path):
     process = start_resident(java, options='interval=1ms,service=a"b\\c')
     wait_until(lambda: sessions(process.pid)[0]["samples"] > 30, "samples")

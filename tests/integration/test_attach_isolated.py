@@ -150,11 +150,14 @@ def test_a_link_in_place_of_a_window_is_not_read(public, tmp_path):
 def make_bare_root(jvm, root):
     """It has what the JVM needs, and so neither the agent nor libunwind."""
     programs = [jvm.tool("java"), shutil.which("setpriv")]
-    libraries = [*jvm.home.glob("**/libjvm.so"), *jvm.home.glob("**/libj9prt*.so")]
+    libraries = [*jvm.home.glob("**/libjvm.so"), *jvm.home.glob("**/libj9*.so")]
     listing = subprocess.run(["ldd", *programs, *libraries], capture_output=True, text=True).stdout
     needed = {os.path.normpath(path) for path in re.findall(r"(/\S+) \(0x", listing)}
     libc = next(Path(path) for path in needed if path.endswith("/libc.so.6"))
-    needed |= {libc.with_name(name) for name in ("librt.so.1", "libdl.so.2", "libpthread.so.0")}
+    needed |= {
+        libc.with_name(name)
+        for name in ("libm.so.6", "librt.so.1", "libdl.so.2", "libpthread.so.0")
+    }
     for path in map(Path, [*needed, programs[1]]):
         if not path.is_relative_to(jvm.home):
             (root / path.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)

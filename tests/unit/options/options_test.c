@@ -72,7 +72,7 @@ static void combines_events(void **state) {
 
 static void accepts_async_profilers_spellings(void **state) {
     (void)state;
-    parse("start,quiet,collapsed,norm,event=itimer,event=ctimer,cstack=dwarf,file=out");
+    parse("start,quiet,collapsed,norm,event=itimer,event=ctimer,cstack=dwarf,file=a.out");
     assert_int_equal(options.action, ACTION_START);
     assert_true(options.cpu && options.collapsed);
     assert_int_equal(options.cstack, CSTACK_MIXED);
@@ -95,6 +95,7 @@ static void names_the_mistake_and_the_fix(void **state) {
         {"event=aloc", "'event=aloc'", "'alloc'"},
         {"file", "'file'", "jcmd"},
         {"file=", "'file='", "needs a value"},
+        {"file=a.jfr", "'file=a.jfr'", ".html"},
         {"file=logs/", "'file=logs/'", "dir="},
         {"file=a.txt,dir=b", "'file'", "'dir'"},
         {"maxsize=1g", "'maxsize'", "dir="},
