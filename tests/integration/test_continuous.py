@@ -18,7 +18,6 @@ from harness.windows import (
     leftovers,
     span,
     wait_for_cpu,
-    wait_for_windows,
     windows,
     worker_cpu_seconds,
 )
@@ -133,8 +132,15 @@ def test_containers_with_the_same_pid_share_a_folder(java, sampler, folder):
     if subprocess.run([*container, "true"], capture_output=True).returncode != 0:
         pytest.skip("needs pid namespaces")
 
+    # These containers share /tmp, where the JVM would name a file after its pid.
+    inside = {"prefix": container, "flags": ["-XX:-UsePerfData"]}
+
     def start():
-        return java.start("Service", agent="dir=profiles,loop=24h", prefix=container)
+        return java.start("Service", agent="dir=profiles,loop=24h", **inside)
+
+    def next_agent_has_recovered():
+        java.run("Hello", agent="dir=profiles,service=next", **inside)
+        return not dead.exists()
 
     def journals():
         return set(folder.glob("*.journal"))
@@ -144,8 +150,7 @@ def test_containers_with_the_same_pid_share_a_folder(java, sampler, folder):
     living = [start(), start()]
     wait_until(lambda: len(journals()) == 3, "three journals")
     doomed.kill()
-    while dead.exists():
-        java.run("Hello", agent="dir=profiles,service=next", prefix=container)
+    wait_until(next_agent_has_recovered, "the killed container to end")
     assert len(journals()) == 2
     for service in living:
         service.finish()
