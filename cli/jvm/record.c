@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define PROGRESS_PERIOD (500 * MILLISECOND)
-#define WRITER_PATIENCE (5 * SECOND)
+#define WRITER_PATIENCE (3 * SECOND)
 
 struct record {
     struct recording recording;
@@ -121,7 +121,11 @@ static int record_jvm(struct record *record, pid_t pid, const struct arguments *
         status = connection->is_usage_error ? usage_error(arguments, "%s", error.text)
                                             : report_failure("%s", error.text);
     }
-    workspace_remove(&record->workspace, &connection->target);
+    /* A JVM that has stalled still needs the folder, and removes it when it sees that we have gone.
+     */
+    if (record->workspace.folder >= 0 &&
+        !recording_find_writers(record->workspace.folder, NULL, NULL))
+        workspace_remove(&record->workspace, &connection->target);
     connection_close(connection);
     return status;
 }

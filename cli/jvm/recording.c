@@ -5,6 +5,7 @@
 #include "output/reader.h"
 #include "output/window/folder.h"
 #include "output/writer.h"
+#include "support/clock.h"
 #include "support/units.h"
 
 #include <errno.h>
@@ -158,12 +159,13 @@ static void report_written(const struct profile *profile, const char *path) {
     const struct metadata *metadata = profile_metadata(profile);
     report("wrote %s: %s %s samples over %s", path, format_count(metadata->samples).text,
            metadata->event, format_time(metadata_duration(metadata)).text);
-    if (metadata->samples == 0 && strcmp(metadata->event, "cpu") == 0)
+    if (metadata->samples == 0 && metadata_duration(metadata) >= SECOND &&
+        strcmp(metadata->event, "cpu") == 0)
         report("the JVM was idle; -e wall shows what it waits for");
     if (metadata->dropped > 0)
         report("%s more samples had to be dropped", format_count(metadata->dropped).text);
     if (metadata->recovered > 0)
-        report("the JVM ended abruptly, so up to a second may be missing");
+        report("the JVM did not finish the recording, so its last second may be missing");
     if (metadata->bias[0])
         report("note: %s", metadata->bias);
 }

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -24,13 +25,9 @@ from attaching import (
 from harness import HOTSPOT, OPENJ9, SAMPLER, Profile, every_jvm, one_jvm, wait_until
 
 
-def threads_and_descriptors(pid):
-    names = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
-    links = [os.path.realpath(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
-    return (
-        sorted(name for name in names if name.startswith("sampler")),
-        sum("socket:" in link or ".sampler-" in link for link in links),
-    )
+def agent_threads(pid):
+    names = subprocess.run(f"cat /proc/{pid}/task/*/comm", shell=True, capture_output=True).stdout
+    return set(re.findall("^sampler.*", names.decode(), re.M))
 
 
 @every_jvm(kinds=(HOTSPOT, OPENJ9))
@@ -49,10 +46,12 @@ def test_record_keeps_to_its_duration_and_leaves_nothing(java, sampler, tmp_path
     sampler("record", process.pid, "-d", "0.5s", "-e", "cpu,wall", "-t", "-o", "app.collapsed.gz")
     assert Profile.read(tmp_path / "app.wall.collapsed.gz").count("Resident.main") > 0
     assert Profile.read(tmp_path / "app.collapsed.gz").metadata["event"] == "cpu"
+    descriptors = Path(f"/proc/{process.pid}/fd")
+    after_first = len(list(descriptors.iterdir()))
     for _ in range(5):
         sampler("record", process.pid, "-d", "10ms", "-o", "-")
-    idle = (["sampler drain\n"], 2)
-    wait_until(lambda: threads_and_descriptors(process.pid) <= idle, "threads and sockets to go")
+    wait_until(lambda: agent_threads(process.pid) <= {"sampler drain"}, "the threads to end")
+    wait_until(lambda: len(list(descriptors.iterdir())) <= after_first, "descriptors to close")
     assert not Path(f"/tmp/.attach_pid{process.pid}").exists()
     finish_unharmed(process)
 
@@ -78,6 +77,20 @@ def test_a_client_that_dies_leaves_no_session_and_no_folder(java, tmp_path):
         assert folder.stat().st_mode & 0o777 == 0o700
     wait_until(lambda: not folder.exists(), "the folder to go")
     assert sessions(process.pid) == []
+    finish_unharmed(process)
+
+
+def test_ctrl_c_gets_what_there_is_from_a_frozen_jvm(java, sampler, tmp_path):
+    process = start_resident(java)
+    with recording(process.pid, tmp_path / "app.txt") as client:
+        folder = Path(sessions(process.pid)[0]["output"])
+        wait_until(lambda: "Resident.work" in sampler("merge", folder, status=None).stdout)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1)  # The command is then waiting for the answer to its next question.
+        finish_recording(client, signal.SIGINT)
+    assert_shows_the_worker(tmp_path / "app.txt")
+    process.send_signal(signal.SIGCONT)
+    wait_until(lambda: not folder.exists(), "the folder to go")
     finish_unharmed(process)
 
 
