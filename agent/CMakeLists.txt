@@ -11,16 +11,16 @@ add_library(agent STATIC backend.c backend_hotspot.c collector.c demand.c drain.
 target_link_libraries(agent PUBLIC agent_naming agent_options store output walker own_thread m
     ${CMAKE_DL_LIBS})
 
-add_subfolders()
-
 # The library is never unloaded, as a signal may still be on its way, and it is bound at once, as
 # the lazy resolver must not run in a handler.
 add_library(sampler_library SHARED entry.c)
 target_link_libraries(sampler_library PRIVATE agent)
 target_link_options(sampler_library PRIVATE
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-    "LINKER:-z,nodelete,-z,now,-z,relro,-z,noexecstack,--gc-sections,--as-needed")
+    "LINKER:-z,nodelete,-z,now,-z,relro,-z,noexecstack,--no-undefined,--gc-sections,--as-needed")
 set_target_properties(sampler_library PROPERTIES
     OUTPUT_NAME sampler
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_subfolders()

@@ -37,6 +37,12 @@ struct backend {
     /* Optional. Called on the thread itself, with the list locked, as it ends or detaches. */
     void (*thread_left)(struct thread *thread, JNIEnv *jni);
 
+    /* Optional, signal-safe, and about the calling thread. The id is that of the running
+     * Java thread, which matters if it is a virtual one; 0 if unknown. */
+    bool (*awaits_monitor)(const struct thread *thread);
+    uint64_t (*java_thread_id)(const struct thread *thread);
+    bool (*thread_name)(const struct thread *thread, char *name, size_t capacity);
+
     void *(*tracer_new)(struct modules *modules);
     void (*tracer_free)(void *tracer);
     size_t (*tracer_memory)(const void *tracer);

@@ -15,6 +15,8 @@ static bool describe_thread(JNIEnv *jni, jthread java_thread,
 
 static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_thread,
                           bool is_current) {
+    if (!backend_hotspot_facts.vm)
+        thread_facts_find(&backend_hotspot_facts, hotspot, jni);
     struct hotspot_thread found;
     if (is_current)
         thread->vm_thread = hotspot_thread_of_env(hotspot, jni);
@@ -62,6 +64,9 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .name = "hotspot",
         .describe_thread = describe_thread,
         .thread_joined = thread_joined,
+        .awaits_monitor = backend_hotspot_awaits_monitor,
+        .java_thread_id = backend_hotspot_java_thread_id,
+        .thread_name = backend_hotspot_thread_name,
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
         .tracer_memory = tracer_memory,

@@ -2,6 +2,7 @@
 
 #include "agent/backend.h"
 #include "agent/doorbell.h"
+#include "agent/events/labels.h"
 #include "agent/stack_room.h"
 #include "arch/host.h"
 #include "support/clock.h"
@@ -11,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    KERNEL_NAME_SIZE = 16,
+
     LONGEST_TEXT = 4096,
     /* Reading the clock is a noticeable part of a short walk, so few are timed. */
     TIMED_EVERY = 16,
@@ -24,14 +25,17 @@ struct capture_state capture_state;
 
 struct texts {
     const char *text[TEXT_COUNT];
-    char kernel_name[KERNEL_NAME_SIZE];
+    char name[TEXT_CELL_SIZE];
 };
 
 static const char *thread_name(const struct thread *thread, struct texts *texts) {
+    const struct backend *backend = capture_state.backend;
+    if (backend->thread_name && backend->thread_name(thread, texts->name, sizeof texts->name))
+        return texts->name;
     const struct text_cell *name = thread->name;
     if (name && text_cell_get(name)[0])
         return text_cell_get(name);
-    return syscall(SYS_prctl, PR_GET_NAME, texts->kernel_name) == 0 ? texts->kernel_name : NULL;
+    return syscall(SYS_prctl, PR_GET_NAME, texts->name) == 0 ? texts->name : NULL;
 }
 
 static uint16_t size_of_text(const char *text) {
@@ -46,8 +50,7 @@ static size_t gather_texts(struct capture *capture, struct texts *texts) {
     sizes[TEXT_THREAD_NAME] = size_of_text(texts->text[TEXT_THREAD_NAME]);
     texts->text[TEXT_LEAF] = capture->leaf;
     sizes[TEXT_LEAF] = size_of_text(capture->leaf);
-    texts->text[TEXT_LABELS] = NULL;
-    sizes[TEXT_LABELS] = 0;
+    texts->text[TEXT_LABELS] = labels_current(capture->thread, &sizes[TEXT_LABELS]);
 
     size_t size = sizeof(struct sample);
     for (size_t i = 0; i < TEXT_COUNT; i++)
@@ -107,18 +110,29 @@ __attribute__((noinline)) static bool walk_into(struct lane *lane, struct captur
         .ucontext = capture->ucontext,
         .jni = capture->jni,
     };
-    struct trace trace;
+    struct trace trace = {0};
     lane->backend->trace(lane->tracer, &request, &trace);
     if (!write_record(&lane->ring, capture, &trace))
         return false;
+    capture->is_urgent = trace.awaits_rules;
     lane->backend->trace_delivered(lane->tracer);
     return true;
 }
 
+/* With so little stack, not even a guarded read may be risked. */
+static bool write_without_stack(struct ring *ring, const struct sample *sample) {
+    struct sample *record = ring_reserve(ring, sizeof *record);
+    if (!record)
+        return false;
+    *record = *sample;
+    ring_publish(ring);
+    return true;
+}
+
 static bool capture_into(struct lane *lane, struct capture *capture, uint32_t depth) {
-    static const struct trace no_trace;
+
     if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
-        return write_record(&lane->ring, capture, &no_trace);
+        return write_without_stack(&lane->ring, &capture->sample);
     if (LIKELY(++lane->walks % TIMED_EVERY != 0))
         return walk_into(lane, capture, depth);
 
@@ -142,7 +156,7 @@ bool capture_sample(struct capture *capture) {
     }
     if (UNLIKELY(!is_written))
         capture_state.dropped[capture->sample.event]++;
-    if (UNLIKELY(!is_written || ring_used(&lane->ring) >= WAKE_DRAIN_AT))
+    if (UNLIKELY(!is_written || capture->is_urgent || ring_used(&lane->ring) >= WAKE_DRAIN_AT))
         doorbell_ring();
     else
         doorbell_ring_if_idle();

@@ -12,6 +12,7 @@ struct capture_state {
     atomic_uint depth;
     atomic_bool wants_lines;
     atomic_bool wants_names;
+    const struct backend *_Atomic backend;
 
     alignas(CACHE_LINE) _Atomic uint64_t dropped[EVENT_COUNT + 1];
     struct lanes lanes;
@@ -25,6 +26,7 @@ struct capture {
     const char *leaf;     /* or NULL */
     void *ucontext;       /* in a signal handler; otherwise only Java frames are taken */
     JNIEnv *jni;          /* outside one */
+    bool is_urgent;       /* set on the way: the drain thread has work that later walks need */
 };
 
 /* False if the sample was dropped, and counted as that. */

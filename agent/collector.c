@@ -172,7 +172,7 @@ bool collector_use_backend(const struct backend *backend, observer *observe, str
         library_hook_install(collector.modules);
         set_stack_margins();
     }
-    collector.backend = backend;
+    capture_state.backend = collector.backend = backend;
     collector.cores = count_cores();
 
     for (unsigned i = 0; i < lanes->count; i++) {

@@ -8,6 +8,14 @@
 
 #define LONGEST_FORK_PAUSE (60 * SECOND)
 
+enum {
+    /* Both in first samples. */
+    LONGEST_BRIEF_LIFE = 4,
+    LARGEST_DEBT = 32,
+};
+
+static _Atomic int64_t debt_to_brief_threads;
+
 struct process_timer process_timer = {.id = NO_TIMER};
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer) {
@@ -39,12 +47,35 @@ static void make_way_for_fork(struct cpu_timer *timer, int64_t weight, int64_t *
     timer->owed = timer->fork_pause - timer->interval;
 }
 
+static int64_t usual_first_weight(const struct cpu_timer *timer) {
+    return timer->interval > timer->tick ? timer->interval : timer->tick;
+}
+
+void cpu_timer_note_end(const struct cpu_timer *timer, int64_t cpu_time) {
+    int64_t life = cpu_time - timer->started_at;
+    int64_t error = life - timer->credited;
+    int64_t limit = LARGEST_DEBT * usual_first_weight(timer);
+    if (life > 0 && life <= LONGEST_BRIEF_LIFE * usual_first_weight(timer) &&
+        (error > 0 ? debt_to_brief_threads < limit : debt_to_brief_threads > -limit))
+        debt_to_brief_threads += error;
+}
+
+/* Whole intervals, so that counts need no rounding. It is at least -`weight`. */
+static int64_t take_debt(const struct cpu_timer *timer, int64_t weight) {
+    int64_t debt = debt_to_brief_threads;
+    int64_t share = (debt < -weight ? -weight : debt) / timer->interval * timer->interval;
+    return share && atomic_compare_exchange_strong(&debt_to_brief_threads, &debt, debt - share)
+               ? share
+               : 0;
+}
+
 int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_forking,
                         int64_t *next_expiry) {
     *next_expiry = 0;
     int64_t weight = LIKELY(timer->has_fired) ? (1 + (int64_t)overrun) * timer->interval
                                               : weigh_first(timer, overrun, next_expiry);
-    int64_t owed = timer->owed;
+    int64_t owed = timer->owed + (timer->has_fired ? 0 : take_debt(timer, weight));
+    timer->credited += weight;
     timer->has_fired = true;
     timer->owed = 0;
     if (UNLIKELY(is_forking))

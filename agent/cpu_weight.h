@@ -22,6 +22,8 @@ struct cpu_timer {
     int64_t phase; /* in [0, interval) */
     int64_t owed;  /* time that the next sample stands for as well */
     int64_t fork_pause;
+    int64_t started_at; /* the thread's CPU time */
+    int64_t credited;
 };
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer);
@@ -30,6 +32,10 @@ int64_t cpu_timer_first_expiry(const struct cpu_timer *timer);
  * that much later. `is_forking` says that the signal has made the kernel start a fork over. */
 int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_forking,
                         int64_t *next_expiry);
+
+/* On a busy machine, threads start just after a tick, so short ones see too few. What their samples
+ * missed or overstated is settled on the first samples of later threads. */
+void cpu_timer_note_end(const struct cpu_timer *timer, int64_t cpu_time);
 
 bool cpu_timer_set(int id, int64_t next_expiry, int64_t interval);
 

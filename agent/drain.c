@@ -65,16 +65,10 @@ struct vitals drain_vitals(void) {
 }
 
 static void record(const struct observation *observation) {
-    enum event event = observation->sample->event;
-    if (event == EVENT_NONE) {
+    if (observation->sample->event == EVENT_NONE)
         drain.unweighted_walks++;
-        return;
-    }
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        struct recording *recording = drain.recordings[i];
-        if (recording && recording->recorders[event])
-            recorder_record(recording->recorders[event], collector_modules(), observation);
-    }
+    else
+        events_record(collector_modules(), observation);
 }
 
 bool drain_use_backend(const struct backend *backend, const char *jvm, struct error *error) {
@@ -146,7 +140,7 @@ static void run_round(void) {
     }
     if (has_sessions())
         timers_maintain(now.steady);
-    wait = sooner(wait, events_tick(drain.recordings));
+    wait = sooner(wait, events_tick());
     if (!mailbox.calls)
         doorbell_wait(wait, wait > NAP && samples == 0);
 }

@@ -3,7 +3,7 @@
 #include "agent/capture.h"
 #include "agent/doorbell.h"
 #include "agent/own_thread.h"
-#include "arch/host_fork.h"
+#include "arch/host_syscall.h"
 #include "support/clock.h"
 #include "support/thread_id.h"
 
@@ -49,6 +49,8 @@ static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) 
     if (UNLIKELY(next_expiry))
         cpu_timer_set(id, next_expiry, thread->timer.interval);
     sample(thread, EVENT_CPU, weight, ucontext);
+    /* The kernel drops a signal that is sent while the timer's is pending. */
+    wall_answer(thread, ucontext);
 }
 
 __attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight, void *ucontext) {
@@ -92,8 +94,18 @@ static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
         on_process_timer(0, ucontext);
         return true;
     }
+    if (info->si_code == SI_QUEUE && thread_from_cookie(info->si_value, &thread)) {
+        if (thread && thread->tid == current_thread_id())
+            wall_answer(thread, ucontext);
+        return true;
+    }
+    if (!(thread = thread_find(current_thread_id())))
+        return false;
+    /* Once the quota of queued signals is used up, ours arrive without their cookie. */
+    if (wall_answer(thread, ucontext) && info->si_code == SI_USER && info->si_pid == 0)
+        return true;
     /* Stress tests send these, to have walks at a rate that no timer reaches. */
-    if (info->si_code == SI_TKILL && (thread = thread_find(current_thread_id())))
+    if (info->si_code == SI_TKILL)
         sample(thread, EVENT_NONE, 0, ucontext);
     return false;
 }

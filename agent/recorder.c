@@ -69,7 +69,11 @@ static void remember(struct recorder *recorder, const struct sample *sample, uin
         return;
     memset(recorder->subjects + old, 0,
            (recorder->subject_capacity - old) * sizeof(struct subject));
-    recorder->subjects[sample->subject] = (struct subject){node, sample->subject_generation};
+    /* An earlier sample may come later, through another lane. */
+    struct subject *subject = &recorder->subjects[sample->subject];
+    if (subject->node == PROFILE_ROOT ||
+        (int32_t)(sample->subject_generation - subject->generation) >= 0)
+        *subject = (struct subject){node, sample->subject_generation};
 }
 
 /* WALK_ROOT if nothing is missing but what a depth limit cut off. */

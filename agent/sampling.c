@@ -4,6 +4,8 @@
 #include "agent/demand.h"
 #include "agent/drain.h"
 #include "agent/events/events.h"
+#include "agent/events/renames.h"
+#include "agent/events/wall.h"
 #include "agent/fault_guard.h"
 #include "agent/flight_recorder.h"
 #include "agent/jvm.h"
@@ -92,15 +94,16 @@ static bool apply(const struct demand *demand, JNIEnv *jni, struct error *error)
 
     capture_state.wants_lines = demand->lines;
     capture_state.wants_names = demand->thread_names;
-    bool are_events_on = events_apply(demand, jni, error);
-    if (demand->thread_names && !sampling.demand.thread_names)
+    if (demand->thread_names && !sampling.demand.thread_names) {
+        renames_follow(jni);
         threads_adopt_all(sampling.backend, jvm_jvmti(), jni);
+    }
     capture_state.depth = is_on ? smaller(demand->depth + DEPTH_SLACK, WALK_DEPTH_LIMIT) : 0;
     if (is_on)
         threads_scan();
     timers_set_interval(sampling.is_halted ? 0 : demand->cpu_interval);
     sampling.demand = *demand;
-    return are_events_on;
+    return events_apply(demand, jni, error);
 }
 
 static bool update(struct demand *demand, struct error *error) {
@@ -124,6 +127,7 @@ bool sampling_update(struct error *error) {
 void sampling_halt(void) {
     sampling.is_halted = true;
     capture_state.depth = 0;
+    wall_set_interval(0);
     timers_halt();
 }
 
@@ -149,6 +153,7 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
 
 static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     (void)jvmti, (void)jni;
+    events_jvm_ends();
     session_stop_for_exit();
 }
 

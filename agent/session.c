@@ -91,6 +91,7 @@ static void await_other_closers(void) {
 static bool end_sessions(uint32_t number, bool keeps_profiles, struct error *error) {
     if (owner != getpid())
         return true;
+    events_catch_up();
     struct removal removal = {.number = number, .keeps_profiles = keeps_profiles};
     if (!drain_call(remove_task, &removal, error))
         return false;
@@ -189,6 +190,7 @@ static bool dump_task(void *argument, struct error *error) {
 }
 
 bool session_dump(uint32_t number, struct error *error) {
+    events_catch_up();
     struct dump dump = {.number = number};
     if (!drain_call(dump_task, &dump, error))
         return false;
@@ -223,4 +225,15 @@ static bool status_task(void *argument, struct error *error) {
 bool session_status(struct agent_status *status) {
     *status = (struct agent_status){.backend = ""};
     return owner == 0 || drain_call(status_task, status, NULL);
+}
+
+bool session_dump_all(struct error *error) {
+    struct agent_status *status = malloc(sizeof *status);
+    if (!status)
+        return fail(error, "out of memory");
+    bool are_written = session_status(status) || fail(error, "the agent does not answer");
+    for (size_t i = 0; i < status->session_count; i++)
+        are_written &= session_dump(status->sessions[i].number, error);
+    free(status);
+    return are_written;
 }

@@ -19,6 +19,7 @@ uint32_t session_start(struct options *options, struct error *error);
 /* Writes what the session has so far, and goes on sampling. In a session with windows, this closes
  * the open one. Waits for the disk, for a bounded time. */
 bool session_dump(uint32_t number, struct error *error);
+bool session_dump_all(struct error *error);
 
 /* Ends the session and writes its files. Waits for the disk, for a bounded time. If the session is
  * ending or has ended by other means, this waits for that, and succeeds. */

@@ -210,16 +210,29 @@ static void reverse(uint32_t *frames, size_t count) {
     }
 }
 
+static const char *after(const char *text, const char *end) {
+    return text < end ? text + strlen(text) + 1 : end;
+}
+
+static bool is_overridden(const char *key, const char *end) {
+    for (const char *later = key; (later = after(after(later, end), end)) < end;) {
+        if (strcmp(later, key) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void push_labels(struct spelling *spelling, const struct observation *observation) {
     const char *key = observation->texts[TEXT_LABELS];
     if (!key)
         return;
     const char *end = key + observation->sample->text_sizes[TEXT_LABELS];
     size_t first = spelling->depth;
-    for (const char *value; key < end && (value = key + strlen(key) + 1) < end;) {
+    for (const char *value; (value = after(key, end)) < end; key = after(value, end)) {
+        if (is_overridden(key, end))
+            continue;
         naming_append_label(key, value, &spelling->text);
         push_text(spelling, KIND_LABEL);
-        key = value + strlen(value) + 1;
     }
     reverse(spelling->frames + first, spelling->depth - first);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/cpu_weight.h"
+#include "agent/events/wall_answer.h"
 #include "agent/text_cell.h"
 
 #include <signal.h>
@@ -18,6 +19,8 @@ struct thread {
     _Atomic uintptr_t stack_low; /* both 0 if unknown */
     _Atomic uintptr_t stack_high;
     struct cpu_timer timer;
+    struct wall_exchange wall;
+    atomic_uint label_block; /* 0 if it has none */
 
     /* Where the bounds do not apply: a range of the stack that was found to be there. */
     uintptr_t probed_low;

@@ -1,6 +1,7 @@
 #include "agent/threads.h"
 
 #include "agent/capture.h"
+#include "agent/events/labels.h"
 #include "agent/own_thread.h"
 #include "agent/timers.h"
 #include "support/clock.h"
@@ -72,6 +73,7 @@ static struct thread *add_thread(pid_t tid, int64_t owed) {
     if (!thread)
         return NULL;
     thread->lane = 0;
+    thread->wall.request = 0;
     thread->probed_low = thread->probed_high = 0;
     thread->last_scan = list.scan;
     thread->announces_exit = thread->has_left_jvm = false;
@@ -91,6 +93,7 @@ static void remove_thread(struct thread *thread) {
         link = &(*link)->next;
     *link = thread->next;
 
+    labels_release_from_thread(thread);
     thread->tid = 0;
     thread->is_java = false;
     thread->vm_thread = thread->stack_high = thread->stack_low = 0;
@@ -121,17 +124,29 @@ struct thread *threads_current(void) {
     return thread ? thread : thread_find(current_thread_id());
 }
 
-/* A slot that a scan made may be that of an earlier thread with the same id, so it is replaced. */
-static struct thread *list_current_thread(void) {
-    struct thread *thread = pthread_getspecific(list.own_slot);
-    if (thread)
-        return thread;
-    pid_t tid = current_thread_id();
-    if ((thread = thread_find(tid)))
-        remove_thread(thread);
-    if ((thread = add_thread(tid, 0)))
+static struct thread *keep_current_thread(pid_t tid) {
+    struct thread *thread = thread_find(tid);
+    if (!thread)
+        thread = add_thread(tid, 0);
+    if (thread && !thread->announces_exit)
         thread->announces_exit = pthread_setspecific(list.own_slot, thread) == 0;
     return thread;
+}
+
+struct thread *threads_keep_current(void) {
+    threads_lock();
+    struct thread *thread = keep_current_thread(current_thread_id());
+    threads_unlock();
+    return thread;
+}
+
+/* A slot that a scan made may be that of an earlier thread with the same id, so it is replaced. */
+static struct thread *list_current_thread(void) {
+    pid_t tid = current_thread_id();
+    struct thread *thread = thread_find(tid);
+    if (thread && !thread->announces_exit)
+        remove_thread(thread);
+    return keep_current_thread(tid);
 }
 
 static struct thread_description describe_current_thread(void) {
@@ -193,15 +208,14 @@ void threads_left_jvm(const struct backend *backend, JNIEnv *jni) {
     if (own_thread_is(tid))
         return;
     threads_lock();
-    struct thread *thread = thread_find(tid);
-    if (thread || (thread = list_current_thread())) {
+    struct thread *thread = keep_current_thread(tid);
+    if (thread) {
         if (thread->is_java && backend->thread_left)
             backend->thread_left(thread, jni);
         thread->is_java = false;
         thread->vm_thread = 0;
         thread->has_left_jvm = true;
-        if (!thread->announces_exit)
-            thread->announces_exit = pthread_setspecific(list.own_slot, thread) == 0;
+        labels_release_from_thread(thread);
     }
     threads_unlock();
 }

@@ -29,6 +29,9 @@ void threads_renamed(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni
 /* The calling thread's slot, or NULL. */
 struct thread *threads_current(void);
 
+/* The same, but makes one if need be, which lasts as long as the thread. */
+struct thread *threads_keep_current(void);
+
 /* Finds the threads that JVMTI does not announce, and drops those of them that have ended.
  * False if the list stayed locked. */
 bool threads_scan(void);

@@ -103,7 +103,8 @@ static bool arm(struct thread *thread, int64_t owed) {
     timer->tick = timers.tick;
     timer->phase = (int64_t)(hash_word(timers.random++) % (uint64_t)timer->interval);
     timer->owed = process_timer.stands_in ? 0 : owed;
-    timer->fork_pause = 0;
+    timer->fork_pause = timer->credited = 0;
+    timer->started_at = clock_now(thread_cpu_clock(thread->tid));
     timer->id = id;
     if (cpu_timer_set(id, cpu_timer_first_expiry(timer), timer->interval))
         return true;
@@ -119,7 +120,11 @@ void timers_add_thread(struct thread *thread, int64_t owed) {
 void timers_remove_thread(struct thread *thread) {
     if (timers.interval && thread->timer.id == NO_TIMER)
         timers.missing--;
+    if (thread->timer.id == NO_TIMER)
+        return;
     delete_timer(&thread->timer.id);
+    if (thread->announces_exit)
+        cpu_timer_note_end(&thread->timer, clock_now(thread_cpu_clock(thread->tid)));
 }
 
 static void pace_process_timer(int64_t interval) {

@@ -1,29 +1,108 @@
 #include "agent/events/events.h"
 
-bool events_negotiate(struct options *options, struct error *error) {
-    return !(options->wall || options->alloc || options->lock) ||
-           fail(error, "this build samples only CPU time");
-}
+#include "agent/drain.h"
+#include "agent/events/alloc.h"
+#include "agent/events/labels.h"
+#include "agent/events/live.h"
+#include "agent/events/lock.h"
+#include "agent/events/thread_state.h"
+#include "agent/events/waits.h"
+#include "agent/events/wall.h"
 
-bool events_apply(const struct demand *demand, JNIEnv *jni, struct error *error) {
-    (void)demand, (void)jni, (void)error;
+static atomic_bool is_live_on;
+
+bool events_negotiate(struct options *options, struct error *error) {
+    if (!options->alloc || alloc_prepare(options->alloc_interval, error))
+        return true;
+    if (options->strict || !(options->cpu || options->wall || options->lock))
+        return false;
+    log_warn("%s; the other events are recorded", error->text);
+    options->alloc = options->live = false;
     return true;
 }
 
-int64_t events_tick(struct recording *const recordings[SESSION_LIMIT]) {
-    (void)recordings;
-    return INT64_MAX;
+bool events_apply(const struct demand *demand, JNIEnv *jni, struct error *error) {
+    wall_set_interval(demand->wall_interval);
+    is_live_on = demand->live;
+    bool is_applied = alloc_apply(demand, error);
+    return lock_apply(demand, jni, error) && is_applied;
+}
+
+void events_catch_up(void) {
+    if (is_live_on)
+        live_catch_up();
+}
+
+void events_jvm_ends(void) {
+    events_catch_up();
+    if (is_live_on)
+        live_judge_the_rest();
+}
+
+static void record(enum event event, struct modules *modules,
+                   const struct observation *observation) {
+    struct recording *const *recordings = drain_recordings();
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (recordings[i] && recordings[i]->recorders[event])
+            recorder_record(recordings[i]->recorders[event], modules, observation);
+    }
+}
+
+/* One walk serves both events. The live profile only learns the stack, and counts it later. */
+static void record_allocation(struct modules *modules, const struct observation *observation) {
+    struct sample sample = *observation->sample;
+    struct observation part = *observation;
+    part.sample = &sample;
+    sample.subject = 0;
+    record(EVENT_ALLOC, modules, &part);
+    sample.subject = observation->sample->subject;
+    sample.weight = 0;
+    record(EVENT_LIVE, modules, &part);
+}
+
+static void record_wall(struct modules *modules, const struct observation *observation) {
+    struct observation refined = *observation;
+    refined.texts[TEXT_LEAF] = thread_state_refine(refined.texts[TEXT_LEAF], &refined.stack);
+    record(EVENT_WALL, modules, &refined);
+}
+
+void events_record(struct modules *modules, const struct observation *observation) {
+    enum event event = observation->sample->event;
+    if (event == EVENT_ALLOC)
+        record_allocation(modules, observation);
+    else if (event == EVENT_WALL)
+        record_wall(modules, observation);
+    else
+        record(event, modules, observation);
+    if (event == EVENT_LOCK)
+        waits_observe(observation->sample);
+}
+
+int64_t events_tick(void) {
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    waits_count(now);
+    live_tick(now);
+    return wall_tick(now);
 }
 
 void events_settle(enum event event, struct recorder *recorder) {
-    (void)event, (void)recorder;
+    if (event == EVENT_WALL)
+        wall_settle();
+    else if (event == EVENT_LIVE)
+        live_settle(recorder);
+    else if (event == EVENT_LOCK)
+        waits_count(clock_now(CLOCK_MONOTONIC));
 }
 
 subject_test *events_subject_test(enum event event) {
-    (void)event;
-    return NULL;
+    static subject_test *const tests[EVENT_COUNT] = {
+        [EVENT_WALL] = wall_is_current,
+        [EVENT_LIVE] = live_is_current,
+        [EVENT_LOCK] = waits_is_current,
+    };
+    return tests[event];
 }
 
 size_t events_memory(void) {
-    return 0;
+    return wall_memory() + live_memory() + labels_memory();
 }

@@ -1,0 +1,94 @@
+/* The native methods of sampler.Agent. The JVM finds them by name in any loaded agent, whichever
+ * class loader has the API. */
+#include "agent/events/labels.h"
+#include "agent/sampling.h"
+#include "agent/session.h"
+#include "agent/threads.h"
+
+#include <stdlib.h>
+
+/* Texts cross as bytes, because JNI's strings are not quite UTF-8. */
+static void throw_failure(JNIEnv *jni, jclass agent, bool is_in_options,
+                          const struct error *error) {
+    jsize size = (jsize)strlen(error->text);
+    jmethodID throw = (*jni)->GetStaticMethodID(jni, agent, "fail", "(Z[B)V");
+    jbyteArray text = throw ? (*jni)->NewByteArray(jni, size) : NULL;
+    if (!text)
+        return;
+    (*jni)->SetByteArrayRegion(jni, text, 0, size, (const jbyte *)error->text);
+    (*jni)->CallStaticVoidMethod(jni, agent, throw, (jboolean)is_in_options, text);
+}
+
+static bool open_sampling(JNIEnv *jni, enum backend_choice backend, struct error *error) {
+    JavaVM *java_vm;
+    if ((*jni)->GetJavaVM(jni, &java_vm) != JNI_OK)
+        return fail(error, "cannot find the JVM");
+    return sampling_open(java_vm, backend, error);
+}
+
+JNIEXPORT jobject JNICALL Java_sampler_Agent_labelBlocks(JNIEnv *jni, jclass agent) {
+    (void)agent;
+    size_t size;
+    void *blocks = open_sampling(jni, BACKEND_AUTO, &(struct error){0}) ? labels_open(&size) : NULL;
+    return blocks ? (*jni)->NewDirectByteBuffer(jni, blocks, (jlong)size) : NULL;
+}
+
+JNIEXPORT jint JNICALL Java_sampler_Agent_claimBlock(JNIEnv *jni, jclass agent,
+                                                     jlong virtual_thread) {
+    (void)jni, (void)agent;
+    if (virtual_thread)
+        return (jint)labels_claim_for_virtual_thread(virtual_thread);
+    struct thread *thread = threads_keep_current();
+    return thread ? (jint)labels_claim_for_thread(thread) : 0;
+}
+
+JNIEXPORT void JNICALL Java_sampler_Agent_releaseBlock(JNIEnv *jni, jclass agent, jint block) {
+    (void)jni, (void)agent;
+    if (block > 0 && block <= LABEL_BLOCK_LIMIT)
+        labels_release_from_virtual_thread(block);
+}
+
+static bool parse(JNIEnv *jni, jbyteArray bytes, struct options *options, struct error *error) {
+    jsize size = (*jni)->GetArrayLength(jni, bytes);
+    char *text = calloc((size_t)size + 1, 1);
+    if (!text)
+        return fail(error, "out of memory");
+    (*jni)->GetByteArrayRegion(jni, bytes, 0, size, (jbyte *)text);
+    bool is_parsed = strlen(text) == (size_t)size ? options_parse(text, options, error)
+                                                  : fail(error, "the options hold a NUL");
+    free(text);
+    if (!is_parsed || options->action == ACTION_START)
+        return is_parsed;
+    options_free(options);
+    return fail(error, "these options do not start a profile");
+}
+
+JNIEXPORT jint JNICALL Java_sampler_Agent_start(JNIEnv *jni, jclass agent, jbyteArray text) {
+    struct options options = {0};
+    struct error error;
+    if (!parse(jni, text, &options, &error)) {
+        throw_failure(jni, agent, true, &error);
+        return 0;
+    }
+    uint32_t session = 0;
+    if (options_open_log(&options, &error) && open_sampling(jni, options.backend, &error))
+        session = session_start(&options, &error);
+    options_free(&options);
+    if (!session)
+        throw_failure(jni, agent, false, &error);
+    return (jint)session;
+}
+
+/* For these two, session 0 is every session. */
+
+JNIEXPORT void JNICALL Java_sampler_Agent_dump(JNIEnv *jni, jclass agent, jint session) {
+    struct error error;
+    if (!(session ? session_dump(session, &error) : session_dump_all(&error)))
+        throw_failure(jni, agent, false, &error);
+}
+
+JNIEXPORT void JNICALL Java_sampler_Agent_stop(JNIEnv *jni, jclass agent, jint session) {
+    struct error error;
+    if (!(session ? session_stop(session, &error) : session_stop_all(&error)))
+        throw_failure(jni, agent, false, &error);
+}

@@ -1,0 +1,11 @@
+/* JVMTI's sampled allocations, as estimates of bytes. Not signal-safe. */
+#pragma once
+
+#include "agent/demand.h"
+
+#include <jni.h>
+
+/* False, with the reason, if this JVM cannot sample allocations for us. */
+bool alloc_prepare(uint64_t interval, struct error *error);
+
+bool alloc_apply(const struct demand *demand, struct error *error);

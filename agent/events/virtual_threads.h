@@ -1,0 +1,15 @@
+/* The JVMTI extension events for a virtual thread's getting on and off its carrier. Not
+ * signal-safe. */
+#pragma once
+
+#include "support/common.h"
+
+#include <jvmti.h>
+
+typedef void JNICALL virtual_thread_callback(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
+
+/* False if this JVM has no such events. */
+bool virtual_threads_subscribe(jvmtiEnv *jvmti, virtual_thread_callback *on_mount,
+                               virtual_thread_callback *on_unmount);
+
+void virtual_threads_report(jvmtiEnv *jvmti, bool mounts, bool unmounts);

@@ -1,0 +1,60 @@
+#include "walker/hotspot/thread_facts.h"
+
+#include "support/peek.h"
+#include "walker/hotspot/heap.h"
+
+bool thread_facts_awaits_monitor(const struct thread_facts *facts, uintptr_t vm_thread) {
+    if (!vm_thread || facts->os_state == ABSENT || facts->monitor_wait == ABSENT)
+        return false;
+    uintptr_t os_thread = peek64(vm_thread + facts->vm->thread.os_thread);
+    return os_thread && (int32_t)peek32(os_thread + facts->os_state) == facts->monitor_wait;
+}
+
+uint64_t thread_facts_current_id(const struct thread_facts *facts, uintptr_t vm_thread) {
+    if (vm_thread && facts->current_id != ABSENT)
+        return peek64(vm_thread + facts->current_id);
+    struct heap_reader heap;
+    if (!vm_thread || facts->id_field == ABSENT || !heap_begin(facts->vm, &heap))
+        return 0;
+    uintptr_t thread = heap_handle(&heap, vm_thread + facts->vm->thread.virtual_thread_handle);
+    uint64_t id = thread ? peek64(thread + facts->id_field) : 0;
+    return heap_end(&heap) ? id : 0;
+}
+
+/* There must be room for three bytes. */
+static char *put_character(char *at, uint16_t character) {
+    if (character > 0 && character < 0x80) {
+        *at++ = (char)character;
+        return at;
+    }
+    if (character < 0x800) {
+        *at++ = (char)(0xc0 | character >> 6);
+    } else {
+        *at++ = (char)(0xe0 | character >> 12);
+        *at++ = (char)(0x80 | (character >> 6 & 0x3f));
+    }
+    *at++ = (char)(0x80 | (character & 0x3f));
+    return at;
+}
+
+bool thread_facts_name(const struct thread_facts *facts, uintptr_t vm_thread, char *name,
+                       size_t capacity) {
+    struct heap_reader heap;
+    if (!vm_thread || !heap_begin(facts->vm, &heap))
+        return false;
+    const struct heap_layout *layout = heap.layout;
+    uintptr_t thread = heap_handle(&heap, vm_thread + facts->vm->thread.carrier_handle);
+    uintptr_t string = heap_field(&heap, thread, layout->thread_name);
+    uintptr_t array = heap_field(&heap, string, layout->string_bytes);
+    if (!array)
+        return false;
+
+    uintptr_t text = array + layout->byte_array_base;
+    size_t size = peek32(text - sizeof(uint32_t));
+    size_t width = peek8(string + layout->string_coder) ? 2 : 1;
+    char *at = name;
+    for (size_t i = 0; i < size && at + 3 < name + capacity; i += width)
+        at = put_character(at, width == 2 ? peek16(text + i) : peek8(text + i));
+    *at = '\0';
+    return heap_end(&heap);
+}
