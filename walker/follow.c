@@ -243,12 +243,22 @@ static bool accept_return(void *context, const struct follower *follower, enum f
            caller->sp % CALL_ALIGNMENT == 0 && is_after_call(follower->cpu, caller->pc);
 }
 
+/* A computed jump is a tail call if it leaves a return address on top, rightly aligned. A link
+ * register would prove nothing, as it may be left over from an earlier call. */
+static bool accept_tail_call(void *context, const struct follower *follower,
+                             enum follow_stop stop) {
+    return stop == FOLLOW_AT_JUMP && follower->cpu->lr == NO_REGISTER &&
+           accept_return(context, follower, FOLLOW_AT_RETURN);
+}
+
 bool follow_to_native_caller(struct follower *follower, const struct cpu *cpu,
                              const struct stack_memory *stack, const struct registers *registers,
                              struct position *caller) {
     struct position found;
     struct follow_request request = {cpu, stack, registers, 0, UINTPTR_MAX, accept_return, &found};
-    if (!follow(follower, &request) || found.sp < registers->value[cpu->sp] ||
+    bool is_found = follow(follower, &request);
+    request.accept = accept_tail_call;
+    if (!(is_found || follow(follower, &request)) || found.sp < registers->value[cpu->sp] ||
         found.sp > stack->high)
         return false;
     *caller = found;

@@ -103,6 +103,12 @@ void site_set_witness(struct site *site, uintptr_t address, uint32_t witness) {
     site->witness = is_usable ? witness : ~peek32(site_address(site) + 1);
 }
 
+void sites_forget_unloadable(struct sites *sites) {
+    for (size_t id = NO_ID + 1; id < sites->site_count; id++)
+        if (sites->site[id].kind >= SITE_NATIVE && sites->site[id].witness_distance != 0)
+            sites->site[id].key = UINTPTR_MAX;
+}
+
 size_t sites_memory(const struct sites *sites) {
     /* Another thread may be adding; an old count is good enough. */
     size_t count = __atomic_load_n(&sites->site_count, __ATOMIC_RELAXED);

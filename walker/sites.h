@@ -114,4 +114,7 @@ method_id sites_add_method(struct sites *sites, struct known_method method,
 
 void site_set_witness(struct site *site, uintptr_t address, uint32_t witness);
 
+/* A library without a build id may share its witness with the one that takes its place. */
+void sites_forget_unloadable(struct sites *sites);
+
 size_t sites_memory(const struct sites *sites);

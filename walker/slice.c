@@ -53,8 +53,8 @@ enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
     };
     for (unsigned depth = 0; depth < WALK_DEPTH_LIMIT; depth++) {
         struct native_site site;
-        enum native_lookup found =
-            modules_resolve(modules, walk.at.pc - !walk.is_interrupted, &site);
+        enum native_lookup found = modules_resolve_since(modules, slice->modules_stamp,
+                                                         walk.at.pc - !walk.is_interrupted, &site);
         if (found == NATIVE_NO_MODULE)
             return slice->java_sp - walk.at.sp <= LARGEST_CALL_AREA ? WALK_CONTINUES
                                                                     : WALK_UNKNOWN_CODE;

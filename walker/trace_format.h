@@ -62,6 +62,7 @@ struct slice_header {
     uintptr_t low;
     uintptr_t java_sp; /* where the native frames give way to Java's; 0 if none are known */
     uint32_t size;
+    uint32_t modules_stamp;
     bool is_interrupted; /* otherwise its pc is a return address */
     bool is_cut;
 };

@@ -57,6 +57,7 @@ struct walker {
     const struct cpu *cpu;
     struct modules *modules;
     const struct hotspot *vm;
+    uint32_t modules_stamp;
     struct registers registers; /* of an interrupted frame other than the first */
     struct follower follower;
     struct scope scopes[DEEPEST_INLINING];

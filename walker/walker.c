@@ -106,6 +106,11 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         .walker = walker,
     };
     sites_begin_walk(walk.sites, request->wants_lines);
+    uint32_t stamp = walker->modules ? modules_stamp(walker->modules) : 0;
+    if (UNLIKELY(stamp != walker->modules_stamp)) {
+        walker->modules_stamp = stamp;
+        sites_forget_unloadable(walk.sites);
+    }
     struct trace_header *header = &walk.sites->header;
     header->flags &= TRACE_STARTS_AFRESH;
     header->slices_size = header->name_size = 0;
@@ -117,6 +122,8 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;
+    if (UNLIKELY(request->wants_virtual_thread_name) && walk.vm)
+        note_platform_thread(&walk);
     finish_trace(&walk, end, trace);
 }
 

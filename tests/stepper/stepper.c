@@ -3,8 +3,8 @@
  *
  *     java -agentpath:libstepper.so=FILE ...
  *
- * FILE gets collapsed stacks, each counted once for every distinct instruction that showed it.
- * FILE.code gets the machine code at which each incomplete walk began. */
+ * FILE gets collapsed stacks as with `lines,ann`, each counted once for every distinct instruction
+ * that showed it. FILE.code gets the machine code at which each incomplete walk began. */
 #include "agent/fault_guard.h"
 #include "agent/naming/naming.h"
 #include "arch/host.h"
@@ -22,8 +22,14 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-enum { TRAP_FLAG = 0x100, BURST_STEPS = 400, NATIVE_STEPS = 40, SEEN_SLOTS = 1 << 22, CODE_SHOWN = 96 };
-#define PAUSE (300 * MICROSECOND)
+enum {
+    TRAP_FLAG = 0x100,
+    BURST_STEPS = 250,
+    NATIVE_STEPS = 40,
+    SEEN_SLOTS = 1 << 22,
+    CODE_SHOWN = 96
+};
+#define PAUSE (2 * MILLISECOND)
 #define LOG_CAPACITY ((size_t)1 << 30)
 
 struct step {
@@ -53,7 +59,8 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 } self;
 
 static bool is_new(const struct trace *trace, uintptr_t pc) {
-    uint64_t hash = hash_word(hash_bytes(trace->pieces[1].bytes, trace->pieces[1].size) + trace->end) ^ pc;
+    uint64_t hash =
+        hash_word(hash_bytes(trace->pieces[1].bytes, trace->pieces[1].size) + trace->end) ^ pc;
     for (size_t at = hash; seen[at % SEEN_SLOTS] != hash; at++) {
         if (seen[at % SEEN_SLOTS] == 0) {
             seen[at % SEEN_SLOTS] = hash;
@@ -71,6 +78,7 @@ static void walk(const void *context) {
         .stack = {self.description.stack_low, self.description.stack_high, 0, false},
         .vm_thread = self.description.vm_thread,
         .max_depth = 2048,
+        .wants_lines = true,
     };
     struct trace trace;
     walker_walk(walker, &request, &trace);
@@ -112,7 +120,9 @@ static void on_signal(int signal_number, siginfo_t *info, void *context) {
         struct native_site site;
         bool is_native = modules_lookup(modules, pc, &site) != NATIVE_NO_MODULE;
         self.native_steps = is_native ? self.native_steps + 1 : 0;
-        if (self.native_steps < NATIVE_STEPS && !atomic_flag_test_and_set(&is_walking)) {
+        if (self.native_steps == NATIVE_STEPS)
+            self.steps_left = 1;
+        if (!atomic_flag_test_and_set(&is_walking)) {
             walk(context);
             atomic_flag_clear(&is_walking);
         }
@@ -173,7 +183,26 @@ static void JNICALL on_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
     on_thread_start(jvmti, jni, thread);
 }
 
-static void spell(const struct stack *stack, struct buffer *line) {
+/* Naming a native frame takes far longer than walking it. */
+static void append_frame(const struct frame *frame, uint32_t generation, struct buffer *line) {
+    static const struct naming_style style = {.annotate = true, .lines = true};
+    static struct {
+        uint64_t key;
+        struct buffer name;
+    } names[1 << 16];
+    uint64_t key = frame->kind == FRAME_NATIVE
+                       ? (uint64_t)frame->native.module << 32 | frame->native.offset
+                       : (uint64_t)generation << 32 | frame->id;
+    __auto_type known = &names[hash_word(key) % COUNT_OF(names)];
+    if (known->key != key) {
+        known->key = key;
+        buffer_truncate(&known->name, 0);
+        naming_append_frame(&style, modules, frame, &known->name);
+    }
+    buffer_append(line, known->name.data, known->name.size);
+}
+
+static void spell(const struct stack *stack, uint32_t generation, struct buffer *line) {
     buffer_truncate(line, 0);
     if (stack->end != WALK_ROOT)
         naming_append_walk_end(stack->end, line);
@@ -181,7 +210,7 @@ static void spell(const struct stack *stack, struct buffer *line) {
         if (line->size > 0)
             buffer_append_byte(line, ';');
         if (stack->frames[i])
-            naming_append_frame(&(struct naming_style){0}, modules, stack->frames[i], line);
+            append_frame(stack->frames[i], generation, line);
         else
             naming_append_walk_end(stack->gap, line);
     }
@@ -195,7 +224,7 @@ static void write_steps(FILE *stacks, FILE *code) {
         at += align_up(sizeof *step + step->size, sizeof(size_t));
         struct stack stack;
         trace_reader_read(reader, step->trace, step->size, &stack);
-        spell(&stack, &line);
+        spell(&stack, trace_reader_generation(reader), &line);
         fprintf(stacks, "%s 1\n", line.data);
         if (stack.end == WALK_ROOT && stack.gap == WALK_CONTINUES)
             continue;
@@ -236,12 +265,14 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *options, void *reserv
     jvmtiEnv *jvmti;
     step_log = mmap(NULL, LOG_CAPACITY, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (step_log == MAP_FAILED || !options || !(path = strdup(options)) || !(modules = modules_new()) ||
-        !(walker = walker_new(host_cpu(), modules, vm)) ||
+    if (step_log == MAP_FAILED || !options || !(path = strdup(options)) ||
+        !(modules = modules_new()) || !(walker = walker_new(host_cpu(), modules, vm)) ||
         (*java_vm)->GetEnv(java_vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK)
         give_up("cannot start");
-    jvmtiEventCallbacks callbacks = {.VMInit = on_init, .VMDeath = on_death,
-                                     .ThreadStart = on_thread_start, .ThreadEnd = on_thread_end};
+    jvmtiEventCallbacks callbacks = {.VMInit = on_init,
+                                     .VMDeath = on_death,
+                                     .ThreadStart = on_thread_start,
+                                     .ThreadEnd = on_thread_end};
     (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_VM_DEATH, NULL);

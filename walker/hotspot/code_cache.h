@@ -9,6 +9,8 @@ enum blob_kind {
     BLOB_NATIVE_WRAPPER, /* also the method-handle and continuation intrinsics */
     BLOB_DEOPTIMIZER,
     BLOB_ADAPTER,
+    BLOB_EXCEPTION,
+    BLOB_SAFEPOINT,
     BLOB_UPCALL,
     BLOB_CONTINUATION_STUBS,
     BLOB_OTHER,

@@ -16,42 +16,11 @@ enum {
     WORD = sizeof(uintptr_t)
 };
 
-/* 0 while the thread is between two virtual threads. */
-static uintptr_t virtual_thread(const struct walk *walk, struct heap_reader *heap) {
-    const struct thread_layout *layout = &walk->vm->thread;
-    uintptr_t thread = walk->request->vm_thread;
-    uintptr_t current = heap_handle(heap, thread + layout->virtual_thread_handle);
-    uintptr_t carrier = heap_handle(heap, thread + layout->carrier_handle);
-    return heap->is_lost || current == carrier ? 0 : current;
-}
-
-static void note_thread_name(struct walk *walk) {
-    struct trace_header *header = &walk->sites->header;
-    struct heap_reader heap;
-    if (!walk->request->vm_thread || (header->flags & TRACE_ON_VIRTUAL_THREAD) ||
-        !heap_begin(walk->vm, &heap))
-        return;
-    const struct heap_layout *layout = heap.layout;
-    uintptr_t thread = virtual_thread(walk, &heap);
-    if (thread == 0)
-        return;
-    header->flags |= TRACE_ON_VIRTUAL_THREAD;
-    uintptr_t name = heap_field(&heap, thread, layout->thread_name);
-    uintptr_t bytes = heap_field(&heap, name, layout->string_bytes);
-    if (bytes == 0)
-        return;
-    uintptr_t text = bytes + layout->byte_array_base;
-    size_t size = smaller(peek32(text - sizeof(uint32_t)), LONGEST_THREAD_NAME);
-    size = peek_bytes(text, walk->walker->name, size);
-    header->flags |= peek8(name + layout->string_coder) ? TRACE_NAME_IS_UTF16 : 0;
-    header->name_size = heap_end(&heap) ? (uint8_t)size : 0;
-}
-
 void note_continuation(struct walk *walk, const struct site *site) {
     if (site->flags & SITE_FREEZES_CONTINUATION)
         walk->is_freezing = true;
     else if (walk->request->wants_virtual_thread_name)
-        note_thread_name(walk);
+        note_virtual_thread(walk);
 }
 
 /* In a chunk, what would point into the stack is a count of words instead. */
@@ -132,7 +101,8 @@ static uintptr_t find_continuation(const struct walk *walk, struct heap_reader *
     /* The outermost continuation is that of the virtual thread, whose handle is kept coloured. */
     if (peek64(entry + ENTRY_PARENT) != 0)
         return 0;
-    return heap_field(heap, virtual_thread(walk, heap), heap->layout->thread_continuation);
+    return heap_field(heap, heap_virtual_thread(heap, walk->vm, walk->request->vm_thread),
+                      heap->layout->thread_continuation);
 }
 
 enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry) {
@@ -196,7 +166,7 @@ enum walk_end step_return_barrier(struct walk *walk) {
         return WALK_FROZEN_FRAMES;
     /* The oldest frozen frame is Continuation.enter; the entry's own frame follows. */
     if (walk->request->wants_virtual_thread_name)
-        note_thread_name(walk);
+        note_virtual_thread(walk);
     walk->at.sp = entry;
     return walk_pop_frame(walk, slot_address(entry + ENTRY_SIZE, SLOT_CALLER_SP),
                           ARRIVED_BY_JAVA_CALL);

@@ -75,3 +75,10 @@ uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word) {
     }
     return resolve(reader, word);
 }
+
+uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *vm,
+                              uintptr_t thread) {
+    uintptr_t current = heap_handle(reader, thread + vm->thread.virtual_thread_handle);
+    uintptr_t carrier = heap_handle(reader, thread + vm->thread.carrier_handle);
+    return reader->is_lost || current == carrier ? 0 : current;
+}

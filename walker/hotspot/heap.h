@@ -25,3 +25,7 @@ uintptr_t heap_handle(struct heap_reader *reader, uintptr_t address);
 
 /* The object that a word on a thread's stack refers to. */
 uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word);
+
+/* The virtual thread that is mounted on the JavaThread. */
+uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *vm,
+                              uintptr_t thread);

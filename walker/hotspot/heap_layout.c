@@ -97,7 +97,9 @@ static bool find_fields(const struct hotspot *vm, JNIEnv *jni, struct heap_layou
     heap->chunk_stack = instance_size(&inquiry, vm, chunk);
     heap->continuation_tail =
         field_offset(&inquiry, boot_class(&inquiry, "jdk.internal.vm.Continuation"), "tail");
-    heap->thread_name = field_offset(&inquiry, boot_class(&inquiry, "java.lang.Thread"), "name");
+    jclass thread = boot_class(&inquiry, "java.lang.Thread");
+    heap->thread_name = field_offset(&inquiry, thread, "name");
+    heap->thread_id = field_offset(&inquiry, thread, "tid");
     heap->thread_continuation =
         field_offset(&inquiry, boot_class(&inquiry, "java.lang.VirtualThread"), "cont");
     jclass string_class = boot_class(&inquiry, "java.lang.String");

@@ -52,10 +52,9 @@ static bool jumps_to_handler(struct search *search, const struct follower *follo
     uintptr_t noted = 0;
     follow_register(follower, follower->cpu->lr == NO_REGISTER ? 1 : 3, &noted);
     for (int slot = -1; slot >= -2; slot--) {
-        uintptr_t address = slot_address(at.sp, slot);
-        bool was_popped = slot == -1 && address >= search->walk->at.sp;
-        if (follow_read(follower, address, &at.pc) && (was_popped || at.pc == noted) &&
-            is_java_return(search->walk, at.pc)) {
+        bool must_be_there = slot == -1 && search->blob && search->blob->kind == BLOB_EXCEPTION;
+        if (follow_read(follower, slot_address(at.sp, slot), &at.pc) &&
+            (must_be_there || at.pc == noted) && is_java_return(search->walk, at.pc)) {
             search->caller = at;
             return true;
         }
@@ -75,6 +74,15 @@ static bool jumps_onward(struct search *search, const struct follower *follower)
         sender_sp - search->caller.sp <= LARGEST_ARGUMENT_AREA)
         search->caller.sp = sender_sp;
     return true;
+}
+
+/* Frames that are found by their fp may see their sp end up lower than it is now. */
+static enum walk_end move_to_caller(struct walk *walk, struct position caller,
+                                    enum arrival arrival) {
+    if (walk_is_in_interpreter(walk, caller.pc) ||
+        caller.pc == peek64(walk->vm->interpreter.call_stub_return))
+        caller.sp = larger(caller.sp, walk->at.sp);
+    return walk_move(walk, caller, arrival);
 }
 
 static bool leaves(struct search *search, const struct follower *follower, enum follow_stop stop) {
@@ -161,7 +169,7 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
         !follow_wrote(follower, slot_address(caller_sp, -1)) &&
         !follow_wrote(follower, slot_address(caller_sp, -2)))
         site->flags |= SITE_FRAME_IS_PLAIN;
-    return walk_move(walk, search.caller, ARRIVED_BY_JAVA_CALL);
+    return move_to_caller(walk, search.caller, ARRIVED_BY_JAVA_CALL);
 }
 
 static bool accept_in_stub(void *context, const struct follower *follower, enum follow_stop stop) {
@@ -188,7 +196,9 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
     struct search search = {
         .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
     if (follow_blob(&search, accept_in_stub))
-        return walk_move(walk, search.caller, ARRIVED_BY_OTHER_CALL);
+        return move_to_caller(walk, search.caller,
+                              blob->kind == BLOB_SAFEPOINT ? ARRIVED_BY_JAVA_CALL
+                                                           : ARRIVED_BY_OTHER_CALL);
     return walk->anchor.sp != 0 && walk->anchor.pc != 0 ? step_to_anchor(walk) : WALK_UNKNOWN_FRAME;
 }
 
@@ -295,9 +305,5 @@ enum walk_end step_unsettled_interpreter(struct walk *walk) {
     enum walk_end end = search.method
                             ? emit_interpreted(walk, search.method, search.bytecode_pointer)
                             : WALK_CONTINUES;
-    if (end != WALK_CONTINUES)
-        return end;
-    /* An interpreted caller's sp may be lower than where its callee's frame ended. */
-    search.caller.sp = larger(search.caller.sp, walk->at.sp);
-    return walk_move(walk, search.caller, ARRIVED_BY_JAVA_CALL);
+    return end != WALK_CONTINUES ? end : move_to_caller(walk, search.caller, ARRIVED_BY_JAVA_CALL);
 }
