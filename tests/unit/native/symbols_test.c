@@ -104,6 +104,14 @@ static void debug_files_beside_the_library(void **state) {
     check_debug_file(state, "libanonymous_split.so", "libanonymous_other.so", link, false);
 }
 
+static void debug_file_named_as_a_jdk_does(void **state) {
+    void *library = specimen_load("libsplit.so");
+    unlink(SPECIMEN_PATH);
+    specimen_copy("libsplit.debug", "libspecimen.debuginfo");
+    assert_string_equal(name_at(start_again(state), specimen_hidden(library)), "hidden");
+    dlclose(library);
+}
+
 static void debug_file_by_build_id(void **state) {
     (void)state;
     void *handle = specimen_load("libsplit.so");
@@ -222,6 +230,7 @@ int main(void) {
         SPECIMEN_TEST(the_vdso),
         SPECIMEN_TEST(plt_entries),
         SPECIMEN_TEST(debug_files_beside_the_library),
+        SPECIMEN_TEST(debug_file_named_as_a_jdk_does),
         SPECIMEN_TEST(debug_file_by_build_id),
         SPECIMEN_TEST(deleted_after_it_was_announced),
         SPECIMEN_TEST(deleted_or_replaced_before_it_was_seen),
