@@ -9,7 +9,8 @@ from harness import BUILD, SAMPLER, Java, Profile, Stack, javac
 from harness.jvms import system_jvm
 
 FOLDER = BUILD / "demo"
-SHOWN_STACKS = 5
+JAVAC_ROOT = "com/sun/tools/javac/Main.main"
+SHOWN_STACKS = 3
 SHOWN_CALLERS = 4
 
 
@@ -39,11 +40,11 @@ def abridged(stack: Stack) -> list[str]:
     return [*leaf_first[: SHOWN_CALLERS + 1], f"... {hidden} more", stack[0]]
 
 
-def show_hottest(profile: Profile) -> None:
-    print("The hottest stacks, leaf first:\n")
+def show_hottest(where: str, profile: Profile, total: int) -> None:
+    print(f"The hottest stacks {where} ({profile.total / total:.0%} of the CPU), leaf first:\n")
     for stack, count in profile.stacks.most_common(SHOWN_STACKS):
         leaf, *callers = abridged(stack)
-        print(f"{count / profile.total:7.1%}  {leaf}")
+        print(f"{count / total:7.1%}  {leaf}")
         print("".join(f"           {caller}\n" for caller in callers))
 
 
@@ -51,7 +52,8 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     path, page = FOLDER / "javac.collapsed.gz", FOLDER / "javac.html"
     profile = profile_javac(path)
-    show_hottest(profile)
+    show_hottest("in javac", profile.having(JAVAC_ROOT), profile.total)
+    show_hottest("in the JVM's own work", profile.without(JAVAC_ROOT), profile.total)
     subprocess.run([SAMPLER, "flame", path, "-o", page], check=True)
     incomplete = profile.incomplete().total
     print(f"{profile.total} samples in {len(profile.stacks)} stacks; {incomplete} incomplete.")

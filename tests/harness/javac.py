@@ -40,9 +40,8 @@ def arguments(jvm: Jvm, folder: Path) -> list[str]:
     files = unpack(jvm, sources, "java.base", "java/util/")
     listing.write_text("".join(f'"{file}"\n' for file in files))
     classes.mkdir(exist_ok=True)
-    if jvm.version == 8:
-        access = ["-XDignore.symbol.file"]
-    else:
-        access = ["--patch-module", f"java.base={sources}"]
+    access = ["-XDignore.symbol.file"]
+    if jvm.version > 8:
+        access += ["--patch-module", f"java.base={sources}"]
     quiet = ["-nowarn", "-Xlint:none", "-XDsuppressNotes", "-proc:none"]
     return [*access, *quiet, "-encoding", "UTF-8", "-d", str(classes), f"@{listing}"]

@@ -6,6 +6,7 @@ import pytest
 
 from harness import Profile, every_jvm, one_jvm
 from oracle import generator, judge
+from oracle.frames import parse
 from oracle.run import OPTIONS, run_program
 
 # Set SAMPLER_TEST_SEED to try other programs.
@@ -16,7 +17,7 @@ SHOW_HIDDEN_FRAMES = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+ShowHiddenFrames"]
 def assert_true_stacks(java, seconds, seed=SEED, **arguments):
     program = generator.generate(seed)
     profile = run_program(java, program, seconds, **arguments).profile
-    in_graph = profile.having("N*")
+    in_graph = profile.having(lambda stack: any(f.name in program.methods for f in parse(stack)))
     assert len(in_graph.stacks) > 50, profile
     assert not judge.false_stacks(program, profile)[:5]
     in_graph.assert_share("CallGraph.drive*", 0.97)

@@ -154,7 +154,7 @@ class _NodeWriter:
 
     def _rare_call(self) -> Line:
         """Compiled code leaves these out until they happen, and then deoptimises."""
-        node, phase = self.dice.choice(self.below), self.dice.randrange(2, 12)
+        node, phase = self.dice.choice(self.below), self.dice.randrange(1, 7)
         code = self.dice.choice(
             [
                 f"if (CallGraph.phase == {phase} && x % 9 == 0) x = {node}.run(x);",

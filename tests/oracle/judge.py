@@ -22,6 +22,7 @@ TRUE_ROOT = re.compile(
     r"CallGraph\.drive;"
 )
 JNI_FUNCTION = "Java_CallGraph_throughC"
+HIDDEN_FRAME_LINES = 1_000_000  # JDK 8 makes up lines from here on for frames that have none
 
 
 def false_stacks(program: Program, profile: Profile) -> list[str]:
@@ -104,7 +105,9 @@ def unlike_printed_traces(stdout: str, profile: Profile, root: str | None = None
 def _printed_frame(word: str) -> Frame:
     name, line = word.rsplit(":", 1)
     owner, method = name.rsplit(".", 1)
-    return java_frame(f"{owner.replace('.', '/')}.{method}", int(line))
+    return java_frame(
+        f"{owner.replace('.', '/')}.{method}", 0 if int(line) >= HIDDEN_FRAME_LINES else int(line)
+    )
 
 
 def _comparable(frames: list[Frame], root: str | None) -> str:

@@ -7,6 +7,8 @@ from harness import Java, Result, compile_java, program_classes
 from .generator import Program
 
 OPTIONS = "interval=1ms,lines,ann"
+# Left to inline all it can, C2 hardly finishes a method within a short run.
+QUICK_COMPILATION = "-XX:MaxInlineLevel=3"
 
 
 def run_program(
@@ -22,7 +24,7 @@ def run_program(
     source.write_text(program.text())
     classes = compile_java([source], [program_classes("CallGraph")])
     native_access = ["--enable-native-access=ALL-UNNAMED"] if java.jvm.version >= 22 else []
-    flags = [*native_access, *arguments.pop("flags", [])]
+    flags = [QUICK_COMPILATION, *native_access, *arguments.pop("flags", [])]
     return java.run(
         "CallGraph",
         java.library("call_graph.c"),

@@ -35,7 +35,6 @@ public class CallGraph {
     static final MethodHandle ASSUMPTION2 = SITES[2].dynamicInvoker();
 
     static final int ROUNDS_BETWEEN_PAUSES = 2000;
-    static final int PAUSES_BETWEEN_PHASES = 12;
 
     static volatile Object sink;
     static volatile boolean pauseWanted;
@@ -79,7 +78,8 @@ public class CallGraph {
     }
 
     static void pause() {
-        if (++pauses % PAUSES_BETWEEN_PHASES == 0) {
+        // Phases grow longer, so that the slower compiler gets its turn too.
+        if (++pauses > 4 << phase) {
             phase++;
             SITES[phase % SITES.length].setTarget(MethodHandles.constant(int.class, phase));
         }

@@ -36,8 +36,12 @@ public class Foreign {
         return (long)CALL_CRITICAL.invokeExact(work, rounds);
     }
 
-    static long callback(int rounds) throws Throwable {
-        return ordinary(rounds) + critical(rounds);
+    static long callback(int rounds) {
+        try {
+            return ordinary(rounds) + critical(rounds);
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
     }
 
     static long descend(MemorySegment outer, MemorySegment callback, int rounds) throws Throwable {
