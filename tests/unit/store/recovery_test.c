@@ -182,7 +182,7 @@ static void a_recovered_window_is_as_private_as_its_journal(void **state) {
     chmod(path.data, 0600);
     run_next_agent(&folder);
     struct window_id id = id_at(time_at(0));
-    struct stat status;
+    struct stat status = {0};
     assert_true(chdir("w") == 0 && stat(window_name(&id, WINDOW_FINISHED).text, &status) == 0);
     assert_int_equal(status.st_mode & 0777, 0600);
     buffer_free(&path);
