@@ -16,9 +16,12 @@ const struct cpu cpu_aarch64 = {
             .bytecode_register = 22,
             .sender_sp_register = 13,
             .sender_sp_register_loom = 19,
+            .exception_pc_register = 3,
             .call_wrapper_slot = -8,
             .bytecode_slot = -9,
             .bytecode_slot_without_mirror = -7,
+            /* The fixed part is claimed first, and room for operands only when it is filled. */
+            .filled_frame_margin = 2,
         },
     .decode = aarch64_decode,
     .ends_in_call = aarch64_ends_in_call,

@@ -16,9 +16,11 @@ const struct cpu cpu_x86_64 = {
             .bytecode_register = X86_R13,
             .sender_sp_register = X86_R13,
             .sender_sp_register_loom = X86_R13,
+            .exception_pc_register = X86_RDX,
             .call_wrapper_slot = -6,
             .bytecode_slot = -8,
             .bytecode_slot_without_mirror = -7,
+            .filled_frame_margin = 1, /* the last word pushed */
         },
     .decode = x86_64_decode,
     .ends_in_call = x86_64_ends_in_call,
