@@ -59,6 +59,7 @@ static bool keep_slice(struct walk *walk) {
         return false;
     slice->registers = *walk_registers(walk);
     slice->is_interrupted = walk->arrival == ARRIVED_BY_INTERRUPT;
+    slice->vm = walk->vm;
     slice->java_sp = walk->anchor.sp;
     slice->modules_stamp = walk->walker->modules_stamp;
     /* A leaf may keep saved registers below its sp. */

@@ -1,6 +1,7 @@
 #include "walker/slice.h"
 
 #include "walker/follow.h"
+#include "walker/hotspot/code_cache.h"
 #include "walker/walker.h"
 
 #include <stdlib.h>
@@ -41,6 +42,12 @@ static enum walk_end step(struct slice_walk *walk, const struct unwind_rule *rul
     return unwind_step(cpu, rule, &walk->stack, leaf, &walk->at);
 }
 
+/* An address in no module may also be in one that has been unloaded since. */
+static bool has_reached_java(const struct slice_header *slice, struct position at) {
+    return slice->java_sp - at.sp <= LARGEST_CALL_AREA && slice->vm &&
+           hotspot_is_generated(slice->vm, at.pc);
+}
+
 enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
                          const struct slice_header *slice, const void *words,
                          bool (*add)(void *context, struct native_address address), void *context) {
@@ -53,11 +60,12 @@ enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
     };
     for (unsigned depth = 0; depth < WALK_DEPTH_LIMIT; depth++) {
         struct native_site site;
-        enum native_lookup found = modules_resolve_since(modules, slice->modules_stamp,
-                                                         walk.at.pc - !walk.is_interrupted, &site);
+        enum native_lookup found =
+            !modules ? NATIVE_NO_MODULE
+                     : modules_resolve_since(modules, slice->modules_stamp,
+                                             walk.at.pc - !walk.is_interrupted, &site);
         if (found == NATIVE_NO_MODULE)
-            return slice->java_sp - walk.at.sp <= LARGEST_CALL_AREA ? WALK_CONTINUES
-                                                                    : WALK_UNKNOWN_CODE;
+            return has_reached_java(slice, walk.at) ? WALK_CONTINUES : WALK_UNKNOWN_CODE;
         if (!add(context, site.address))
             return WALK_OVERLOADED;
         enum walk_end end =

@@ -59,6 +59,7 @@ struct stub_origin {
 /* Followed by `size` bytes of the stack, from `low`. */
 struct slice_header {
     struct registers registers;
+    const struct hotspot *vm;
     uintptr_t low;
     uintptr_t java_sp; /* where the native frames give way to Java's; 0 if none are known */
     uint32_t size;

@@ -46,8 +46,8 @@ struct trace {
 /* Signal-safe, for one thread at a time. The trace is valid until the walker's next use. */
 void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace);
 
-/* Signal-safe. Says that the last trace will reach the reader. Otherwise the next trace repeats
- * what this one introduced. */
+/* Signal-safe. Says that the last trace has been copied, and will reach the reader. Otherwise the
+ * next trace repeats what this one introduced. */
 void walker_trace_delivered(struct walker *walker);
 
 struct trace_reader *trace_reader_new(const struct cpu *cpu, struct modules *modules);

@@ -68,6 +68,7 @@ static enum blob_kind kind_named(const char *name) {
         {"DeoptimizationBlob", BLOB_DEOPTIMIZER},
         {"UncommonTrapBlob", BLOB_DEOPTIMIZER},
         {"I2C/C2I", BLOB_ADAPTER},
+        {"MethodHandles adapters", BLOB_ADAPTER},
         {"ExceptionBlob", BLOB_EXCEPTION},
         {"SafepointBlob", BLOB_SAFEPOINT},
         {"upcall_stub", BLOB_UPCALL},

@@ -69,7 +69,8 @@ static bool jumps_onward(struct search *search, const struct follower *follower)
     if (!follow_return(follower, &search->caller) || !is_java_return(walk, search->caller.pc))
         return false;
     uintptr_t sender_sp;
-    if (search->passes_sender_sp && !walk_is_in_interpreter(walk, search->caller.pc) &&
+    if (search->passes_sender_sp && follower->instruction.flow == FLOW_JUMP_INDIRECT &&
+        !walk_is_in_interpreter(walk, search->caller.pc) &&
         follow_register(follower, walk->vm->interpreter.sender_sp_register, &sender_sp) &&
         sender_sp - search->caller.sp <= LARGEST_ARGUMENT_AREA)
         search->caller.sp = sender_sp;
@@ -173,7 +174,21 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
 }
 
 static bool accept_in_stub(void *context, const struct follower *follower, enum follow_stop stop) {
-    return leaves(context, follower, stop);
+    struct search *search = context;
+    /* C1's stubs hand their whole frame on to the one that forwards exceptions. */
+    struct position at = position_at_stop(follower, 0);
+    if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->frame_size != 0 &&
+        slot_address(at.fp, SLOT_CALLER_SP) == at.sp + search->blob->frame_size)
+        return pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc);
+    return leaves(search, follower, stop);
+}
+
+/* A stub that throws, or that picks its own way back, still calls the JVM from a whole frame. */
+static bool accept_runtime_call(void *context, const struct follower *follower,
+                                enum follow_stop stop) {
+    struct search *search = context;
+    return stop == FOLLOW_AT_CALL && search->blob->frame_size != 0 &&
+           pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc);
 }
 
 static bool anchor_is_in(const struct walk *walk, const struct blob *blob) {
@@ -195,7 +210,8 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
         return WALK_FROZEN_FRAMES;
     struct search search = {
         .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
-    if (follow_blob(&search, accept_in_stub))
+    if (follow_blob(&search, accept_in_stub) ||
+        walk_follow(walk, blob->start, blob->end, accept_runtime_call, &search))
         return move_to_caller(walk, search.caller,
                               blob->kind == BLOB_SAFEPOINT ? ARRIVED_BY_JAVA_CALL
                                                            : ARRIVED_BY_OTHER_CALL);

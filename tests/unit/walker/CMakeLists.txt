@@ -1,0 +1,5 @@
+add_library(model_vm STATIC model_vm.c)
+target_link_libraries(model_vm PUBLIC walker ${CMOCKA_LIBRARY})
+
+add_unit_test(follow walker)
+add_unit_test(java_walk model_vm)

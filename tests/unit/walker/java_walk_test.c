@@ -1,0 +1,238 @@
+/* The walker on hand-built stacks, for both CPUs. */
+#include "tests/unit/walker/model_vm.h"
+#include "walker/hotspot/frames.h"
+
+#include <stdio.h>
+
+#include "tests/unit/unit.h"
+
+static struct model_method main_method, outer, inner, leaf;
+
+static int set_up(void **state) {
+    *state = model_new(*state);
+    model_method(&main_method, "App", "main", 10);
+    model_method(&outer, "App", "outer", 20);
+    model_method(&inner, "App", "inner", 30);
+    model_method(&leaf, "Lib", "leaf", 40);
+    return 0;
+}
+
+static int tear_down(void **state) {
+    model_free(*state);
+    return 0;
+}
+
+static const char mixed[] = "[root];App.main:0_0;App.outer:0_j;App.inner:0_i;Lib.leaf:0_0";
+
+static struct model_blob *build_mixed(struct model *model, struct model_blob *blob) {
+    blob = blob ? blob : model_compile(6, 2, (struct model_method *[]){&outer, &inner});
+    model_clear_stack(model);
+    model_push_interpreted(model, &main_method, 0);
+    model_push_compiled(model, blob);
+    model_push_interpreted(model, &leaf, 5);
+    model_call_out(model);
+    return blob;
+}
+
+static void interpreted_compiled_and_inlined_frames_keep_their_order(void **state) {
+    build_mixed(*state, NULL);
+    assert_string_equal(model_walk(*state), mixed);
+    assert_string_equal(model_walk(*state), mixed);
+}
+
+static void lines_come_from_each_frames_own_bytecode(void **state) {
+    struct model *model = *state;
+    build_mixed(model, NULL);
+    assert_string_equal(model_walk(model), mixed);
+    model->request.wants_lines = true;
+    assert_string_equal(model_walk(model),
+                        "[root];App.main:10_0;App.outer:21_j;App.inner:31_i;Lib.leaf:41_0");
+}
+
+static void a_deoptimised_frame_keeps_its_inlined_methods(void **state) {
+    struct model *model = *state;
+    struct model_blob *blob = model_compile(6, 2, (struct model_method *[]){&outer, &inner});
+    model_push_interpreted(model, &main_method, 0);
+    model_push_compiled(model, blob);
+    model_deoptimize(model, blob);
+    model_push_interpreted(model, &leaf, 0);
+    model_call_out(model);
+    assert_string_equal(model_walk(model), mixed);
+}
+
+static void a_method_that_takes_an_unloaded_ones_address_has_its_own_name(void **state) {
+    build_mixed(*state, NULL);
+    assert_string_equal(model_walk(*state), mixed);
+    model_method(&leaf, "Lic", "leaf", 40);
+    assert_non_null(strstr(model_walk(*state), ";Lic.leaf:"));
+}
+
+static void code_that_takes_a_flushed_methods_address_is_decoded_anew(void **state) {
+    struct model_blob *blob = build_mixed(*state, NULL);
+    assert_string_equal(model_walk(*state), mixed);
+    *blob = *model_compile(10, 1, (struct model_method *[]){&inner});
+    build_mixed(*state, blob);
+    assert_string_equal(model_walk(*state), "[root];App.main:0_0;App.inner:0_j;Lib.leaf:0_0");
+}
+
+static void freed_code_is_not_taken_from_the_cache(void **state) {
+    struct model_blob *blob = build_mixed(*state, NULL);
+    assert_string_equal(model_walk(*state), mixed);
+    blob->is_used = 0;
+    assert_string_equal(model_walk(*state), "[unknown_code];Lib.leaf:0_0");
+}
+
+static void names_in_a_dropped_trace_are_sent_again(void **state) {
+    struct model *model = *state;
+    build_mixed(model, NULL);
+    struct trace dropped;
+    walker_walk(model->walker, &model->request, &dropped);
+    assert_string_equal(model_walk(model), mixed);
+}
+
+static void a_stack_past_the_limit_says_so(void **state) {
+    struct model *model = *state;
+    build_mixed(model, NULL);
+    model->request.max_depth = 3;
+    assert_string_equal(model_walk(model), mixed);
+    model->request.max_depth = 2;
+    assert_string_equal(model_walk(model), "[truncated];App.outer:0_j;App.inner:0_i;Lib.leaf:0_0");
+}
+
+static void a_frame_pointer_that_leads_back_down_ends_the_walk(void **state) {
+    struct model *model = *state;
+    model_push_interpreted(model, &main_method, 0);
+    model_push_interpreted(model, &leaf, 0);
+    *(uintptr_t *)model->top.fp = model->top.fp;
+    model_call_out(model);
+    assert_string_equal(model_walk(model), "[bad_stack];Lib.leaf:0_0");
+}
+
+static void memory_stays_bounded_however_many_methods_go_by(void **state) {
+    struct model *model = *state;
+    build_mixed(model, NULL);
+    for (unsigned i = 0; i < 2 * METHOD_LIMIT; i++) {
+        char name[32], expected[40];
+        snprintf(name, sizeof name, "Generated%u", i);
+        snprintf(expected, sizeof expected, ";%s.leaf:", name);
+        model_method(&leaf, name, "leaf", 1);
+        const char *stack = model_walk(model);
+        assert_non_null(strstr(stack, "[root];App.main:0_0;App.outer:0_j;App.inner:0_i;"));
+        assert_non_null(strstr(stack, expected));
+    }
+    assert_true(trace_reader_generation(model->reader) > 2);
+    assert_true(trace_reader_memory(model->reader) + walker_memory(model->walker) < 6 << 20);
+}
+
+/* An instruction's offset, and how much of a 6-word frame exists when it is about to run. */
+struct moment {
+    unsigned offset, frame_words;
+    bool has_saved_caller;
+};
+
+static void a_prologue_and_an_epilogue_can_be_interrupted_anywhere(void **state) {
+    static const uint8_t x86_64[] = {0x55,                   /* push rbp */
+                                     0x48, 0x83, 0xec, 0x20, /* sub rsp, 32 */
+                                     0x31, 0xed,             /* xor ebp, ebp */
+                                     0x48, 0x83, 0xc4, 0x20, /* add rsp, 32 */
+                                     0x5d, 0xc3};            /* pop rbp; ret */
+    static const struct moment x86_64_moments[] = {{0, 1, false}, {1, 2, true},  {5, 6, true},
+                                                   {7, 6, true},  {11, 2, true}, {12, 1, false}};
+    static const uint32_t aarch64[] = {0xd100c3ff,  /* sub sp, sp, #48 */
+                                       0xa9027bfd,  /* stp x29, x30, [sp, #32] */
+                                       0xaa1f03fd,  /* mov x29, xzr */
+                                       0xa9427bfd,  /* ldp x29, x30, [sp, #32] */
+                                       0x9100c3ff,  /* add sp, sp, #48 */
+                                       0xd65f03c0}; /* ret */
+    static const struct moment aarch64_moments[] = {{0, 0, false}, {4, 6, false}, {8, 6, true},
+                                                    {12, 6, true}, {16, 6, true}, {20, 0, false}};
+    struct model *model = *state;
+    const struct cpu *cpu = model->cpu;
+    bool has_lr = cpu->lr != NO_REGISTER;
+    struct model_blob *blob = model_compile(6, 1, (struct model_method *[]){&leaf});
+    memcpy(blob->code, has_lr ? (const void *)aarch64 : x86_64,
+           has_lr ? sizeof aarch64 : sizeof x86_64);
+    /* The second round is served by the cache. */
+    for (size_t i = 0; i < 2 * COUNT_OF(x86_64_moments); i++) {
+        struct moment moment =
+            (has_lr ? aarch64_moments : x86_64_moments)[i % COUNT_OF(x86_64_moments)];
+        model_clear_stack(model);
+        model_push_interpreted(model, &main_method, 0);
+        struct position caller = model->top;
+        model_push_compiled(model, blob);
+        if (!moment.has_saved_caller)
+            memset((uintptr_t *)caller.sp - 2, 0, (has_lr ? 2 : 1) * sizeof(uintptr_t));
+        bool fp_is_reused = moment.offset == (has_lr ? 12 : 7) || (!has_lr && moment.offset == 11);
+        registers_of_position(cpu,
+                              (struct position){(uintptr_t)blob->code + moment.offset,
+                                                caller.sp - moment.frame_words * sizeof(uintptr_t),
+                                                fp_is_reused ? 0 : caller.fp},
+                              &model->registers);
+        if (has_lr) {
+            model->registers.value[cpu->lr] = caller.pc;
+            model->registers.known |= UINT32_C(1) << cpu->lr;
+        }
+        assert_string_equal(model_walk(model), "[root];App.main:0_0;Lib.leaf:0_j");
+    }
+}
+
+static uint64_t next_random(uint64_t *seed) {
+    return hash_word(++*seed);
+}
+
+/* Wholly random words end a walk at once; words near true ones lead it further astray. */
+static uintptr_t wild_word(struct model *model, const struct model_blob *blob, uint64_t *seed) {
+    uint64_t random = next_random(seed);
+    const uintptr_t near[] = {model->top.sp, model->top.pc, (uintptr_t)blob, (uintptr_t)&leaf, 0,
+                              random};
+    return near[next_random(seed) % COUNT_OF(near)] + (random >> 32) % 64 * (random % 2 ? 8 : 1);
+}
+
+static void wild_registers_and_stacks_always_end_with_a_reason(void **state) {
+    struct model *model = *state;
+    struct model_blob *blob = build_mixed(model, NULL);
+    uint64_t seed = 1;
+    unsigned ends[WALK_END_COUNT] = {0};
+    for (int round = 0; round < 5000; round++) {
+        build_mixed(model, blob);
+        for (size_t i = 0; i < sizeof blob->code; i++)
+            blob->code[i] = (uint8_t)next_random(&seed);
+        for (int i = 0; i < 12; i++)
+            ((uintptr_t *)model->top.sp)[next_random(&seed) % 64] = wild_word(model, blob, &seed);
+        model->request.java_only = round % 2;
+        model->request.wants_lines = true;
+        if (round % 3 == 0) {
+            model->registers.pc = wild_word(model, blob, &seed);
+            model->registers.known = UINT32_MAX;
+            for (size_t i = 0; i < REGISTER_COUNT; i++)
+                model->registers.value[i] = wild_word(model, blob, &seed);
+        }
+        model_walk(model);
+        assert_in_range(model->result.end, WALK_ROOT, WALK_END_COUNT - 1);
+        ends[model->result.end]++;
+    }
+    assert_true(ends[WALK_ROOT] && ends[WALK_BAD_STACK] && ends[WALK_UNKNOWN_CODE] &&
+                ends[WALK_BAD_METADATA]);
+}
+
+#define ON(cpu, test)                                                                              \
+    { #test " on " #cpu, test, set_up, tear_down, (void *)&cpu_##cpu }
+#define ON_BOTH(test) ON(x86_64, test), ON(aarch64, test)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_BOTH(interpreted_compiled_and_inlined_frames_keep_their_order),
+        ON_BOTH(lines_come_from_each_frames_own_bytecode),
+        ON_BOTH(a_deoptimised_frame_keeps_its_inlined_methods),
+        ON_BOTH(a_method_that_takes_an_unloaded_ones_address_has_its_own_name),
+        ON_BOTH(code_that_takes_a_flushed_methods_address_is_decoded_anew),
+        ON_BOTH(freed_code_is_not_taken_from_the_cache),
+        ON_BOTH(names_in_a_dropped_trace_are_sent_again),
+        ON_BOTH(a_stack_past_the_limit_says_so),
+        ON_BOTH(a_frame_pointer_that_leads_back_down_ends_the_walk),
+        ON(x86_64, memory_stays_bounded_however_many_methods_go_by),
+        ON_BOTH(a_prologue_and_an_epilogue_can_be_interrupted_anywhere),
+        ON_BOTH(wild_registers_and_stacks_always_end_with_a_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
