@@ -49,7 +49,10 @@ def _fault(program: Program, stack: Stack) -> str | None:
             fault = _call_fault(program, frames[index], frames[index + 1 : following], callee)
             if fault:
                 return fault
-    return None if gaps else _recursion_fault([frames[index].name for index in generated])
+    # Where the thread was interrupted, the compiler's records may name another branch of the
+    # same compiled method: a true path in the graph, but not one to count recursion on.
+    called = max(i for i, frame in enumerate(frames) if frame.is_java and "_[i]" not in stack[i])
+    return None if gaps else _recursion_fault([frames[i].name for i in generated if i <= called])
 
 
 def _call_fault(
