@@ -1,0 +1,5 @@
+foreach(name profile metadata collapsed gzip_writer reader pprof)
+    add_unit_test(${name} output)
+endforeach()
+add_unit_test(time_range cli_profiles)
+add_unit_test(output_allocation cli_profiles failing_allocator)
