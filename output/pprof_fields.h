@@ -49,5 +49,5 @@ enum pprof_field {
 #define THREAD_LABEL "thread"
 #define THREAD_ID_LABEL "thread_id"
 #define VIRTUAL_THREAD_ID "virtual"
-/* Starts each comment that holds a line of our metadata. */
-#define METADATA_COMMENT "sampler."
+/* Starts each comment that holds a line of our metadata. The `#` keeps it out of reports. */
+#define METADATA_COMMENT "#sampler."

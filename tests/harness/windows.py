@@ -1,56 +1,45 @@
-"""Looks at a folder of windows, and at the process that writes them."""
+"""Writes profiles and windows as docs/formats.md describes them, without the product's help."""
 
-import os
-import re
-from datetime import datetime
+import gzip
+import struct
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from .java import Process, wait_until
-from .profile import Profile
+from .profile import GZIP_HAS_EXTRA_FIELD
 
-WINDOW_NAME = re.compile(
-    r"(?P<start>\d{8}T\d{6}(\.\d{3})?Z)-(?P<host>.+)-(?P<pid>\d+)-(?P<instance>[0-9a-f]{16})"
-    r"\.(?P<event>\w+)\.collapsed\.gz"
-)
+NOON = datetime(2024, 5, 4, 12, tzinfo=timezone.utc)
+UNITS = {"cpu": "intervals", "wall": "intervals", "lock": "nanoseconds"}
 
 
-def windows(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.collapsed.gz"))
+def with_metadata(packed: bytes, metadata: dict[str, object]) -> bytes:
+    """`packed` is what gzip.compress() gives."""
+    lines = "".join(f"{key}={value}\n" for key, value in metadata.items()).encode()
+    extra = struct.pack("<H2sH", len(lines) + 4, b"SM", len(lines)) + lines
+    return packed[:3] + bytes([GZIP_HAS_EXTRA_FIELD]) + packed[4:10] + extra + packed[10:]
 
 
-def leftovers(folder: Path) -> list[Path]:
-    """Everything that is not a finished window."""
-    return [path for path in folder.iterdir() if not WINDOW_NAME.fullmatch(path.name)]
-
-
-def wait_for_windows(folder: Path, more: int) -> None:
-    known = set(windows(folder))
-    wait_until(lambda: len(set(windows(folder)) - known) >= more, f"{more} more windows")
-
-
-def health(folder: Path, key: str) -> list[int]:
-    """One number from each window's metadata."""
-    return [int(Profile.read(path).metadata.get(key, 0)) for path in windows(folder)]
-
-
-def span(window: Path) -> tuple[float, float]:
-    """The start and end in its metadata, as seconds since 1970."""
-    metadata = Profile.read(window).metadata
-    start, end = (datetime.fromisoformat(metadata[key]).timestamp() for key in ("start", "end"))
-    return start, end
-
-
-def worker_cpu_seconds(process: Process) -> float:
-    """What the process's busiest thread has used."""
-    ticks = []
-    for task in Path(f"/proc/{process.pid}/task").iterdir():
-        try:
-            fields = (task / "stat").read_text().rsplit(")", 1)[1].split()
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-        ticks.append(int(fields[11]) + int(fields[12]))
-    return max(ticks) / os.sysconf("SC_CLK_TCK")
-
-
-def wait_for_cpu(process: Process, seconds: float) -> None:
-    wait_until(lambda: worker_cpu_seconds(process) >= seconds, f"{seconds} s of CPU time")
+def write_window(
+    folder: Path,
+    stacks: str | bytes,
+    start: datetime = NOON,
+    seconds: float = 60,
+    event: str = "cpu",
+    instance: int = 1,
+    **metadata: object,
+) -> Path:
+    """`stacks` is text, or what gzip.compress() made of it."""
+    header = {
+        "version": 1,
+        "event": event,
+        "unit": UNITS.get(event, "bytes"),
+        "interval": 10_000_000 if event in UNITS else 524_288,
+        "start": f"{start:%FT%TZ}",
+        "end": f"{start + timedelta(seconds=seconds):%FT%T.%fZ}",
+        "instance": f"{instance:016x}",
+        **metadata,
+    }
+    packed = gzip.compress(stacks.encode()) if isinstance(stacks, str) else stacks
+    folder.mkdir(exist_ok=True)
+    path = folder / f"{start:%Y%m%dT%H%M%SZ}-host-1-{instance:016x}.{event}.collapsed.gz"
+    path.write_bytes(with_metadata(packed, header))
+    return path
