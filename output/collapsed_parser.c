@@ -8,7 +8,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    COST_OF_A_LINE = 32, /* in bytes that take as long to read */
+    COST_OF_A_LINE = 128, /* in bytes that take as long to read */
+    LONGEST_LIKELY_NAME = 64 << 10,
     QUOTED_SIZE = 60,
 };
 
@@ -32,6 +33,7 @@ struct collapsed_parser {
     struct buffer unfinished; /* a line that began in an earlier piece */
     bool follows_return;
     uint64_t line;
+    uint64_t stacks;
     uint64_t waste;
     struct buffer previous;
     struct step *steps;
@@ -91,6 +93,8 @@ static bool descend(struct collapsed_parser *parser, const char *stack, size_t s
         uint32_t frame = profile_intern(parser->tally->profile, stack + at, step.end - at,
                                         KIND_UNKNOWN, NULL, 0);
         step.node = tally_child(parser->tally, step.node, frame);
+        if (step.end - at > LONGEST_LIKELY_NAME)
+            parser->waste += step.end - at;
         if (parser->depth == MAX_STACK_DEPTH)
             return fail(error, "the stack is deeper than the limit of %d frames", MAX_STACK_DEPTH);
         if (step.node == PROFILE_NONE || (parser->depth == parser->step_capacity &&
@@ -106,9 +110,9 @@ static bool add_stack(struct collapsed_parser *parser, const char *stack, size_t
                       uint64_t count, struct error *error) {
     struct buffer *previous = &parser->previous;
     size_t shared = common_prefix(stack, previous->data, smaller(size, previous->size));
-    bool ascends =
-        shared < size && (shared == previous->size ||
-                          (unsigned char)stack[shared] > (unsigned char)previous->data[shared]);
+    bool ascends = previous->size > 0 && shared < size &&
+                   (shared == previous->size ||
+                    (unsigned char)stack[shared] > (unsigned char)previous->data[shared]);
     if (memchr(stack + shared, '\0', size - shared))
         return fail(error, "this is not text: it has a NUL byte");
     buffer_truncate(previous, shared);
@@ -122,7 +126,8 @@ static bool add_stack(struct collapsed_parser *parser, const char *stack, size_t
     if (!descend(parser, stack, size, error))
         return false;
     uint32_t node = parser->steps[parser->depth - 1].node;
-    if (!ascends && node < known_nodes)
+    /* Sorted lines are distinct, and so is one that adds a node. */
+    if (++parser->stacks > known_nodes + 1 || (!ascends && node < known_nodes))
         parser->waste += size + COST_OF_A_LINE;
     return tally_add(parser->tally, node, count, error);
 }

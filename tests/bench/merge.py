@@ -40,7 +40,7 @@ def packed_window(stacks: list[str], folder: Path) -> bytes:
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    """Returns CPU seconds and peak MiB. `time` is small; a child of ours would start at our size."""
+    """Returns CPU seconds and peak MiB, by `time`: our own child would start at our size."""
     timed = ["/usr/bin/time", "--format", "%U %S %M", *command]
     with open(os.devnull, "wb") as nowhere:
         result = subprocess.run(timed, stdout=nowhere, stderr=subprocess.PIPE, check=True)
