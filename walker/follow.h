@@ -77,6 +77,14 @@ bool follow_to_native_caller(struct follower *follower, const struct cpu *cpu,
                              const struct stack_memory *stack, const struct registers *registers,
                              struct position *caller);
 
+/* Older toolchains give a program's first function, `_start`, no unwind information. */
+static inline bool is_in_entry_function(uintptr_t process_entry, uintptr_t pc) {
+    enum {
+        ENTRY_FUNCTION_SIZE = 64
+    };
+    return pc - process_entry < ENTRY_FUNCTION_SIZE;
+}
+
 /* Whether the instruction before `pc` is a call. */
 bool is_after_call(const struct cpu *cpu, uintptr_t pc);
 

@@ -47,6 +47,5 @@ struct stack {
     uint32_t plumbing; /* how many frames at the root only start the thread that runs Java */
     enum walk_end end;
     enum walk_end gap;
-    const char *virtual_thread;  /* its name, in UTF-8, which may be empty; NULL if not on one */
-    const char *platform_thread; /* otherwise its name, if that could be read from the heap */
+    const char *virtual_thread; /* its name, in UTF-8, which may be empty; NULL if not on one */
 };

@@ -134,6 +134,8 @@ enum walk_end step_native_without_rule(struct walk *walk, struct site *site) {
     enum walk_end end = emit_native(walk, site);
     if (end != WALK_CONTINUES)
         return end;
+    if (is_in_entry_function(walk->walker->process_entry, walk->at.pc))
+        return WALK_ROOT;
     struct position caller;
     if (!find_return(walk, &caller))
         return lose_native_callers(walk, WALK_NO_UNWIND_INFO);

@@ -5,6 +5,7 @@
 #include "walker/walker.h"
 
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 /* Generated code may push a few words between setting its anchor and making its call. */
 enum {
@@ -20,6 +21,8 @@ struct slice_walk {
 };
 
 static enum walk_end step_without_rule(struct slice_walk *walk) {
+    if (is_in_entry_function(getauxval(AT_ENTRY), walk->at.pc))
+        return WALK_ROOT;
     if (!walk->is_interrupted)
         registers_of_position(walk->cpu, walk->at, &walk->registers);
     struct follower *follower = malloc(sizeof *follower);

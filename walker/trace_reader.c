@@ -278,12 +278,10 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
                                     : NULL;
     if (above && frame_is_java(above) && stack->end == WALK_ROOT)
         stack->plumbing = (uint32_t)reader->plumbing;
-    size_t name_at = size - align_up(header.name_size, TRACE_ALIGNMENT);
-    decode_name((const unsigned char *)bytes + name_at, header.name_size,
-                header.flags & TRACE_NAME_IS_UTF16, &reader->thread_name);
-    const char *name = reader->thread_name.failed ? NULL : reader->thread_name.data;
-    if (header.flags & TRACE_ON_VIRTUAL_THREAD)
-        stack->virtual_thread = name ? name : "";
-    else
-        stack->platform_thread = name;
+    if (header.flags & TRACE_ON_VIRTUAL_THREAD) {
+        size_t name_at = size - align_up(header.name_size, TRACE_ALIGNMENT);
+        decode_name((const unsigned char *)bytes + name_at, header.name_size,
+                    header.flags & TRACE_NAME_IS_UTF16, &reader->thread_name);
+        stack->virtual_thread = reader->thread_name.size ? reader->thread_name.data : "";
+    }
 }

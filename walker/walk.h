@@ -37,6 +37,7 @@ struct walk {
     struct stack_memory stack;
     struct anchor anchor; /* for the next Java frame */
     const struct registers *interrupted;
+    struct position inherited_at;
     const struct walk_request *request;
     struct walker *walker;
     enum walk_end gap;
@@ -58,6 +59,7 @@ struct walker {
     struct modules *modules;
     const struct hotspot *vm;
     uint32_t modules_stamp;
+    uintptr_t process_entry;
     struct registers registers; /* of an interrupted frame other than the first */
     struct follower follower;
     struct scope scopes[DEEPEST_INLINING];
@@ -134,6 +136,9 @@ static inline enum walk_end walk_pop_frame(struct walk *walk, uintptr_t caller_s
 
 /* All that is known of the current frame's registers. */
 const struct registers *walk_registers(struct walk *walk);
+
+/* Keeps, for the caller, the registers that the follower had when it returned there. */
+void walk_inherit_registers(struct walk *walk, struct position caller);
 
 /* Follows the current frame's code within [low, high); see follow.h. */
 bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,

@@ -122,8 +122,7 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;
-    if (UNLIKELY(request->wants_virtual_thread_name) && walk.vm)
-        note_platform_thread(&walk);
+
     finish_trace(&walk, end, trace);
 }
 

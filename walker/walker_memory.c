@@ -1,6 +1,7 @@
 /* A walker's memory comes and goes outside the signal handler. */
 #include "walker/walk.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
@@ -12,6 +13,7 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
     walker->cpu = cpu;
     walker->modules = modules;
     walker->vm = hotspot;
+    walker->process_entry = getauxval(AT_ENTRY);
     sites_init(&walker->sites);
     return walker;
 }

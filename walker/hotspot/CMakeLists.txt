@@ -1,6 +1,6 @@
 target_sources(signal_safe_objects PRIVATE
     code_cache.c continuation.c frames.c generated_sites.c heap.c methods.c
-    thread_names.c unsettled.c)
+    virtual_thread_name.c unsettled.c)
 target_sources(walker PRIVATE
     heap_layout.c hotspot.c layout.c self_check.c stub_names.c vm_structs.c)
 target_sources(signal_safe_objects PRIVATE thread_facts.c)

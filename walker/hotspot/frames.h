@@ -44,9 +44,8 @@ enum walk_end step_runtime_stub(struct walk *walk, const struct site *site);
 /* While frames are being rebuilt, only the JVM's record of them can be read. */
 enum walk_end step_rebuilding(struct walk *walk);
 
-/* thread_names.c */
+/* virtual_thread_name.c */
 void note_virtual_thread(struct walk *walk);
-void note_platform_thread(struct walk *walk);
 
 /* continuation.c */
 enum walk_end step_return_barrier(struct walk *walk);

@@ -1,4 +1,4 @@
-/* The running HotSpot JVM, as far as the agent deals with it. Not signal-safe unless it says so. */
+/* The running HotSpot JVM, as far as the agent deals with it. Not signal-safe. */
 #pragma once
 
 #include "support/error.h"
@@ -28,10 +28,6 @@ void hotspot_update(struct hotspot *hotspot, struct modules *modules);
 
 /* The JavaThread that owns `jni`. After calibration. */
 uintptr_t hotspot_thread_of_env(const struct hotspot *hotspot, JNIEnv *jni);
-
-/* Signal-safe. Thread.threadId() of the virtual thread that is mounted on the calling thread; 0 if
- * there is none, or if it cannot be read now. */
-uint64_t hotspot_virtual_thread_id(const struct hotspot *hotspot, uintptr_t vm_thread);
 
 struct hotspot_thread {
     uintptr_t vm_thread;

@@ -50,7 +50,7 @@ static bool jumps_back(struct search *search, const struct follower *follower) {
 static bool jumps_to_handler(struct search *search, const struct follower *follower) {
     struct position at = position_at_stop(follower, 0);
     uintptr_t noted = 0;
-    follow_register(follower, follower->cpu->lr == NO_REGISTER ? 1 : 3, &noted);
+    follow_register(follower, follower->cpu->hotspot.exception_pc_register, &noted);
     for (int slot = -1; slot >= -2; slot--) {
         bool must_be_there = slot == -1 && search->blob && search->blob->kind == BLOB_EXCEPTION;
         if (follow_read(follower, slot_address(at.sp, slot), &at.pc) &&
@@ -210,11 +210,15 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
         return WALK_FROZEN_FRAMES;
     struct search search = {
         .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
-    if (follow_blob(&search, accept_in_stub) ||
-        walk_follow(walk, blob->start, blob->end, accept_runtime_call, &search))
+    bool leaves_stub = follow_blob(&search, accept_in_stub);
+    if (leaves_stub || walk_follow(walk, blob->start, blob->end, accept_runtime_call, &search)) {
+        /* The interpreter calls some stubs with its own caller's sp only in a register. */
+        if (leaves_stub && !search.takes_jumps)
+            walk_inherit_registers(walk, search.caller);
         return move_to_caller(walk, search.caller,
                               blob->kind == BLOB_SAFEPOINT ? ARRIVED_BY_JAVA_CALL
                                                            : ARRIVED_BY_OTHER_CALL);
+    }
     return walk->anchor.sp != 0 && walk->anchor.pc != 0 ? step_to_anchor(walk) : WALK_UNKNOWN_FRAME;
 }
 

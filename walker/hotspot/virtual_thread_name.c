@@ -1,7 +1,6 @@
-/* Who is running, as the Thread objects in the heap have it. JDK 21 and later. */
+/* The name of the virtual thread that is running, as its object in the heap has it. */
 #include "walker/hotspot/frames.h"
 #include "walker/hotspot/heap.h"
-#include "walker/hotspot/hotspot.h"
 
 static void note_name(struct walk *walk, struct heap_reader *heap, uintptr_t thread) {
     const struct heap_layout *layout = heap->layout;
@@ -28,21 +27,4 @@ void note_virtual_thread(struct walk *walk) {
         return;
     header->flags |= TRACE_ON_VIRTUAL_THREAD;
     note_name(walk, &heap, thread);
-}
-
-void note_platform_thread(struct walk *walk) {
-    uintptr_t thread = walk->request->vm_thread;
-    struct heap_reader heap;
-    if (thread && !(walk->sites->header.flags & TRACE_ON_VIRTUAL_THREAD) &&
-        heap_begin(walk->vm, &heap))
-        note_name(walk, &heap, heap_handle(&heap, thread + walk->vm->thread.carrier_handle));
-}
-
-uint64_t hotspot_virtual_thread_id(const struct hotspot *vm, uintptr_t vm_thread) {
-    struct heap_reader heap;
-    if (!vm_thread || !heap_begin(vm, &heap))
-        return 0;
-    uintptr_t thread = heap_virtual_thread(&heap, vm, vm_thread);
-    uint64_t id = thread ? peek64(thread + vm->heap.thread_id) : 0;
-    return heap_end(&heap) ? id : 0;
 }
