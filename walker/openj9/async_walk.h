@@ -1,0 +1,21 @@
+/* OpenJ9's AsyncGetCallTrace. Signal-safe, as far as OpenJ9 keeps that promise. */
+#pragma once
+
+#include "walker/portable/java_stack.h"
+
+#include <stdatomic.h>
+
+struct async_trace {
+    uintptr_t env;
+    jint depth; /* negative on failure */
+    struct raw_frame *frames;
+};
+
+typedef void async_walk_function(struct async_trace *trace, jint depth, void *ucontext);
+
+/* NULL while it must not be called. */
+extern async_walk_function *_Atomic async_walker;
+
+/* Walks the calling thread, whose JNIEnv is `env`, into room for `depth` frames. */
+struct raw_stack async_walk(uintptr_t env, void *ucontext, struct raw_frame *frames,
+                            uint32_t depth);

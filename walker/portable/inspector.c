@@ -1,0 +1,130 @@
+#include "walker/portable/inspector.h"
+
+#include "walker/openj9/extended_frames.h"
+#include "walker/portable/extensions.h"
+
+#include <stdlib.h>
+
+enum {
+    /* can_support_virtual_threads, which the headers of older JDKs leave unnamed. */
+    VIRTUAL_THREADS_CAPABILITY = 44
+};
+
+struct inspector {
+    jvmtiEnv *jvmti;
+    enum frame_kind kind;
+    /* NULL where the JVM has none. */
+    jvmtiExtensionFunction extended_trace;
+    jvmtiExtensionFunction extended_traces;
+    jvmtiExtensionFunction virtual_thread_of;
+
+    void *given; /* frames in the JVM's own form */
+    size_t given_capacity;
+    struct raw_frame *frames;
+    size_t capacity;
+    jvmtiStackInfo *many; /* OpenJ9's differ only in what their frames are */
+    uint32_t depth_of_many;
+};
+
+static const struct raw_stack unavailable = {.end = WALK_NO_JAVA_FRAMES};
+
+struct inspector *inspector_new(jvmtiEnv *jvmti, enum frame_kind kind) {
+    struct inspector *inspector = calloc(1, sizeof *inspector);
+    if (!inspector)
+        return NULL;
+    inspector->jvmti = jvmti;
+    inspector->kind = kind;
+    inspector->extended_traces = extension_function(jvmti, OPENJ9_GET_STACK_TRACES);
+    if (inspector->extended_traces)
+        inspector->extended_trace = extension_function(jvmti, OPENJ9_GET_STACK_TRACE);
+    inspector->virtual_thread_of =
+        extension_function(jvmti, "com.sun.hotspot.functions.GetVirtualThread");
+    return inspector;
+}
+
+void inspector_free(struct inspector *inspector) {
+    if (!inspector)
+        return;
+    free(inspector->given);
+    free(inspector->frames);
+    free(inspector);
+}
+
+static struct raw_frame convert(const struct inspector *inspector, const void *given, size_t at) {
+    if (!inspector->extended_trace) {
+        const jvmtiFrameInfo *frame = (const jvmtiFrameInfo *)given + at;
+        return (struct raw_frame){(jint)frame->location, inspector->kind, frame->method};
+    }
+    const struct openj9_frame *frame = (const struct openj9_frame *)given + at;
+    return (struct raw_frame){(jint)frame->location, openj9_frame_kind(frame), frame->method};
+}
+
+static struct raw_stack convert_all(struct inspector *inspector, const void *given, jint count,
+                                    uint32_t depth) {
+    if (!array_reserve(&inspector->frames, &inspector->capacity, count + 1,
+                       sizeof *inspector->frames))
+        return (struct raw_stack){.end = WALK_OVERLOADED};
+    for (jint i = 0; i < count; i++)
+        inspector->frames[i] = convert(inspector, given, i);
+    return (struct raw_stack){inspector->frames, count,
+                              (uint32_t)count < depth ? WALK_ROOT : WALK_TRUNCATED};
+}
+
+struct raw_stack inspector_take(struct inspector *inspector, jthread thread, uint32_t depth) {
+    jvmtiEnv *jvmti = inspector->jvmti;
+    if (!array_reserve(&inspector->given, &inspector->given_capacity, depth,
+                       sizeof(struct openj9_frame)))
+        return (struct raw_stack){.end = WALK_OVERLOADED};
+    jint count = 0;
+    jvmtiError problem =
+        inspector->extended_trace
+            ? inspector->extended_trace(jvmti, (jint)OPENJ9_WITH_KINDS, thread, (jint)0,
+                                        (jint)depth, inspector->given, &count)
+            : (*jvmti)->GetStackTrace(jvmti, thread, 0, (jint)depth, inspector->given, &count);
+    return problem ? unavailable : convert_all(inspector, inspector->given, count, depth);
+}
+
+void inspector_take_many(struct inspector *inspector, const jthread *threads, size_t count,
+                         uint32_t depth) {
+    jvmtiEnv *jvmti = inspector->jvmti;
+    jvmtiStackInfo *stacks = NULL;
+    jvmtiError problem = inspector->extended_trace
+                             ? inspector->extended_traces(jvmti, (jint)OPENJ9_WITH_KINDS,
+                                                          (jint)count, threads, (jint)depth, &stacks)
+                             : (*jvmti)->GetThreadListStackTraces(jvmti, (jint)count, threads,
+                                                                  (jint)depth, &stacks);
+    inspector->many = problem ? NULL : stacks;
+    inspector->depth_of_many = depth;
+}
+
+struct raw_stack inspector_fetch(struct inspector *inspector, size_t index) {
+    if (!inspector->many)
+        return unavailable;
+    const jvmtiStackInfo *stack = &inspector->many[index];
+    if (!(stack->state & JVMTI_THREAD_STATE_ALIVE))
+        return unavailable;
+    return convert_all(inspector, stack->frame_buffer, stack->frame_count,
+                       inspector->depth_of_many);
+}
+
+void inspector_forget_many(struct inspector *inspector) {
+    jvmti_free(inspector->jvmti, inspector->many);
+    inspector->many = NULL;
+}
+
+/* The capability slows virtual threads a little, so it is taken only once one has been met. */
+jthread inspector_mounted_thread(struct inspector *inspector, jthread carrier) {
+    jvmtiEnv *jvmti = inspector->jvmti;
+    jthread mounted = NULL;
+    if (!inspector->virtual_thread_of)
+        return NULL;
+    jvmtiError problem = inspector->virtual_thread_of(jvmti, carrier, &mounted);
+    if (problem == JVMTI_ERROR_MUST_POSSESS_CAPABILITY) {
+        jvmtiCapabilities wanted = {0};
+        ((unsigned char *)&wanted)[VIRTUAL_THREADS_CAPABILITY / 8] =
+            1 << VIRTUAL_THREADS_CAPABILITY % 8;
+        (*jvmti)->AddCapabilities(jvmti, &wanted);
+        problem = inspector->virtual_thread_of(jvmti, carrier, &mounted);
+    }
+    return problem ? NULL : mounted;
+}

@@ -1,0 +1,39 @@
+/* Java frames as JVMTI gives them, before and after they are named. */
+#pragma once
+
+#include "walker/frame.h"
+
+#include <jvmti.h>
+
+enum {
+    JAVA_DEPTH_LIMIT = 1 << 14
+};
+
+/* AsyncGetCallTrace can fill these: `kind` lies in the padding of its own frames. */
+struct raw_frame {
+    jint location; /* negative in a native method */
+    uint8_t kind;
+    jmethodID method;
+};
+
+/* Leaf first. */
+struct raw_stack {
+    const struct raw_frame *frames;
+    uint32_t depth;
+    enum walk_end end;
+};
+
+/* What the `method` of each named frame points into. */
+struct named_method {
+    struct java_method names;
+    bool is_native;
+};
+
+static inline bool frame_is_native_method(const struct frame *frame) {
+    return frame && ((const struct named_method *)frame->method)->is_native;
+}
+
+static inline void jvmti_free(jvmtiEnv *jvmti, void *memory) {
+    if (memory)
+        (*jvmti)->Deallocate(jvmti, memory);
+}
