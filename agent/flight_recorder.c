@@ -8,21 +8,16 @@ enum {
     FIRST_JDK_WITH_CPU_SAMPLER = 25
 };
 
-/* JFR binds its native methods before it can start a sampler, and few others are ever bound. */
-static void JNICALL on_bind(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
-                            void *address, void **new_address) {
-    (void)thread, (void)address, (void)new_address;
-    jclass class;
+/* JFR loads this class before it can start a sampler. */
+static void JNICALL on_class_load(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class) {
+    (void)jni, (void)thread;
     char *signature = NULL;
-    if (!jni || (*jvmti)->GetMethodDeclaringClass(jvmti, method, &class) != JVMTI_ERROR_NONE)
-        return;
     (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    if (signature && strcmp(signature, "Ljdk/jfr/internal/JVM;") == 0) {
-        jvm_set_event(jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, false);
+    if (signature && strcmp(signature, "Ljdk/jfr/internal/PlatformRecorder;") == 0) {
+        jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, false);
         timers_avoid_sigprof();
     }
     (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
-    (*jni)->DeleteLocalRef(jni, class);
 }
 
 void flight_recorder_make_way(void) {
@@ -32,9 +27,9 @@ void flight_recorder_make_way(void) {
         timers_avoid_sigprof();
         return;
     }
-    const jvmtiCapabilities capabilities = {.can_generate_native_method_bind_events = 1};
-    const jvmtiEventCallbacks callbacks = {.NativeMethodBind = on_bind};
+    /* No capability is asked for: any would make the JVM expect classes to be redefined. */
+    const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load};
     jvmtiEnv *jvmti = jvm_new_jvmti();
-    if (jvmti && jvm_subscribe(jvmti, &capabilities, &callbacks))
-        jvm_set_event(jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
+    if (jvmti && (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE)
+        jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, true);
 }

@@ -1,0 +1,146 @@
+"""Wall-clock, allocation and lock profiles, against totals that the programs measure themselves."""
+
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Profile, every_jvm, one_jvm, wait_until
+
+MILLISECOND = 1_000_000
+JUC = "java/util/concurrent/locks"
+
+
+def windows(folder, event):
+    return [Profile.read(path) for path in sorted(folder.glob(f"*.{event}.collapsed.gz"))]
+
+
+@every_jvm()
+def test_wall_time_and_state_of_each_kind_of_wait(java):
+    result = java.run("Idlers", options="event=wall,wall=5ms")
+    states = {
+        "sleep": "sleeping",
+        "await": "waiting",
+        "park": "parked",
+        "block": "blocked",
+        "accept": "in_system_call",
+    }
+    for method, state in states.items():
+        credited = result.profile.count(f"Idlers.{method};...;[{state}]$") * 5 * MILLISECOND
+        assert credited == pytest.approx(result.figures[method], rel=0.2), result.profile
+        assert method == "block" or result.figures[method] >= 995 * MILLISECOND
+    credited = result.profile.count("Idlers.shortNap") * 5 * MILLISECOND
+    assert credited == pytest.approx(result.figures["shortNap"], rel=0.35)
+
+
+def test_parked_threads_are_not_woken_and_count_in_every_window(java, tmp_path):
+    process = java.start("Crowd", 300, agent="dir=out,loop=1s,event=wall,wall=20ms")
+    process.wait_for_output("ready")
+    tasks = Path(f"/proc/{process.pid}/task").iterdir()
+    idlers = [task / "status" for task in tasks if (task / "comm").read_text() == "idler\n"]
+    assert len(idlers) == 300
+
+    def are_left_alone():
+        before = [re.findall(r"ctxt_switches.*", status.read_text()) for status in idlers]
+        time.sleep(2)
+        return before == [re.findall(r"ctxt_switches.*", status.read_text()) for status in idlers]
+
+    time.sleep(0.5)
+    wait_until(are_left_alone, "two seconds without a wake-up", timeout=20)
+    parked = process.finish().figures["parked"]
+    counts = [each.count("Crowd.idle;...;[parked]$") for each in windows(tmp_path / "out", "wall")]
+    assert sum(counts) * 20 * MILLISECOND == pytest.approx(parked, rel=0.15)
+    assert counts[-2] > 0
+
+
+@every_jvm(since=11)
+def test_allocated_and_live_bytes(java, tmp_path):
+    figures = java.run(
+        "Allocations", agent="file=%e.txt,alloc=32k,live", flags=["-Xmx300m"]
+    ).figures
+    allocated, live = (Profile.read(tmp_path / f"{event}.txt") for event in ("alloc", "live"))
+    classes = {
+        "small": "Allocations$Small",
+        "middling": "int[]",
+        "huge": "byte[]",
+        "kept": "long[]",
+    }
+    for method, name in classes.items():
+        credited = allocated.count(f"Allocations.{method};{name}$")
+        assert credited == pytest.approx(figures[method], rel=0.1), method
+    assert live.count("Allocations.kept;long[]$") == pytest.approx(figures["kept"], rel=0.1)
+    assert live.count("Allocations.small") < figures["small"] * 0.01
+
+
+@one_jvm(since=21, prefer=25)
+@pytest.mark.parametrize("collector", ["G1", "Z"])
+def test_live_objects_are_in_every_window_and_survive_a_kill(java, sampler, tmp_path, collector):
+    flags = ["-Xmx300m", f"-XX:+Use{collector}GC"]
+    process = java.start("Allocations", "wait", agent="dir=out,loop=1s,alloc=32k,live", flags=flags)
+    process.wait_for_output("collected")
+    earlier = len(windows(tmp_path / "out", "live"))
+    wait_until(lambda: len(windows(tmp_path / "out", "live")) >= earlier + 3, "three windows")
+    process.send_signal(signal.SIGKILL)
+    kept = process.finish(status=-signal.SIGKILL).figures["kept"]
+    last = windows(tmp_path / "out", "live")[-1]
+    assert last.count("Allocations.kept") == pytest.approx(kept, rel=0.1)
+    last.assert_share("Allocations.kept", 0.9)
+    assert "Allocations.huge" in sampler("merge", "out", "--event", "alloc").stdout
+
+
+@one_jvm(until=8)
+def test_alloc_on_jdk_8_is_explained_and_the_rest_is_recorded(java, tmp_path):
+    message = r"[^\n]*need JDK 11 or later[^\n]*\n"
+    java.run("Split", 0.2, agent="file=%e.txt,alloc=1m", stderr=message)
+    assert [path.name for path in tmp_path.glob("*.txt")] == ["cpu.txt"]
+    java.run("Hello", agent="event=alloc", stderr=message)
+
+
+def check_waits(result, tolerance):
+    profile, figures = result.profile, result.figures
+    leaves = {
+        "monitor": "Contention$Ledger",
+        "reentrant": f"{JUC}/ReentrantLock$FairSync",
+        "write": f"{JUC}/ReentrantReadWriteLock$FairSync",
+    }
+    for method, leaf in leaves.items():
+        credited = profile.count(f"Contention.{method};...;{leaf}$")
+        assert credited == pytest.approx(figures[method], rel=tolerance), f"{method}\n{profile}"
+    assert profile.count("Contention.hold;...;*/LockSupport.parkNanos;*.park;*$") == 0
+    assert profile.count("*/CountDownLatch.await") == 0
+    assert profile.count("*ConditionObject$") == 0
+
+
+@every_jvm()
+def test_time_waited_for_each_kind_of_lock(java):
+    check_waits(java.run("Contention", 5000, 25, options="event=lock,lock=10ms"), 0.1)
+
+
+def test_waits_below_the_threshold_are_sampled(java):
+    result = java.run("Contention", 50, 2500, options="event=lock,lock=2ms")
+    check_waits(result, 0.25)
+    assert int(result.profile.metadata["samples"]) < 20_000
+
+
+@every_jvm(since=21)
+def test_virtual_threads_wait_for_locks_too(java):
+    flags = [f"-DmonitorsUnmount={java.jvm.version >= 24}"]
+    options = "event=lock,lock=10ms"
+    check_waits(java.run("Contention", 5000, 25, "virtual", options=options, flags=flags), 0.2)
+
+
+def test_a_wait_that_never_ends_counts_in_each_window(java, tmp_path):
+    stuck = java.run("Stuck", agent="dir=out,loop=1s,event=lock").figures["stuck"]
+    counts = [each.count("Stuck.enter") for each in windows(tmp_path / "out", "lock")]
+    assert sum(counts) == pytest.approx(stuck, rel=0.2)
+    assert sum(count > 0 for count in counts) >= 2
+
+
+@every_jvm(since=11)
+def test_all_events_at_once_pass_the_jni_checks(java, tmp_path):
+    options = "file=%e.txt,interval=1ms,wall=5ms,alloc=1k,live,lock=0,threads"
+    java.run("Contention", 1000, 20, agent=options, flags=["-Xcheck:jni"])
+    for event in ("cpu", "wall", "alloc", "live", "lock"):
+        assert Profile.read(tmp_path / f"{event}.txt").total > 0, event
