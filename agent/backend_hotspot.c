@@ -55,10 +55,6 @@ static uint32_t read_trace(void *reader, const struct sample *sample, const void
     return trace_reader_generation(reader);
 }
 
-static void update(struct modules *modules) {
-    hotspot_update(hotspot, modules);
-}
-
 const struct backend *backend_hotspot(struct hotspot *calibrated) {
     static const struct backend backend = {
         .name = "hotspot",
@@ -76,7 +72,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .reader_free = reader_free,
         .reader_memory = reader_memory,
         .read = read_trace,
-        .update = update,
+
     };
     hotspot = calibrated;
     return &backend;

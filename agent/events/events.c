@@ -48,10 +48,22 @@ static void record(enum event event, struct modules *modules,
     }
 }
 
+/* Which of the JVM's stubs led to the event would only split a method's counts by its tier. */
+static struct observation without_leaf_stubs(const struct observation *observation) {
+    struct observation trimmed = *observation;
+    struct stack *stack = &trimmed.stack;
+    while (stack->depth > stack->plumbing && stack->frames[0] &&
+           stack->frames[0]->kind == FRAME_STUB) {
+        stack->frames++;
+        stack->depth--;
+    }
+    return trimmed;
+}
+
 /* One walk serves both events. The live profile only learns the stack, and counts it later. */
 static void record_allocation(struct modules *modules, const struct observation *observation) {
     struct sample sample = *observation->sample;
-    struct observation part = *observation;
+    struct observation part = without_leaf_stubs(observation);
     part.sample = &sample;
     sample.subject = 0;
     record(EVENT_ALLOC, modules, &part);
@@ -66,16 +78,26 @@ static void record_wall(struct modules *modules, const struct observation *obser
     record(EVENT_WALL, modules, &refined);
 }
 
+static void record_lock(struct modules *modules, const struct observation *observation) {
+    struct observation trimmed = without_leaf_stubs(observation);
+    record(EVENT_LOCK, modules, &trimmed);
+    waits_observe(observation->sample);
+}
+
 void events_record(struct modules *modules, const struct observation *observation) {
-    enum event event = observation->sample->event;
-    if (event == EVENT_ALLOC)
-        record_allocation(modules, observation);
-    else if (event == EVENT_WALL)
+    switch (observation->sample->event) {
+    case EVENT_WALL:
         record_wall(modules, observation);
-    else
-        record(event, modules, observation);
-    if (event == EVENT_LOCK)
-        waits_observe(observation->sample);
+        break;
+    case EVENT_ALLOC:
+        record_allocation(modules, observation);
+        break;
+    case EVENT_LOCK:
+        record_lock(modules, observation);
+        break;
+    default:
+        record(EVENT_CPU, modules, observation);
+    }
 }
 
 int64_t events_tick(void) {

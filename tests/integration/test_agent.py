@@ -179,7 +179,7 @@ def test_another_user_of_sigprof_gets_its_own_samples(java, native, order):
 @one_jvm(since=25)
 @pytest.mark.parametrize("when", ["at_start", "later"])
 def test_jfrs_cpu_sampler_gets_its_samples_too(java, tmp_path, when):
-    settings = ["filename=cpu.jfr", "settings=none", "+jdk.CPUTimeSample#enabled=true"]
+    settings = ["filename=cpu.jfr", "jdk.CPUTimeSample#enabled=true"]
     flags = [f"-XX:StartFlightRecording={','.join(settings)}"] if when == "at_start" else []
     process = java.start("Labourer", options="", flags=flags)
     process.wait_for_output("ready")
