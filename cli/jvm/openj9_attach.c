@@ -165,7 +165,8 @@ static bool accept_target(struct attempt *attempt, struct error *error) {
     int64_t deadline = clock_now(CLOCK_MONOTONIC) + JVM_PATIENCE;
     struct buffer greeting = {0};
     while (attempt->socket < 0 && clock_now(CLOCK_MONOTONIC) < deadline &&
-           interrupt_wait_for(attempt->listener, deadline)) {
+           !interrupt_is_pending() && target_is_alive(attempt->target)) {
+        interrupt_wait_for(attempt->listener, clock_now(CLOCK_MONOTONIC) + SECOND);
         int caller = accept4(attempt->listener, NULL, NULL, SOCK_CLOEXEC);
         if (caller < 0)
             continue;

@@ -156,7 +156,7 @@ def make_bare_root(jvm, root):
     libc = next(Path(path) for path in needed if path.endswith("/libc.so.6"))
     needed |= {
         libc.with_name(name)
-        for name in ("libm.so.6", "librt.so.1", "libdl.so.2", "libpthread.so.0")
+        for name in ("libgcc_s.so.1", "libm.so.6", "librt.so.1", "libdl.so.2", "libpthread.so.0")
     }
     for path in map(Path, [*needed, programs[1]]):
         if not path.is_relative_to(jvm.home):
