@@ -3,6 +3,7 @@
 #include "cli/profiles/inputs.h"
 #include "cli/progress.h"
 #include "cli/report.h"
+#include "support/clock.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #define DEFAULT_EVENT "cpu"
+#define USUAL_WINDOW (60 * SECOND)
 
 struct loader {
     const struct load_request *request;
@@ -239,6 +241,29 @@ static void report_nothing_selected(const struct loader *loader) {
         report("the input has no profile");
 }
 
+static void report_surprises(const struct loader *loader) {
+    const struct sum *sum = loader->sum;
+    struct time_range taken = times_of(profile_metadata(sum->profile));
+    if (has_time_range(loader) && sum->parts > 0 &&
+        (loader->range.start - taken.start > USUAL_WINDOW ||
+         taken.end - loader->range.end > USUAL_WINDOW))
+        report("profiles are taken whole, so this covers %s",
+               format_span(taken.start, taken.end).text);
+    if (!loader->request->selection->event && loader->other_event_name)
+        report("left out what is not " DEFAULT_EVENT ", as in %s; --event chooses the event",
+               loader->other_event_name);
+    if (loader->repeats > 0)
+        report("counted only once what was given again, as in %s", loader->repeat_name);
+    if (sum->has_mixed_intervals)
+        report("the intervals differ, so the counts are nanoseconds");
+    if (strcmp(sum->event, "live") == 0 && sum->parts > 1)
+        report("an object counts once for each of the %zu live profiles that it is in; --from and "
+               "--to can pick one",
+               sum->parts);
+    if (profile_total(sum->profile) == 0 && sum->unfiltered_total > 0)
+        report("no stack passes the filters; a GLOB matches a whole frame, as in '*Parser*'");
+}
+
 static enum load_result conclude(const struct loader *loader) {
     const struct sum *sum = loader->sum;
     if (loader->is_stopped)
@@ -254,19 +279,7 @@ static enum load_result conclude(const struct loader *loader) {
                loader->other_event);
         return LOAD_FAILED;
     }
-    if (!is_chosen && loader->other_event_name)
-        report("left out what is not " DEFAULT_EVENT ", as in %s; --event chooses the event",
-               loader->other_event_name);
-    if (loader->repeats > 0)
-        report("counted only once what was given again, as in %s", loader->repeat_name);
-    if (sum->has_mixed_intervals)
-        report("the intervals differ, so the counts are nanoseconds");
-    if (strcmp(sum->event, "live") == 0 && sum->parts > 1)
-        report("an object counts once for each of the %zu live profiles that it is in; --from and "
-               "--to can pick one",
-               sum->parts);
-    if (profile_total(sum->profile) == 0 && sum->unfiltered_total > 0)
-        report("no stack passes the filters; a GLOB matches a whole frame, as in '*Parser*'");
+    report_surprises(loader);
     return loader->failures > 0 ? LOAD_PARTIAL : LOAD_WHOLE;
 }
 

@@ -60,6 +60,11 @@ def test_time_ranges(sampler, day, options, expected):
     assert minutes(sampler("merge", joined, *options)) == expected
 
 
+def test_a_long_profile_is_taken_whole_with_a_warning(sampler, tmp_path):
+    result = sampler("merge", write_window(tmp_path, "a 1", seconds=3600), "--from", "14:30")
+    assert result.stdout == "a 1\n" and "taken whole" in result.stderr
+
+
 def test_last_counts_back_from_now(sampler, day):
     stderr = sampler("top", day, "--last", "10m", status=1).stderr
     assert "the input covers 2024-05-04 14:00:00 to 14:05:00 EET" in stderr
@@ -106,6 +111,19 @@ def test_no_window_counts_twice(sampler, day):
     shutil.copy(window, day / "copy.collapsed.gz")
     sampler("merge", day, "-o", day / "all.collapsed.gz")
     assert minutes(sampler("merge", day, window, day)) == "01234"
+
+
+def test_a_journal_counts_until_its_window_is_finished(sampler, tmp_path):
+    journal = ROOT / "tests" / "unit" / "window" / "journal-v1.journal"
+    sampler("merge", journal, "-o", "whole.collapsed.gz")
+    whole = Profile.read(tmp_path / "whole.collapsed.gz")
+    finished = write_window(tmp_path / "windows", "finished 1\n")
+    shutil.copy(journal, str(finished).replace(".collapsed.gz", ".journal"))
+    assert sampler("merge", "windows").stdout == "finished 1\n"
+    finished.unlink()
+    assert (
+        whole.total > 0 and Profile.parse(sampler("merge", "windows").stdout).stacks == whole.stacks
+    )
 
 
 def test_a_damaged_window_is_named_and_the_rest_are_read(sampler, day):

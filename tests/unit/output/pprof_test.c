@@ -69,9 +69,25 @@ static void java_frames_get_a_path_and_a_line(void **state) {
     }
 }
 
+static void without_our_comments_the_types_tell_the_event(void **state) {
+    (void)state;
+    struct profile *source = profile_of("a 3");
+    struct profile *copy = profile_create();
+    *profile_metadata(source) = (struct metadata){
+        .event = "wall", .unit = UNIT_INTERVALS, .interval = 50, .start = 1000, .end = 1600};
+    copy_in_slices(source, (struct pprof_slice){.omits_metadata = true}, copy);
+    const struct metadata *metadata = profile_metadata(copy);
+    assert_string_equal(metadata->event, "wall");
+    assert_int_equal(metadata->unit, UNIT_NANOSECONDS);
+    assert_int_equal(metadata->end, 1600);
+    assert_collapses_to(copy, "a 150\n");
+    profile_destroy(source);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_and_labels_come_back),
+        cmocka_unit_test(without_our_comments_the_types_tell_the_event),
         cmocka_unit_test(slices_keep_the_total),
         cmocka_unit_test(java_frames_get_a_path_and_a_line),
     };
