@@ -35,7 +35,7 @@ static void add_options(struct option_table *table, const struct command_option 
 }
 
 static const struct command_option *find_option(const struct option_table *table, int code) {
-    for (int i = 0; code != 0 && i < table->count; i++)
+    for (int i = 0; code != 0 && i < MAX_OPTIONS && table->options[i]; i++)
         if (code == FIRST_LONG_CODE + i || code == table->options[i]->letter)
             return table->options[i];
     return NULL;

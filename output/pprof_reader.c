@@ -71,7 +71,9 @@ static bool next_field(struct pprof_reader *reader, struct protobuf_cursor *curs
                        struct protobuf_field *field) {
     if (!reader->problem && protobuf_read_field(cursor, field))
         return true;
-    return cursor->failed && reject(reader, DAMAGED);
+    if (cursor->failed)
+        reject(reader, DAMAGED);
+    return false;
 }
 
 static struct numbers read_numbers(struct pprof_reader *reader, struct protobuf_cursor cursor) {
