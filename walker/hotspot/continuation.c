@@ -94,11 +94,10 @@ static enum walk_end step_chunk(struct walk *walk, const struct heap_layout *lay
 
 static uintptr_t find_continuation(const struct walk *walk, struct heap_reader *heap,
                                    uintptr_t entry) {
-    struct heap_reader by_entry = *heap;
-    uintptr_t continuation = heap_stack_reference(&by_entry, peek64(entry + ENTRY_CONTINUATION));
-    if (!by_entry.is_lost)
-        return continuation;
-    /* The outermost continuation is that of the virtual thread, whose handle is kept coloured. */
+    if (!heap->layout->zgc.has_generations)
+        return heap_stack_reference(heap, peek64(entry + ENTRY_CONTINUATION));
+    /* Here references on stacks have no colour to show whether they are up to date. The outermost
+     * continuation is that of the virtual thread, whose handle has. */
     if (peek64(entry + ENTRY_PARENT) != 0)
         return 0;
     return heap_field(heap, heap_virtual_thread(heap, walk->vm, walk->request->vm_thread),

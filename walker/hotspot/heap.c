@@ -1,13 +1,15 @@
 #include "walker/hotspot/heap.h"
 
 #include "support/peek.h"
+#include "walker/hotspot/zgc.h"
 
 /* A thread that runs Java code holds off every pause. One in native code does not, so a pause is
  * looked for before and after the reads. */
 bool heap_begin(const struct hotspot *vm, struct heap_reader *reader) {
     if (!atomic_load_explicit(&vm->heap.is_known, memory_order_acquire))
         return false;
-    *reader = (struct heap_reader){&vm->heap, peek32(vm->heap.collections), false};
+    *reader =
+        (struct heap_reader){.layout = &vm->heap, .collections = peek32(vm->heap.collections)};
     bool is_collecting = peek8(vm->heap.is_collecting);
     atomic_thread_fence(memory_order_acquire);
     return !is_collecting;
@@ -15,6 +17,9 @@ bool heap_begin(const struct hotspot *vm, struct heap_reader *reader) {
 
 bool heap_end(const struct heap_reader *reader) {
     atomic_thread_fence(memory_order_acquire);
+    for (size_t i = 0; i < reader->watch_count; i++)
+        if (peek64(reader->watches[i]) != 0)
+            return false;
     return !reader->is_lost && !peek8(reader->layout->is_collecting) &&
            peek32(reader->layout->collections) == reader->collections;
 }
@@ -28,27 +33,20 @@ static uintptr_t follow_forwarding(uintptr_t object) {
     return (header & FORWARDED) == FORWARDED && copy ? copy : object;
 }
 
-/* ZGC marks a reference as good once it is known to point to the object's present place. */
-static uintptr_t uncolour(struct heap_reader *reader, uintptr_t reference) {
-    const struct heap_layout *layout = reader->layout;
-    enum {
-        COLOUR_BITS = 16
-    };
-    if (layout->references == REFERENCES_SHIFTED && reference >> COLOUR_BITS == 0)
-        return 0;
-    if (reference & peek64(layout->bad_mask)) {
-        reader->is_lost = true;
-        return 0;
-    }
-    return layout->references == REFERENCES_SHIFTED ? reference >> peek64(layout->load_shift) % 64
-                                                    : reference;
-}
-
 static uintptr_t resolve(struct heap_reader *reader, uintptr_t reference) {
     if (reference == 0 || reader->layout->references == REFERENCES_PLAIN)
         return reference;
-    return reader->layout->references == REFERENCES_FORWARDED ? follow_forwarding(reference)
-                                                              : uncolour(reader, reference);
+    if (reader->layout->references == REFERENCES_FORWARDED)
+        return follow_forwarding(reference);
+    struct zgc_place place;
+    if (!zgc_resolve(&reader->layout->zgc, reference, &place) ||
+        (place.watch && reader->watch_count == COUNT_OF(reader->watches))) {
+        reader->is_lost = true;
+        return 0;
+    }
+    if (place.watch)
+        reader->watches[reader->watch_count++] = place.watch;
+    return place.object;
 }
 
 uintptr_t heap_field(struct heap_reader *reader, uintptr_t object, int32_t offset) {
@@ -68,11 +66,6 @@ uintptr_t heap_handle(struct heap_reader *reader, uintptr_t address) {
 }
 
 uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word) {
-    /* Generational ZGC keeps no colour on stacks, so nothing shows whether this is up to date. */
-    if (reader->layout->references == REFERENCES_SHIFTED) {
-        reader->is_lost = true;
-        return 0;
-    }
     return resolve(reader, word);
 }
 

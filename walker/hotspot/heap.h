@@ -9,6 +9,8 @@ struct heap_reader {
     const struct heap_layout *layout;
     uint32_t collections;
     bool is_lost;
+    uint8_t watch_count;
+    uintptr_t watches[8]; /* words that stay 0 unless an object that was read has moved since */
 };
 
 /* False if objects cannot be read now. */
@@ -23,7 +25,7 @@ uintptr_t heap_field(struct heap_reader *reader, uintptr_t object, int32_t offse
 /* The object that the OopHandle at `address` refers to. */
 uintptr_t heap_handle(struct heap_reader *reader, uintptr_t address);
 
-/* The object that a word on a thread's stack refers to. */
+/* The object that a word on a thread's stack refers to. Not under generational ZGC. */
 uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word);
 
 /* The virtual thread that is mounted on the JavaThread. */

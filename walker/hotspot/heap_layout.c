@@ -4,6 +4,7 @@
 
 #include "support/peek.h"
 #include "walker/hotspot/vm_structs.h"
+#include "walker/hotspot/zgc.h"
 
 struct inquiry {
     JNIEnv *jni;
@@ -99,7 +100,7 @@ static bool find_fields(const struct hotspot *vm, JNIEnv *jni, struct heap_layou
         field_offset(&inquiry, boot_class(&inquiry, "jdk.internal.vm.Continuation"), "tail");
     jclass thread = boot_class(&inquiry, "java.lang.Thread");
     heap->thread_name = field_offset(&inquiry, thread, "name");
-    heap->thread_id = field_offset(&inquiry, thread, "tid");
+
     heap->thread_continuation =
         field_offset(&inquiry, boot_class(&inquiry, "java.lang.VirtualThread"), "cont");
     jclass string_class = boot_class(&inquiry, "java.lang.String");
@@ -119,26 +120,10 @@ static bool find_fields(const struct hotspot *vm, JNIEnv *jni, struct heap_layou
     return !inquiry.has_failed;
 }
 
-/* The address of one of ZGC's variables, which change with its phase. */
-static uintptr_t z_variable(const struct vm_structs *structs, const char *globals,
-                            const char *name) {
-    uintptr_t instance = vm_address(structs, globals, "_instance_p");
-    int32_t offset = vm_offset(structs, globals, name);
-    return instance && offset != ABSENT ? peek64(peek64(instance) + offset) : 0;
-}
-
 static bool find_references(const struct vm_structs *structs, struct heap_layout *heap) {
     if (vm_flag_is_on(structs, "UseZGC")) {
-        const bool *is_generational = vm_flag(structs, "ZGenerational", NULL);
-        if (is_generational && !*is_generational) {
-            heap->references = REFERENCES_COLOURED;
-            heap->bad_mask = z_variable(structs, "XGlobalsForVMStructs", "_XAddressBadMask");
-            return heap->bad_mask;
-        }
-        heap->references = REFERENCES_SHIFTED;
-        heap->bad_mask = z_variable(structs, "ZGlobalsForVMStructs", "_ZPointerLoadBadMask");
-        heap->load_shift = z_variable(structs, "ZGlobalsForVMStructs", "_ZPointerLoadShift");
-        return heap->bad_mask && heap->load_shift;
+        heap->references = REFERENCES_COLOURED;
+        return zgc_find_layout(structs, &heap->zgc);
     }
     heap->references =
         vm_flag_is_on(structs, "UseShenandoahGC") ? REFERENCES_FORWARDED : REFERENCES_PLAIN;

@@ -7,6 +7,8 @@
 
 #include <stdatomic.h>
 
+struct vm_structs;
+
 enum {
     ABSENT = -1
 };
@@ -68,8 +70,20 @@ struct interpreter_layout {
 enum reference_kind {
     REFERENCES_PLAIN,
     REFERENCES_FORWARDED, /* Shenandoah: a moved object's header leads to its copy */
-    REFERENCES_COLOURED,  /* ZGC with one generation */
-    REFERENCES_SHIFTED,   /* generational ZGC */
+    REFERENCES_COLOURED,  /* ZGC */
+};
+
+enum {
+    OLD_TABLE,
+    YOUNG_TABLE
+};
+
+struct zgc_layout {
+    bool has_generations;
+    bool can_forward;
+    uintptr_t bad_mask, good_mask, offset_mask, load_shift;
+    uintptr_t tables[2];
+    int32_t page_start, alignment_shift, entry_count, entries; /* in a page's forwarding record */
 };
 
 /* What reading virtual threads takes. Filled in by calibration, and valid once `is_known`. */
@@ -79,11 +93,11 @@ struct heap_layout {
     bool is_compressed;
     uintptr_t compressed_base;
     uint32_t compressed_shift;
-    uintptr_t bad_mask, load_shift;
+    struct zgc_layout zgc;
     uintptr_t is_collecting, collections;
     int32_t continuation_tail;
     int32_t chunk_parent, chunk_sp, chunk_bottom, chunk_arguments, chunk_size, chunk_stack;
-    int32_t thread_name, thread_id, thread_continuation;
+    int32_t thread_name, thread_continuation;
     int32_t string_bytes, string_coder, byte_array_base;
 };
 

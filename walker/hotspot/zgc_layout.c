@@ -1,0 +1,78 @@
+#include "support/peek.h"
+#include "walker/hotspot/vm_structs.h"
+#include "walker/hotspot/zgc.h"
+
+/* The address of one of the variables that change with the collector's phase. */
+static uintptr_t variable(const struct vm_structs *structs, const char *globals, const char *name) {
+    uintptr_t instance = vm_address(structs, globals, "_instance_p");
+    int32_t offset = vm_offset(structs, globals, name);
+    return instance && offset != ABSENT ? peek64(peek64(instance) + offset) : 0;
+}
+
+static uintptr_t find_heap(const struct vm_structs *structs, const char *type) {
+    int32_t offset = vm_offset(structs, type, "_heap");
+    uintptr_t collected_heap = vm_address(structs, "Universe", "_collectedHeap");
+    return collected_heap && offset != ABSENT ? peek64(collected_heap) + offset : 0;
+}
+
+static bool find_forwarding_layout(const struct vm_structs *structs, const char *type,
+                                   struct zgc_layout *zgc) {
+    zgc->page_start = vm_offset(structs, type, "_virtual");
+    zgc->alignment_shift = vm_offset(structs, type, "_object_alignment_shift");
+    zgc->entry_count = vm_offset(structs, type, "_entries");
+    zgc->entries = vm_size(structs, type);
+    return zgc->page_start != ABSENT && zgc->alignment_shift != ABSENT &&
+           zgc->entry_count != ABSENT && zgc->entries != ABSENT && zgc->good_mask &&
+           zgc->offset_mask;
+}
+
+/* The generations are not exported. Each points to the heap's allocator and page table, and then
+ * has a forwarding table with a slot for each granule of the address space; the old one comes
+ * first. */
+static bool find_generations(const struct vm_structs *structs, struct zgc_layout *zgc) {
+    enum {
+        WORD = sizeof(uintptr_t)
+    };
+    uintptr_t heap = find_heap(structs, "ZCollectedHeap");
+    int32_t allocator = vm_offset(structs, "ZHeap", "_page_allocator");
+    int32_t pages = vm_offset(structs, "ZHeap", "_page_table");
+    int32_t size = vm_size(structs, "ZHeap");
+    if (!heap || allocator == ABSENT || pages == ABSENT || size == ABSENT)
+        return false;
+    uint64_t granules = (peek64(zgc->offset_mask) + 1) >> ZGC_GRANULE_SHIFT;
+    size_t found = 0;
+    for (uintptr_t at = heap; at + 4 * WORD <= heap + size; at += WORD) {
+        if (peek64(at) != heap + allocator || peek64(at + WORD) != heap + pages ||
+            peek64(at + 2 * WORD) != granules)
+            continue;
+        if (found == COUNT_OF(zgc->tables))
+            return false;
+        zgc->tables[found++] = at + 2 * WORD;
+    }
+    return found == COUNT_OF(zgc->tables);
+}
+
+bool zgc_find_layout(const struct vm_structs *structs, struct zgc_layout *zgc) {
+    const bool *is_generational = vm_flag(structs, "ZGenerational", NULL);
+    zgc->has_generations = !is_generational || *is_generational;
+    if (zgc->has_generations) {
+        static const char globals[] = "ZGlobalsForVMStructs";
+        zgc->bad_mask = variable(structs, globals, "_ZPointerLoadBadMask");
+        zgc->good_mask = variable(structs, globals, "_ZPointerLoadGoodMask");
+        zgc->offset_mask = variable(structs, globals, "_ZAddressOffsetMask");
+        zgc->load_shift = variable(structs, globals, "_ZPointerLoadShift");
+        zgc->can_forward =
+            find_forwarding_layout(structs, "ZForwarding", zgc) && find_generations(structs, zgc);
+        return zgc->bad_mask && zgc->load_shift;
+    }
+    static const char globals[] = "XGlobalsForVMStructs";
+    zgc->bad_mask = variable(structs, globals, "_XAddressBadMask");
+    zgc->good_mask = variable(structs, globals, "_XAddressGoodMask");
+    zgc->offset_mask = variable(structs, globals, "_XAddressOffsetMask");
+    uintptr_t heap = find_heap(structs, "XCollectedHeap");
+    int32_t table = vm_offset(structs, "XHeap", "_forwarding_table");
+    zgc->tables[OLD_TABLE] = heap + table;
+    zgc->can_forward =
+        heap && table != ABSENT && find_forwarding_layout(structs, "XForwarding", zgc);
+    return zgc->bad_mask;
+}
