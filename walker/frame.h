@@ -7,6 +7,7 @@ enum frame_kind {
     FRAME_INTERPRETED,
     FRAME_C1,
     FRAME_COMPILED,
+    FRAME_JAVA, /* the JVM does not say how it runs */
     FRAME_INLINED,
     FRAME_STUB, /* generated code that is no method */
     FRAME_NATIVE,

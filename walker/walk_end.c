@@ -17,6 +17,8 @@ const char *walk_end_name(enum walk_end end) {
         [WALK_NO_JAVA_FRAMES] = "no_java_frames",
         [WALK_OVERLOADED] = "overloaded",
         [WALK_LOW_STACK] = "low_stack",
+        [WALK_UNPROVEN_CALLER] = "unproven_caller",
+        [WALK_UNLOADED_CLASS] = "unloaded_class",
     };
     return names[(unsigned)end < WALK_END_COUNT ? end : WALK_CONTINUES];
 }

@@ -12,11 +12,13 @@ enum walk_end {
     WALK_UNKNOWN_FRAME,   /* generated code whose frame could not be worked out */
     WALK_BAD_METADATA,    /* the JVM's description of a frame did not add up */
     WALK_DEOPTIMIZING,
-    WALK_UNWINDING,      /* an exception is between two frames */
-    WALK_FROZEN_FRAMES,  /* a virtual thread's frames in the heap could not be read safely */
-    WALK_NO_JAVA_FRAMES, /* the portable back end could not get the Java part */
-    WALK_OVERLOADED,     /* no room for the names that this stack needs */
-    WALK_LOW_STACK,      /* too little stack was left to walk on */
+    WALK_UNWINDING,       /* an exception is between two frames */
+    WALK_FROZEN_FRAMES,   /* a virtual thread's frames in the heap could not be read safely */
+    WALK_NO_JAVA_FRAMES,  /* the portable back end could not get the Java part */
+    WALK_OVERLOADED,      /* no room for the names that this stack needs */
+    WALK_LOW_STACK,       /* too little stack was left to walk on */
+    WALK_UNPROVEN_CALLER, /* the Java frames were taken later than the native ones */
+    WALK_UNLOADED_CLASS,  /* a method went away before it was named */
     WALK_END_COUNT
 };
 

@@ -93,6 +93,7 @@ static void append_java(const struct naming_style *style, const struct frame *fr
     static const char *const marks[] = {[FRAME_INTERPRETED] = "_[0]",
                                         [FRAME_C1] = "_[1]",
                                         [FRAME_COMPILED] = "_[j]",
+                                        [FRAME_JAVA] = "",
                                         [FRAME_INLINED] = "_[i]"};
     const struct java_method *method = frame->method;
     append_class_name(style, method->class_name, strlen(method->class_name), text);

@@ -188,19 +188,35 @@ static void enqueue(enum log_level level, const char *message) {
     }
 }
 
-void log_message(enum log_level level, const char *format, ...) {
-    if (!log_is_enabled(level))
-        return;
+static void write_line(enum log_level level, const char *format, va_list arguments) {
     int saved_errno = errno;
     char message[LONGEST_MESSAGE];
-    va_list arguments;
-    va_start(arguments, format);
     if (vsnprintf(message, sizeof message, format, arguments) >= (int)sizeof message)
         memcpy(message + sizeof message - sizeof "...", "...", sizeof "...");
-    va_end(arguments);
     pthread_mutex_lock(&lock);
     enqueue(level, message);
     flush();
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
+}
+
+void log_message(enum log_level level, const char *format, ...) {
+    if (!log_is_enabled(level))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, format, arguments);
+    va_end(arguments);
+}
+
+void log_notice(const char *format, ...) {
+    pthread_mutex_lock(&lock);
+    bool has_file = state.path[0] != '\0';
+    pthread_mutex_unlock(&lock);
+    if (!log_is_enabled(has_file ? LOG_LEVEL_WARN : LOG_LEVEL_INFO))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(LOG_LEVEL_INFO, format, arguments);
+    va_end(arguments);
 }

@@ -22,6 +22,9 @@ bool log_is_enabled(enum log_level level);
 /* Writes one line, `[sampler] warning: text`, whatever the text holds. Keeps errno. */
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Information that a log file gets even at the default level, and standard error does not. */
+void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);
+
 #define log_debug(...) log_message(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_message(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_warn(...) log_message(LOG_LEVEL_WARN, __VA_ARGS__)

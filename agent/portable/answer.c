@@ -12,12 +12,12 @@ struct answerer {
     struct catalog *undelivered;
 };
 
-struct answerer *answerer_new(jvmtiEnv *jvmti, enum frame_kind kind, enum frame_source source) {
+struct answerer *answerer_new(const struct inspector_means *means, enum frame_source source) {
     struct answerer *answerer = calloc(1, sizeof *answerer);
     if (!answerer)
         return NULL;
-    answerer->inspector = inspector_new(jvmti, kind);
-    answerer->namer = namer_new(jvmti, source, SOURCE_COUNT);
+    answerer->inspector = inspector_new(means);
+    answerer->namer = namer_new(means->jvmti, source, SOURCE_COUNT);
     if (answerer->inspector && answerer->namer)
         return answerer;
     answerer_free(answerer);

@@ -7,7 +7,7 @@
 struct answerer;
 
 /* NULL if out of memory. */
-struct answerer *answerer_new(jvmtiEnv *jvmti, enum frame_kind kind, enum frame_source source);
+struct answerer *answerer_new(const struct inspector_means *means, enum frame_source source);
 
 /* For one that has not been used. */
 void answerer_free(struct answerer *answerer);

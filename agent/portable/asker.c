@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -37,6 +38,7 @@ static struct {
     struct answerer *answerer;
     _Atomic int64_t busy_since; /* 0 while it sleeps */
     atomic_bool has_failed;
+    sem_t has_started;
 
     struct channel channels[LANE_LIMIT];
     bool is_open[LANE_LIMIT];
@@ -220,6 +222,7 @@ static void sleep_until_called(void) {
 }
 
 static void *run(void *unused) {
+    sem_post(&asker.has_started);
     JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler stacks", asker.group};
     void *jni;
     if ((*asker.java_vm)->AttachCurrentThreadAsDaemon(asker.java_vm, &jni, &arguments) != JNI_OK) {
@@ -253,11 +256,15 @@ bool asker_start(JavaVM *java_vm, JNIEnv *jni, struct answerer *answerer, struct
     asker.jvmti = jvm_jvmti();
     asker.answerer = answerer;
     asker.group = system_group(jni);
+    sem_init(&asker.has_started, 0, 0);
     pthread_t thread;
     int problem = own_thread_start(&thread, "sampler stacks", run, NULL);
     if (problem)
         return fail(error, "cannot start a thread: %s", strerror(problem));
     pthread_detach(thread);
+    /* Until it runs it is not known as the agent's own, and would be given a timer. */
+    while (sem_wait(&asker.has_started) != 0) {
+    }
     return true;
 }
 
@@ -279,7 +286,8 @@ struct channel *asker_open_channel(void) {
     size_t index = 0;
     while (index < LANE_LIMIT && asker.is_open[index])
         index++;
-    if (index == LANE_LIMIT || (index == asker.channel_count && !add_channel(&asker.channels[index])))
+    if (index == LANE_LIMIT ||
+        (index == asker.channel_count && !add_channel(&asker.channels[index])))
         return NULL;
     asker.is_open[index] = true;
     return &asker.channels[index];
@@ -303,6 +311,7 @@ bool asker_await(struct channel *channel, uint32_t number, int64_t asked_at) {
             return false;
         struct timespec timeout = to_timespec(stall_left < wait_left ? stall_left : wait_left);
         channel->has_waiting_reader = true;
-        syscall(SYS_futex, &channel->last_answered, FUTEX_WAIT_PRIVATE, answered, &timeout, NULL, 0);
+        syscall(SYS_futex, &channel->last_answered, FUTEX_WAIT_PRIVATE, answered, &timeout, NULL,
+                0);
     }
 }

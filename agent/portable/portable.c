@@ -14,7 +14,7 @@
 
 static struct {
     struct portable_setup setup;
-    enum frame_kind kind;
+    struct inspector_means means;
     struct thread_ids *thread_ids;
     struct answerer *answerer;
     struct backend backend;
@@ -61,7 +61,7 @@ static void *tracer_new(struct modules *modules) {
         .channel = asker_open_channel(),
         .needs_signal_stack = portable.setup.is_openj9,
         .async_frames = walks_async ? malloc(JAVA_DEPTH_LIMIT * sizeof(struct raw_frame)) : NULL,
-        .callbacks = answerer_new(jvm_jvmti(), portable.kind, SOURCE_CALLBACK),
+        .callbacks = answerer_new(&portable.means, SOURCE_CALLBACK),
         .answer_in_callback = answerer_answer_here,
         .keep_callback_answer = answerer_delivered,
         .joined =
@@ -130,10 +130,11 @@ const struct backend *portable_start(const struct portable_setup *setup, JNIEnv 
     jvmtiEnv *jvmti = jvm_jvmti();
     add_capabilities(jvmti);
     portable.setup = *setup;
-    portable.kind = setup->only_interprets ? FRAME_INTERPRETED : FRAME_JAVA;
+    portable.means =
+        inspector_find_means(jvmti, setup->only_interprets ? FRAME_INTERPRETED : FRAME_JAVA);
     portable.backend = describe_backend(setup);
     portable.thread_ids = thread_ids_new(jvmti, jni, setup->structs);
-    portable.answerer = answerer_new(jvmti, portable.kind, SOURCE_ASKER);
+    portable.answerer = answerer_new(&portable.means, SOURCE_ASKER);
     if (!portable.thread_ids || !portable.answerer)
         fail(error, "out of memory");
     else if (asker_start(setup->java_vm, jni, portable.answerer, error))

@@ -135,7 +135,7 @@ static struct stack join(struct reader *reader, const struct stack *native,
                        sizeof *reader->renumbered))
         return (struct stack){.end = WALK_OVERLOADED};
     const struct native_facts facts = {owner_of, implements, reader};
-    struct stack stack = splice(native, java, timing, &facts, reader->frames);
+    struct stack stack = splice_stacks(native, java, timing, &facts, reader->frames);
     renumber_native_frames(reader, stack.depth);
     return stack;
 }

@@ -11,13 +11,7 @@ enum {
 };
 
 struct inspector {
-    jvmtiEnv *jvmti;
-    enum frame_kind kind;
-    /* NULL where the JVM has none. */
-    jvmtiExtensionFunction extended_trace;
-    jvmtiExtensionFunction extended_traces;
-    jvmtiExtensionFunction virtual_thread_of;
-
+    struct inspector_means means;
     void *given; /* frames in the JVM's own form */
     size_t given_capacity;
     struct raw_frame *frames;
@@ -28,17 +22,20 @@ struct inspector {
 
 static const struct raw_stack unavailable = {.end = WALK_NO_JAVA_FRAMES};
 
-struct inspector *inspector_new(jvmtiEnv *jvmti, enum frame_kind kind) {
-    struct inspector *inspector = calloc(1, sizeof *inspector);
-    if (!inspector)
-        return NULL;
-    inspector->jvmti = jvmti;
-    inspector->kind = kind;
-    inspector->extended_traces = extension_function(jvmti, OPENJ9_GET_STACK_TRACES);
-    if (inspector->extended_traces)
-        inspector->extended_trace = extension_function(jvmti, OPENJ9_GET_STACK_TRACE);
-    inspector->virtual_thread_of =
+struct inspector_means inspector_find_means(jvmtiEnv *jvmti, enum frame_kind kind) {
+    struct inspector_means means = {.jvmti = jvmti, .kind = kind};
+    means.extended_traces = extension_function(jvmti, OPENJ9_GET_STACK_TRACES);
+    if (means.extended_traces)
+        means.extended_trace = extension_function(jvmti, OPENJ9_GET_STACK_TRACE);
+    means.virtual_thread_of =
         extension_function(jvmti, "com.sun.hotspot.functions.GetVirtualThread");
+    return means;
+}
+
+struct inspector *inspector_new(const struct inspector_means *means) {
+    struct inspector *inspector = calloc(1, sizeof *inspector);
+    if (inspector)
+        inspector->means = *means;
     return inspector;
 }
 
@@ -51,9 +48,9 @@ void inspector_free(struct inspector *inspector) {
 }
 
 static struct raw_frame convert(const struct inspector *inspector, const void *given, size_t at) {
-    if (!inspector->extended_trace) {
+    if (!inspector->means.extended_trace) {
         const jvmtiFrameInfo *frame = (const jvmtiFrameInfo *)given + at;
-        return (struct raw_frame){(jint)frame->location, inspector->kind, frame->method};
+        return (struct raw_frame){(jint)frame->location, inspector->means.kind, frame->method};
     }
     const struct openj9_frame *frame = (const struct openj9_frame *)given + at;
     return (struct raw_frame){(jint)frame->location, openj9_frame_kind(frame), frame->method};
@@ -71,28 +68,28 @@ static struct raw_stack convert_all(struct inspector *inspector, const void *giv
 }
 
 struct raw_stack inspector_take(struct inspector *inspector, jthread thread, uint32_t depth) {
-    jvmtiEnv *jvmti = inspector->jvmti;
+    jvmtiEnv *jvmti = inspector->means.jvmti;
     if (!array_reserve(&inspector->given, &inspector->given_capacity, depth,
                        sizeof(struct openj9_frame)))
         return (struct raw_stack){.end = WALK_OVERLOADED};
     jint count = 0;
     jvmtiError problem =
-        inspector->extended_trace
-            ? inspector->extended_trace(jvmti, (jint)OPENJ9_WITH_KINDS, thread, (jint)0,
-                                        (jint)depth, inspector->given, &count)
+        inspector->means.extended_trace
+            ? inspector->means.extended_trace(jvmti, (jint)OPENJ9_WITH_KINDS, thread, (jint)0,
+                                              (jint)depth, inspector->given, &count)
             : (*jvmti)->GetStackTrace(jvmti, thread, 0, (jint)depth, inspector->given, &count);
     return problem ? unavailable : convert_all(inspector, inspector->given, count, depth);
 }
 
 void inspector_take_many(struct inspector *inspector, const jthread *threads, size_t count,
                          uint32_t depth) {
-    jvmtiEnv *jvmti = inspector->jvmti;
+    jvmtiEnv *jvmti = inspector->means.jvmti;
     jvmtiStackInfo *stacks = NULL;
-    jvmtiError problem = inspector->extended_trace
-                             ? inspector->extended_traces(jvmti, (jint)OPENJ9_WITH_KINDS,
-                                                          (jint)count, threads, (jint)depth, &stacks)
-                             : (*jvmti)->GetThreadListStackTraces(jvmti, (jint)count, threads,
-                                                                  (jint)depth, &stacks);
+    jvmtiError problem =
+        inspector->means.extended_trace
+            ? inspector->means.extended_traces(jvmti, (jint)OPENJ9_WITH_KINDS, (jint)count, threads,
+                                               (jint)depth, &stacks)
+            : (*jvmti)->GetThreadListStackTraces(jvmti, (jint)count, threads, (jint)depth, &stacks);
     inspector->many = problem ? NULL : stacks;
     inspector->depth_of_many = depth;
 }
@@ -108,23 +105,23 @@ struct raw_stack inspector_fetch(struct inspector *inspector, size_t index) {
 }
 
 void inspector_forget_many(struct inspector *inspector) {
-    jvmti_free(inspector->jvmti, inspector->many);
+    jvmti_free(inspector->means.jvmti, inspector->many);
     inspector->many = NULL;
 }
 
 /* The capability slows virtual threads a little, so it is taken only once one has been met. */
 jthread inspector_mounted_thread(struct inspector *inspector, jthread carrier) {
-    jvmtiEnv *jvmti = inspector->jvmti;
+    jvmtiEnv *jvmti = inspector->means.jvmti;
     jthread mounted = NULL;
-    if (!inspector->virtual_thread_of)
+    if (!inspector->means.virtual_thread_of)
         return NULL;
-    jvmtiError problem = inspector->virtual_thread_of(jvmti, carrier, &mounted);
+    jvmtiError problem = inspector->means.virtual_thread_of(jvmti, carrier, &mounted);
     if (problem == JVMTI_ERROR_MUST_POSSESS_CAPABILITY) {
         jvmtiCapabilities wanted = {0};
         ((unsigned char *)&wanted)[VIRTUAL_THREADS_CAPABILITY / 8] =
             1 << VIRTUAL_THREADS_CAPABILITY % 8;
         (*jvmti)->AddCapabilities(jvmti, &wanted);
-        problem = inspector->virtual_thread_of(jvmti, carrier, &mounted);
+        problem = inspector->means.virtual_thread_of(jvmti, carrier, &mounted);
     }
     return problem ? NULL : mounted;
 }

@@ -5,8 +5,20 @@
 
 struct inspector;
 
-/* Frames get `kind` unless the JVM can tell theirs. NULL if out of memory. */
-struct inspector *inspector_new(jvmtiEnv *jvmti, enum frame_kind kind);
+/* What a JVM offers for this. */
+struct inspector_means {
+    jvmtiEnv *jvmti;
+    enum frame_kind kind; /* of every frame, unless the JVM can tell */
+    /* NULL where it has none. */
+    jvmtiExtensionFunction extended_trace;
+    jvmtiExtensionFunction extended_traces;
+    jvmtiExtensionFunction virtual_thread_of;
+};
+
+struct inspector_means inspector_find_means(jvmtiEnv *jvmti, enum frame_kind kind);
+
+/* These two are for any thread. NULL if out of memory. */
+struct inspector *inspector_new(const struct inspector_means *means);
 void inspector_free(struct inspector *inspector);
 
 /* Stops only that thread; NULL is the calling one. The stack is valid until the next call, and ends

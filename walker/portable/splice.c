@@ -153,8 +153,9 @@ static struct stack native_alone(struct splicing *splicing) {
     return splicing->result;
 }
 
-struct stack splice(const struct stack *native, const struct stack *java, enum java_timing timing,
-                    const struct native_facts *facts, const struct frame **frames) {
+struct stack splice_stacks(const struct stack *native, const struct stack *java,
+                           enum java_timing timing, const struct native_facts *facts,
+                           const struct frame **frames) {
     static const struct stack missed = {.end = WALK_NO_JAVA_FRAMES};
     struct splicing splicing = {.native = native, .java = java, .facts = facts, .frames = frames};
     splicing.result.frames = frames;

@@ -27,5 +27,6 @@ struct native_facts {
 enum code_owner code_owner_of(const char *library_file_name);
 
 /* `frames` has room for both stacks and one frame more, and becomes the result's. */
-struct stack splice(const struct stack *native, const struct stack *java, enum java_timing timing,
-                    const struct native_facts *facts, const struct frame **frames);
+struct stack splice_stacks(const struct stack *native, const struct stack *java,
+                           enum java_timing timing, const struct native_facts *facts,
+                           const struct frame **frames);

@@ -10,6 +10,7 @@
 #include "walker/portable/extensions.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum {
@@ -27,6 +28,7 @@ struct thread_ids {
     jfieldID address_field; /* NULL unless HotSpot's description has proved right */
     int32_t os_thread_offset;
     int32_t id_offset;
+    pthread_mutex_t lock; /* for the readings */
     struct reading *readings;
     size_t count, capacity;
 };
@@ -49,7 +51,8 @@ static void try_layout(struct thread_ids *ids, JNIEnv *jni, const struct vm_stru
     (*jni)->ExceptionClear(jni);
     jthread current = NULL;
     (*ids->jvmti)->GetCurrentThread(ids->jvmti, &current);
-    if (ids->address_field && (!current || find_by_layout(ids, jni, current) != current_thread_id()))
+    if (ids->address_field &&
+        (!current || find_by_layout(ids, jni, current) != current_thread_id()))
         ids->address_field = NULL;
     (*jni)->DeleteLocalRef(jni, current);
     (*jni)->DeleteLocalRef(jni, class);
@@ -60,6 +63,7 @@ struct thread_ids *thread_ids_new(jvmtiEnv *jvmti, JNIEnv *jni, const struct vm_
     if (!ids)
         return NULL;
     ids->jvmti = jvmti;
+    pthread_mutex_init(&ids->lock, NULL);
     ids->extension = extension_function(jvmti, "com.ibm.GetOSThreadID");
     if (structs)
         try_layout(ids, jni, structs);
@@ -121,5 +125,10 @@ pid_t thread_ids_find(struct thread_ids *ids, JNIEnv *jni, jthread thread) {
     jlong id = 0;
     if (ids->extension)
         return ids->extension(ids->jvmti, thread, &id) == JVMTI_ERROR_NONE ? (pid_t)id : 0;
-    return ids->address_field ? find_by_layout(ids, jni, thread) : find_by_clock(ids, thread);
+    if (ids->address_field)
+        return find_by_layout(ids, jni, thread);
+    pthread_mutex_lock(&ids->lock);
+    pid_t tid = find_by_clock(ids, thread);
+    pthread_mutex_unlock(&ids->lock);
+    return tid;
 }

@@ -1,5 +1,4 @@
-/* Finds the kernel's id of a Java thread, which standard JVMTI does not give. For one thread at a
- * time; not signal-safe. */
+/* Finds the kernel's id of a Java thread, which standard JVMTI does not give. Not signal-safe. */
 #pragma once
 
 #include "support/common.h"
