@@ -181,7 +181,14 @@ static enum progress transfer_control(struct follower *follower,
         follower->registers.pc = target;
         return is_first_visit(follower, pc) ? GOES_ON : DEAD_END;
     case FLOW_JUMP_INDIRECT:
-        return stop_at(follower, request, FOLLOW_AT_JUMP);
+        if (stop_at(follower, request, FOLLOW_AT_JUMP) == ACCEPTED)
+            return ACCEPTED;
+        /* Unrolled loops are entered at a computed place. */
+        return follow_register(follower, follower->instruction.target_register,
+                               &follower->registers.pc) &&
+                       is_first_visit(follower, pc)
+                   ? GOES_ON
+                   : DEAD_END;
     case FLOW_CALL:
         if (stop_at(follower, request, FOLLOW_AT_CALL) == ACCEPTED)
             return ACCEPTED;

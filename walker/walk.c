@@ -16,6 +16,37 @@ void walk_inherit_registers(struct walk *walk, struct position caller) {
     walk->inherited_at = caller;
 }
 
+static bool is_return(void *context, const struct follower *follower, enum follow_stop stop) {
+    return stop == FOLLOW_AT_RETURN && follow_return(follower, context);
+}
+
+/* Follows the interrupted code, and a few of its callers, until it returns to the current frame.
+ * That gives the registers which calls preserve. NULL if it does not arrive exactly there. */
+static const struct registers *registers_on_return(struct walk *walk) {
+    enum {
+        MOST_CALLEES = 3
+    };
+    struct walker *walker = walk->walker;
+    struct position caller;
+    struct follow_request request = {
+        .cpu = walker->cpu,
+        .stack = &walk->stack,
+        .registers = walk->request->registers,
+        .code_high = UINTPTR_MAX,
+        .accept = is_return,
+        .context = &caller,
+    };
+    for (int i = 0; i < MOST_CALLEES && follow(&walker->follower, &request); i++) {
+        walker->registers = walker->follower.registers;
+        walker->registers.pc = caller.pc;
+        walker->registers.known &= walker->cpu->kept_across_calls;
+        if (caller.pc == walk->at.pc && caller.sp == walk->at.sp)
+            return &walker->registers;
+        request.registers = &walker->registers;
+    }
+    return NULL;
+}
+
 bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
                  bool (*accept)(void *, const struct follower *, enum follow_stop), void *context) {
     struct follow_request request = {
@@ -27,5 +58,11 @@ bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
         .accept = accept,
         .context = context,
     };
-    return follow(&walk->walker->follower, &request);
+    if (follow(&walk->walker->follower, &request))
+        return true;
+    /* Code without a frame keeps the link register's value in another register while it calls. */
+    if (request.cpu->lr == NO_REGISTER || walk->arrival != ARRIVED_BY_OTHER_CALL)
+        return false;
+    request.registers = registers_on_return(walk);
+    return request.registers && follow(&walk->walker->follower, &request);
 }

@@ -51,15 +51,29 @@ static bool jumps_to_handler(struct search *search, const struct follower *follo
     struct position at = position_at_stop(follower, 0);
     uintptr_t noted = 0;
     follow_register(follower, follower->cpu->hotspot.exception_pc_register, &noted);
+    bool is_exception_blob = search->blob && search->blob->kind == BLOB_EXCEPTION;
+    /* These CPUs have no red zone, so the signal has overwritten all that was popped. */
+    if (follower->cpu->lr != NO_REGISTER) {
+        search->caller = position_at_stop(follower, noted);
+        return is_exception_blob && is_java_return(search->walk, search->caller.pc);
+    }
     for (int slot = -1; slot >= -2; slot--) {
-        bool must_be_there = slot == -1 && search->blob && search->blob->kind == BLOB_EXCEPTION;
         if (follow_read(follower, slot_address(at.sp, slot), &at.pc) &&
-            (must_be_there || at.pc == noted) && is_java_return(search->walk, at.pc)) {
+            ((slot == -1 && is_exception_blob) || at.pc == noted) &&
+            is_java_return(search->walk, at.pc)) {
             search->caller = at;
             return true;
         }
     }
     return false;
+}
+
+/* False for a jump to a fixed place elsewhere, which takes a register if it is far. */
+static bool may_jump_within(const struct follower *follower, uintptr_t low, uintptr_t size) {
+    uintptr_t target;
+    return follower->instruction.flow == FLOW_JUMP_INDIRECT &&
+           (!follow_register(follower, follower->instruction.target_register, &target) ||
+            target - low < size);
 }
 
 /* A tail call leaves the return address in place. On the way into the interpreter, the arguments
@@ -69,8 +83,8 @@ static bool jumps_onward(struct search *search, const struct follower *follower)
     if (!follow_return(follower, &search->caller) || !is_java_return(walk, search->caller.pc))
         return false;
     uintptr_t sender_sp;
-    if (search->passes_sender_sp && follower->instruction.flow == FLOW_JUMP_INDIRECT &&
-        !walk_is_in_interpreter(walk, search->caller.pc) &&
+    if (search->passes_sender_sp && !walk_is_in_interpreter(walk, search->caller.pc) &&
+        may_jump_within(follower, walk->interpreter_low, walk->interpreter_size) &&
         follow_register(follower, walk->vm->interpreter.sender_sp_register, &sender_sp) &&
         sender_sp - search->caller.sp <= LARGEST_ARGUMENT_AREA)
         search->caller.sp = sender_sp;
@@ -129,7 +143,7 @@ static bool accept_in_method(void *context, const struct follower *follower,
                pops_frame(search, follower);
     /* A compiled method's only computed jump is a switch, within its frame. */
     if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->kind == BLOB_COMPILED &&
-        follower->instruction.flow == FLOW_JUMP_INDIRECT &&
+        may_jump_within(follower, search->blob->start, search->blob->end - search->blob->start) &&
         follower->registers.pc < blob_part(search->blob, search->walk->vm->code.stubs) &&
         pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc))
         return true;
@@ -252,7 +266,8 @@ enum walk_end step_unsettled(struct walk *walk, struct site *site) {
 static bool is_running_frame(const struct walk *walk, uintptr_t *method) {
     uintptr_t fp = walk->at.fp;
     uintptr_t last_sp;
-    return walk->at.sp < slot_address(fp, walk->vm->interpreter.bytecode_slot) &&
+    int margin = walk->vm->cpu->hotspot.filled_frame_margin;
+    return walk->at.sp <= slot_address(fp, walk->vm->interpreter.bytecode_slot - margin) &&
            stack_read(&walk->stack, slot_address(fp, SLOT_LAST_SP), &last_sp) && last_sp == 0 &&
            stack_read(&walk->stack, slot_address(fp, SLOT_METHOD), method) &&
            method_is_plausible(walk->vm, *method);
