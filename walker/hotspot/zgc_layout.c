@@ -27,7 +27,7 @@ static bool find_forwarding_layout(const struct vm_structs *structs, const char 
 }
 
 /* The generations are not exported. Each points to the heap's allocator and page table, and then
- * has a forwarding table with a slot for each granule of the address space; the old one comes
+ * has a forwarding table with a slot for each granule in use; the old one comes
  * first. */
 static bool find_generations(const struct vm_structs *structs, struct zgc_layout *zgc) {
     enum {
@@ -43,7 +43,7 @@ static bool find_generations(const struct vm_structs *structs, struct zgc_layout
     size_t found = 0;
     for (uintptr_t at = heap; at + 4 * WORD <= heap + size; at += WORD) {
         if (peek64(at) != heap + allocator || peek64(at + WORD) != heap + pages ||
-            peek64(at + 2 * WORD) != granules)
+            peek64(at + 2 * WORD) - 1 >= granules)
             continue;
         if (found == COUNT_OF(zgc->tables))
             return false;
