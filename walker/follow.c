@@ -116,10 +116,11 @@ static bool fetch(struct follower *follower) {
 
 /* A path that comes to the same jump twice is in a loop, and has nothing new to show. */
 static bool is_first_visit(struct follower *follower, uintptr_t pc) {
+    /* Forgetting risks only another round of a loop, which the budget ends. */
+    if (follower->seen_count == FOLLOW_SEEN_LIMIT * 3 / 4)
+        follower->seen_count = 0;
     if (follower->seen_count == 0)
         memset(follower->seen, 0, sizeof follower->seen);
-    if (follower->seen_count == FOLLOW_SEEN_LIMIT * 3 / 4)
-        return false;
     uint32_t mark = (uint32_t)pc | UINT32_C(1) << 31;
     for (size_t at = hash_word(mark);; at++) {
         uint32_t *slot = &follower->seen[at % FOLLOW_SEEN_LIMIT];
@@ -141,6 +142,17 @@ static void keep_for_later(struct follower *follower, uintptr_t pc) {
     branch->registers.pc = pc;
     branch->store_count = follower->shared_stores = follower->store_count;
     follower->branch_count = smaller(follower->branch_count + 1, FOLLOW_BRANCH_LIMIT);
+}
+
+/* Going straight on leaves loops soonest, but a switch can be a chain of a thousand comparisons. */
+static void choose_branch(struct follower *follower, uintptr_t pc, uintptr_t target) {
+    enum {
+        TAKE_EVERY = 8
+    };
+    bool is_taken = target > pc && follower->seen_count % TAKE_EVERY == 0;
+    keep_for_later(follower, is_taken ? follower->registers.pc : target);
+    if (is_taken)
+        follower->registers.pc = target;
 }
 
 static bool take_other_branch(struct follower *follower) {
@@ -173,7 +185,7 @@ static enum progress transfer_control(struct follower *follower,
         if (!is_first_visit(follower, pc))
             return DEAD_END;
         if (is_inside(request, target))
-            keep_for_later(follower, target);
+            choose_branch(follower, pc, target);
         return GOES_ON;
     case FLOW_JUMP:
         if (!is_inside(request, target))

@@ -72,6 +72,23 @@ static void a_loop_is_left_by_its_other_branch(void **state) {
     assert_true(finds_caller(sizeof code));
 }
 
+static void a_switch_of_thousands_of_comparisons_is_passed(void **state) {
+    (void)state;
+    enum {
+        CASES = 20000,
+        BRANCH = 6
+    };
+    static uint8_t code[CASES * BRANCH + 2] = {[CASES * BRANCH] = 0x5d,
+                                               0xc3}; /* out: pop rbp; ret */
+    for (int32_t i = 0; i < CASES; i++) {
+        int32_t to_out = (CASES - 1 - i) * BRANCH;
+        memcpy(code + i * BRANCH, (uint8_t[]){0x0f, 0x84}, 2); /* je out */
+        memcpy(code + i * BRANCH + 2, &to_out, sizeof to_out);
+    }
+    interrupt(code, CALLER_AT - 2, 0);
+    assert_true(finds_caller(sizeof code));
+}
+
 static void an_endless_loop_gives_no_caller(void **state) {
     (void)state;
     static const uint8_t code[] = {0xeb, 0xfe, 0xc3};
@@ -94,6 +111,7 @@ int main(void) {
         cmocka_unit_test(a_realigned_stack_is_restored_from_where_the_code_saved_it),
         cmocka_unit_test(what_is_pushed_on_the_way_is_read_back_and_never_written),
         cmocka_unit_test(a_loop_is_left_by_its_other_branch),
+        cmocka_unit_test(a_switch_of_thousands_of_comparisons_is_passed),
         cmocka_unit_test(an_endless_loop_gives_no_caller),
         cmocka_unit_test(an_sp_kept_in_a_register_needs_that_register),
     };
