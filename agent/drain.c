@@ -39,6 +39,7 @@ static struct {
     bool (*on_timeout)(uint32_t number);
     char jvm[sizeof((struct metadata *)0)->jvm];
     uint64_t unweighted_walks;
+    int64_t last_sample_time;
 } drain;
 
 struct recording **drain_recordings(void) {
@@ -81,17 +82,25 @@ static int64_t sooner(int64_t a, int64_t b) {
 }
 
 /* Returns how long it can be left alone. */
-static int64_t tend(struct recording *recording, struct instant now) {
+static int64_t tend(struct recording *recording, struct instant now, bool had_samples) {
+    const struct options *options = &recording->options;
+    /* These events count without new samples. */
+    bool always_changes = options->wall || options->live || options->lock;
+    recording->has_news |= had_samples || always_changes;
     recording_note_missing_timers(recording, timers_missing());
     enum window_due due = window_clock_poll(&recording->clock, now);
-    if (due != WINDOW_DUE_NOTHING) {
+    if (due == WINDOW_DUE_ROTATION || (due == WINDOW_DUE_CHECKPOINT && recording->has_news)) {
         struct vitals vitals = drain_vitals();
         if (due == WINDOW_DUE_ROTATION)
             recording_rotate(recording, &vitals, recording->clock.previous_end);
         else
             recording_checkpoint(recording, &vitals);
+        recording->has_news = always_changes || due == WINDOW_DUE_ROTATION;
     }
-    int64_t wait = window_clock_wait(&recording->clock, now);
+    struct window_clock clock = recording->clock;
+    if (!recording->has_news)
+        clock.next_checkpoint = INT64_MAX;
+    int64_t wait = window_clock_wait(&clock, now);
     if (!recording->deadline)
         return wait;
     if (now.steady < recording->deadline)
@@ -133,16 +142,19 @@ static void run_round(void) {
         answer_call();
 
     struct instant now = instant_now();
-    int64_t wait = !has_sessions() ? INT64_MAX : samples ? NAP : IDLE_WAIT;
+    bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * NAP);
+    if (samples)
+        drain.last_sample_time = now.steady;
+    int64_t wait = !has_sessions() ? INT64_MAX : is_busy ? NAP : IDLE_WAIT;
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
         if (drain.recordings[i])
-            wait = sooner(wait, tend(drain.recordings[i], now));
+            wait = sooner(wait, tend(drain.recordings[i], now, samples > 0));
     }
     if (has_sessions())
         timers_maintain(now.steady);
     wait = sooner(wait, events_tick());
     if (!mailbox.calls)
-        doorbell_wait(wait, wait > NAP && samples == 0);
+        doorbell_wait(wait, wait > NAP);
 }
 
 static void *run(void *unused) {

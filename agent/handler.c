@@ -59,7 +59,6 @@ __attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight,
 }
 
 static void on_process_timer(int overrun, void *ucontext) {
-    doorbell_ring_if_idle();
     int64_t interval = process_timer.interval;
     if (!process_timer.stands_in || interval == 0)
         return;

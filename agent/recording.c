@@ -125,6 +125,7 @@ void recording_begin(struct recording *recording, const struct vitals *vitals) {
     struct instant now = instant_now();
     window_clock_start(&recording->clock, recording->options.loop, now);
     recording->start = recording->clock.start;
+    recording->has_news = true;
     if (recording->options.timeout && recording->options.timeout < INT64_MAX - now.steady)
         recording->deadline = now.steady + recording->options.timeout;
     recording->at_start = recording->at_window_start = *vitals;

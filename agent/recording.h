@@ -28,6 +28,7 @@ struct recording {
     struct vitals at_start;
     struct vitals at_window_start;
     struct health earlier_windows;
+    bool has_news; /* for the next checkpoint */
 };
 
 const char *event_name(enum event event);
