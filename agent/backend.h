@@ -43,6 +43,9 @@ struct backend {
     uint64_t (*java_thread_id)(const struct thread *thread);
     bool (*thread_name)(const struct thread *thread, char *name, size_t capacity);
 
+    /* Optional. Whether the JVM has sampled this allocation for bytes that were never allocated. */
+    bool (*is_false_allocation)(JNIEnv *jni, size_t size);
+
     void *(*tracer_new)(struct modules *modules);
     void (*tracer_free)(void *tracer);
     size_t (*tracer_memory)(const void *tracer);

@@ -24,6 +24,13 @@ static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_threa
         thread->vm_thread = found.vm_thread;
 }
 
+/* Before JDK 25, HotSpot counts the unused rest of a buffer that a collection takes away, and
+ * blames the thread's next object. With many idle threads, that can outweigh the true samples. */
+static bool is_false_allocation(JNIEnv *jni, size_t size) {
+    return thread_facts_is_first_allocation(&backend_hotspot_facts,
+                                            hotspot_thread_of_env(hotspot, jni), size);
+}
+
 static void *tracer_new(struct modules *modules) {
     return walker_new(host_cpu(), modules, hotspot);
 }
@@ -63,6 +70,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .awaits_monitor = backend_hotspot_awaits_monitor,
         .java_thread_id = backend_hotspot_java_thread_id,
         .thread_name = backend_hotspot_thread_name,
+        .is_false_allocation = is_false_allocation,
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
         .tracer_memory = tracer_memory,

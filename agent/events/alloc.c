@@ -3,6 +3,7 @@
 #include "agent/events/java_sample.h"
 #include "agent/events/live.h"
 #include "agent/jvm.h"
+#include "agent/sampling.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -28,9 +29,18 @@ static uint64_t bytes_stood_for(jlong size, uint64_t interval) {
     return (uint64_t)((double)size / -expm1(-(double)size / (double)interval) + 0.5);
 }
 
+/* An object near the interval in size would likely have been sampled anyway. */
+static bool is_false(JNIEnv *jni, jlong size) {
+    const struct backend *backend = sampling_backend();
+    return (uint64_t)size < alloc.interval / 4 && backend->is_false_allocation &&
+           backend->is_false_allocation(jni, (size_t)size);
+}
+
 static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
                                   jclass class, jlong size) {
     (void)thread;
+    if (is_false(jni, size))
+        return;
     struct sample sample = {.event = EVENT_ALLOC, .weight = bytes_stood_for(size, alloc.interval)};
     if (alloc.tracks_objects)
         live_track(object, &sample);

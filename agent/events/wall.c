@@ -21,6 +21,7 @@ enum {
     /* Real-time signals would pile up for a thread that blocks them. */
     TICKS_PER_REMINDER = 16,
     MOST_FORK_SKIPS = 1 << 14,
+    ANSWERS_PER_SLOW_CHECK = 4,
 };
 
 /* The CPU time that going back to sleep after a signal takes: as a rule, and at the very most. */
@@ -101,6 +102,10 @@ static bool has_relapsed(const struct thread *thread, struct watch *watch, int64
     const struct wall_exchange *answer = &thread->wall;
     int64_t used = cpu_time - answer->cpu_time;
     if (answer->answer != watch->question || !answer->was_waiting || used > LONGEST_RELAPSE)
+        return false;
+    /* Asking the kernel costs more than a sample, and a busy thread has almost surely moved. */
+    if (used > USUAL_RELAPSE && !watch->was_doubted &&
+        watch->question % ANSWERS_PER_SLOW_CHECK != 1)
         return false;
     long sleeps = answer->sleeps < 0 ? -1 : count_sleeps(thread->tid);
     if (sleeps < 0 ? used > USUAL_RELAPSE : sleeps > answer->sleeps + 1)

@@ -74,6 +74,13 @@ def test_allocated_and_live_bytes(java, tmp_path):
     assert live.count("Allocations.small") < figures["small"] * 0.01
 
 
+@every_jvm(since=11)
+def test_unused_allocation_buffers_do_not_count(java):
+    flags = ["-XX:+UseSerialGC", "-Xms400m"]
+    profile = java.profile("Dormant", options="event=alloc,alloc=64k", flags=flags)
+    assert profile.count("Dormant.work") < 2_000_000
+
+
 @one_jvm(since=21, prefer=25)
 @pytest.mark.parametrize("collector", ["G1", "Z"])
 def test_live_objects_are_in_every_window_and_survive_a_kill(java, sampler, tmp_path, collector):

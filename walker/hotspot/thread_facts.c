@@ -3,6 +3,10 @@
 #include "support/peek.h"
 #include "walker/hotspot/heap.h"
 
+enum {
+    SMALL_PART_OF_BUFFER = 16
+};
+
 bool thread_facts_awaits_monitor(const struct thread_facts *facts, uintptr_t vm_thread) {
     if (!vm_thread || facts->os_state == ABSENT || facts->monitor_wait == ABSENT)
         return false;
@@ -57,4 +61,15 @@ bool thread_facts_name(const struct thread_facts *facts, uintptr_t vm_thread, ch
         at = put_character(at, width == 2 ? peek16(text + i) : peek8(text + i));
     *at = '\0';
     return heap_end(&heap);
+}
+
+bool thread_facts_is_first_allocation(const struct thread_facts *facts, uintptr_t vm_thread,
+                                      size_t size) {
+    if (!vm_thread || facts->buffer_start == ABSENT || facts->buffer_top == ABSENT ||
+        facts->buffer_words == ABSENT || facts->buffer_refills == ABSENT)
+        return false;
+    size_t used = peek64(vm_thread + facts->buffer_top) - peek64(vm_thread + facts->buffer_start);
+    size_t capacity = peek64(vm_thread + facts->buffer_words) * sizeof(uintptr_t);
+    return used == size && size <= capacity / SMALL_PART_OF_BUFFER &&
+           peek32(vm_thread + facts->buffer_refills) == 1;
 }

@@ -14,6 +14,8 @@ struct thread_facts {
     int32_t monitor_wait; /* a value of that state */
     int32_t current_id;   /* in the JavaThread */
     int32_t id_field;     /* in java.lang.Thread */
+                          /* Of the thread's allocation buffer, from the JavaThread. */
+    int32_t buffer_start, buffer_top, buffer_words, buffer_refills;
 };
 
 /* After calibration. Not signal-safe, unlike the rest. */
@@ -28,3 +30,8 @@ uint64_t thread_facts_current_id(const struct thread_facts *facts, uintptr_t vm_
  * JDK 21. */
 bool thread_facts_name(const struct thread_facts *facts, uintptr_t vm_thread, char *name,
                        size_t capacity);
+
+/* Whether the object just allocated is the thread's first since a collection, and a small part of
+ * its allocation buffer. */
+bool thread_facts_is_first_allocation(const struct thread_facts *facts, uintptr_t vm_thread,
+                                      size_t size);

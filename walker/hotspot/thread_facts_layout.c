@@ -21,6 +21,12 @@ static int32_t find_id_field(const struct hotspot *vm, JNIEnv *jni) {
     return ids_are_offsets ? field_offset(jni, thread, "tid", "J") : ABSENT;
 }
 
+static int32_t buffer_offset(const struct hotspot *vm, const char *field) {
+    int32_t buffer = vm_offset(vm->structs, "Thread", "_tlab");
+    int32_t within = vm_offset(vm->structs, "ThreadLocalAllocBuffer", field);
+    return buffer == ABSENT || within == ABSENT ? ABSENT : buffer + within;
+}
+
 void thread_facts_find(struct thread_facts *facts, const struct hotspot *vm, JNIEnv *jni) {
     *facts = (struct thread_facts){
         .vm = vm,
@@ -28,5 +34,9 @@ void thread_facts_find(struct thread_facts *facts, const struct hotspot *vm, JNI
         .monitor_wait = vm_constant(vm->structs, "MONITOR_WAIT", ABSENT),
         .current_id = vm_offset(vm->structs, "JavaThread", "_monitor_owner_id"),
         .id_field = find_id_field(vm, jni),
+        .buffer_start = buffer_offset(vm, "_start"),
+        .buffer_top = buffer_offset(vm, "_top"),
+        .buffer_words = buffer_offset(vm, "_desired_size"),
+        .buffer_refills = buffer_offset(vm, "_number_of_refills"),
     };
 }
