@@ -1,0 +1,13 @@
+/* Says in /ingest's query which series a profile belongs to, and what time it covers. */
+#pragma once
+
+#include "output/metadata.h"
+
+enum {
+    /* Pyroscope takes 30 labels, with its own, ours and those of each sample. */
+    SERIES_MAX_TAGS = 16,
+    SERIES_MAX_TEXT = 2048,
+};
+
+/* `part` counts from 0. Returns how many tags were left out. */
+size_t series_append_query(struct buffer *query, const struct metadata *metadata, uint32_t part);

@@ -1,0 +1,144 @@
+#include "cli/push/shipment.h"
+
+#include "cli/push/series.h"
+#include "cli/report.h"
+#include "output/collapsed.h"
+#include "output/pprof.h"
+#include "output/reader.h"
+#include "output/window/journal.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Goes through the bytes of the file that an agent would recover from this journal. The stacks
+ * then come in that file's order, so a window that was half sent can go on from either. */
+static enum shipment_result read_journal(struct profile *profile, int file, const char *name,
+                                         struct error *error) {
+    if (!window_writer_is_dead(file))
+        return SHIPMENT_NONE;
+    struct journal_summary summary;
+    struct error cause;
+    struct profile *journal = journal_read(file, &summary, &cause);
+    if (!journal) {
+        fail(error, "%s: %s", name, cause.text);
+        return SHIPMENT_UNREADABLE;
+    }
+    if (summary.damaged)
+        report("%s is damaged, and only its first part can be read", name);
+    struct buffer bytes = {0};
+    struct sink sink = sink_to_buffer(&bytes);
+    enum shipment_result result = SHIPMENT_UNREADABLE;
+    if (summary.checkpoints == 0)
+        result = SHIPMENT_NONE;
+    else if (!collapsed_write_gzip(journal, &sink))
+        fail(error, "%s: out of memory", name);
+    else if (profile_read_bytes(profile, bytes.data, bytes.size, name, error))
+        result = SHIPMENT_READY;
+    buffer_free(&bytes);
+    profile_destroy(journal);
+    return result;
+}
+
+/* The name stands in for metadata that was lost, as by packing the file anew. */
+static void complete_metadata(struct metadata *metadata, const struct window_id *id) {
+    if (metadata->start == 0)
+        metadata->start = id->start;
+    if (metadata->pid == 0)
+        metadata->pid = id->pid;
+    if (!*metadata->host)
+        metadata_set(metadata, "host", id->host);
+    if (!*metadata->event)
+        metadata_set(metadata, "event", id->event);
+    metadata_set(metadata, "instance", id->instance);
+}
+
+static void override(struct metadata *metadata, const struct metadata *overrides) {
+    const char *key, *value;
+    if (*overrides->service)
+        metadata_set(metadata, "service", overrides->service);
+    for (size_t cursor = 0; metadata_next_tag(overrides, &cursor, &key, &value);)
+        if (!metadata_set_tag(metadata, key, value))
+            report("the window's own tags leave no room for the tag %s", key);
+}
+
+/* Counts without a unit would be shown as CPU time. */
+static bool has_known_type(const struct metadata *metadata, const char *name, struct error *error) {
+    return metadata->unit != UNIT_UNKNOWN || strcmp(metadata->event, "cpu") == 0 ||
+           fail(error, "%s has lost its metadata, so its unit is unknown", name);
+}
+
+enum shipment_result shipment_load(const char *folder, struct window_entry *entry,
+                                   const struct metadata *overrides, struct profile **profile,
+                                   struct error *error) {
+    int file = window_open(folder, entry, error);
+    if (file < 0)
+        return file == WINDOW_OPEN_GONE ? SHIPMENT_NONE : SHIPMENT_UNREADABLE;
+    struct window_name name = window_name(&entry->id, entry->file);
+    enum shipment_result result = SHIPMENT_UNREADABLE;
+    *profile = profile_create();
+    if (!*profile)
+        fail(error, "%s: out of memory", name.text);
+    else if (entry->file == WINDOW_JOURNAL)
+        result = read_journal(*profile, file, name.text, error);
+    else if (profile_read(*profile, file, name.text, error))
+        result = SHIPMENT_READY;
+    close(file);
+    if (result == SHIPMENT_READY) {
+        complete_metadata(profile_metadata(*profile), &entry->id);
+        override(profile_metadata(*profile), overrides);
+        if (has_known_type(profile_metadata(*profile), name.text, error))
+            return SHIPMENT_READY;
+        result = SHIPMENT_UNREADABLE;
+    }
+    profile_destroy(*profile);
+    return result;
+}
+
+static uint32_t count_stacks(const struct profile *profile, uint32_t first, uint32_t end) {
+    uint32_t count = 0;
+    for (uint32_t node = first; node < end; node++)
+        count += profile_nodes(profile)[node].count > 0;
+    return count;
+}
+
+static void warn_of_tags(size_t left_out) {
+    static bool has_warned;
+    if (left_out > 0 && !has_warned)
+        report("only a window's first %d tags are sent, as Pyroscope limits the labels",
+               SERIES_MAX_TAGS);
+    has_warned |= left_out > 0;
+}
+
+void shipment_send_part(struct server *server, const struct profile *profile,
+                        struct part_limits *limits, struct window_progress *progress,
+                        struct answer *answer) {
+    struct pprof_slice slice = {.next_node = progress->next_node,
+                                .max_stacks = limits->stacks,
+                                .max_depth = limits->depth,
+                                .max_size = limits->size,
+                                .max_text_size = SERIES_MAX_TEXT,
+                                .omits_metadata = true};
+    struct buffer query = {0}, body = {0};
+    struct sink sink = sink_to_buffer(&body);
+    warn_of_tags(series_append_query(&query, profile_metadata(profile), progress->parts));
+    if (query.failed || !pprof_write(profile, &slice, &sink))
+        *answer = (struct answer){.verdict = VERDICT_FAILED, .text = "out of memory"};
+    else
+        server_post(server, query.data, &body, answer);
+    buffer_free(&query);
+    buffer_free(&body);
+
+    if (answer->verdict == VERDICT_TOO_LARGE) {
+        uint32_t stacks = count_stacks(profile, progress->next_node, slice.next_node);
+        if (stacks > 1)
+            limits->stacks = stacks / 2;
+        else
+            answer->verdict = VERDICT_REFUSED;
+    } else if (answer->verdict == VERDICT_ACCEPTED) {
+        progress->parts++;
+        progress->next_node = slice.next_node;
+        if (slice.next_node >= profile_node_count(profile))
+            progress->state = STATE_SENT;
+    }
+}
