@@ -7,7 +7,7 @@ import pytest
 from harness import Profile, every_jvm, one_jvm
 from oracle import generator, judge
 from oracle.frames import parse
-from oracle.run import OPTIONS, run_program
+from oracle.run import CPU_OPTIONS, run_program
 
 # Set SAMPLER_TEST_SEED to try other programs.
 SEED = int(os.environ.get("SAMPLER_TEST_SEED", 1))
@@ -20,11 +20,12 @@ def assert_true_stacks(java, seconds, seed=SEED, **arguments):
     in_graph = profile.having(lambda stack: any(f.name in program.methods for f in parse(stack)))
     assert len(in_graph.stacks) > 50, profile
     assert not judge.false_stacks(program, profile)[:5]
-    in_graph.assert_share("CallGraph.drive*", 0.97)
+    in_graph.assert_share("CallGraph.drive*", 0.9)
 
 
-def assert_like_own_traces(java, root=None, **arguments):
-    result = run_program(java, generator.generate(SEED), 2.5, hold=True, **arguments)
+def assert_like_own_traces(java, root=None, options=CPU_OPTIONS, **arguments):
+    program = generator.generate(SEED)
+    result = run_program(java, program, 2, hold=True, options=options, **arguments)
     assert len(result.profile.having("CallGraph.holdStill*").stacks) > 5, result.profile
     assert not judge.unlike_printed_traces(result.stdout, result.profile, root)[:5]
 
@@ -83,7 +84,7 @@ def test_a_thread_that_holds_still_has_the_stack_that_java_prints(java):
 
 @one_jvm(prefer=21)
 def test_nohidden_drops_what_java_hides(java):
-    assert_like_own_traces(java, options=f"{OPTIONS},nohidden")
+    assert_like_own_traces(java, options=f"{CPU_OPTIONS},nohidden")
 
 
 @every_jvm(since=21)

@@ -68,15 +68,11 @@ class _NodeWriter:
 
     def write(self) -> None:
         run = (f"{self.name}.run",)
-        self._text(f"class {self.name} extends CallGraph.Node {{", "    int value;")
-        self._text(f"    {self.name}() {{}}")
+        self._text(f"class {self.name}Made {{", "    int value;")
+        construct = [Line(f"value = {self.name}.run(x);", run)]
+        self._method("<init>", f"{self.name}Made(int x)", construct, owner=f"{self.name}Made")
+        self._text("}", f"class {self.name} extends CallGraph.Node {{")
         self._method("step", "public int step(int x)", [Line("return run(x) + 1;", run)])
-        self._method(
-            "<init>",
-            f"{self.name}(int x)",
-            [Line("value = run(x);", run)],
-            entry=r"CallGraph\$Node\.<init>",
-        )
         self._method(
             "wide",
             f"static int wide({WIDE_PARAMETERS})",
@@ -97,14 +93,15 @@ class _NodeWriter:
     def _text(self, *lines: str) -> None:
         self.program.source += lines
 
-    def _method(self, name: str, signature: str, body: list[Line], entry: str = NOTHING) -> None:
-        methods = self.program.methods
+    def _method(self, name: str, signature: str, body: list[Line], owner: str = "") -> None:
+        methods, owner = self.program.methods, owner or self.name
+        entry = r"java/lang/Object\.<init>" if name == "<init>" else NOTHING
         indented = [(Line(f"{signature} throws Throwable {{", outside=entry), 1)]
         indented += [*((line, 2) for line in body), (Line("}"), 1)]
         for line, indent in indented:
             self._text("    " * indent + line.code)
             number = len(self.program.source)
-            methods.setdefault(f"{self.name}.{name}", {})[number] = line
+            methods.setdefault(f"{owner}.{name}", {})[number] = line
             if line.route == LAMBDA:
                 inside = Line(line.code, (f"{self.lambda_target}.run",))
                 methods.setdefault(f"{self.name}.lambda", {})[number] = inside
@@ -170,7 +167,7 @@ class _NodeWriter:
             lambda: Line(f"x = {node}.run(x);", run),
             lambda: Line(f"x = {node}.run(x) + 3;", run),
             lambda: Line(f"x = {node}.wide({WIDE_ARGUMENTS});", (f"{node}.wide",)),
-            lambda: Line(f"x = new {node}(x).value;", (f"{node}.<init>",)),
+            lambda: Line(f"x = new {node}Made(x).value;", (f"{node}Made.<init>",)),
             lambda: Line(f"x = {node}.recurse(x, {RECURSION_DEPTH});", (f"{node}.recurse",)),
             lambda: Line(f"synchronized ({self.name}.class) {{ x = {node}.run(x); }}", run),
             lambda: Line(

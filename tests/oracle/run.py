@@ -6,7 +6,9 @@ from harness import Java, Result, compile_java, program_classes
 
 from .generator import Program
 
-OPTIONS = "interval=1ms,lines,ann"
+CPU_OPTIONS = "interval=1ms,lines,ann"
+# CPU timers fire only on the kernel's tick. Wall-clock sampling walks many more stacks.
+WALL_OPTIONS = "event=wall,wall=200us,lines,ann"
 # Left to inline all it can, C2 hardly finishes a method within a short run.
 QUICK_COMPILATION = "-XX:MaxInlineLevel=3"
 
@@ -17,7 +19,7 @@ def run_program(
     seconds: float,
     threads: str = "platform",
     hold: bool = False,
-    options: str = OPTIONS,
+    options: str = WALL_OPTIONS,
     **arguments: Any,
 ) -> Result:
     source = java.folder / "Generated.java"
