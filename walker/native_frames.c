@@ -61,7 +61,7 @@ static bool keep_slice(struct walk *walk) {
     slice->is_interrupted = walk->arrival == ARRIVED_BY_INTERRUPT;
     slice->vm = walk->vm;
     slice->java_sp = walk->anchor.sp;
-    slice->modules_stamp = walk->walker->modules_stamp;
+    slice->modules_stamp = walk->walker->modules ? modules_stamp(walk->walker->modules) : 0;
     /* A leaf may keep saved registers below its sp. */
     slice->low = larger(walk->at.sp - (slice->is_interrupted ? RED_ZONE : 0), walk->stack.low);
     slice->low &= ~(sizeof(uintptr_t) - 1);

@@ -16,7 +16,7 @@ enum {
 void sites_init(struct sites *sites) {
     sites->site_count = sites->method_count = NO_ID + 1;
     sites->reader_bytes = 0;
-    sites->site[NO_ID].key = UINTPTR_MAX;
+    sites->site[NO_ID].key = DEAD_KEY;
     sites->site[NO_ID].last_caller = NO_ID;
     sites->header = (struct trace_header){.flags = TRACE_STARTS_AFRESH};
 }
@@ -76,7 +76,7 @@ struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
     site_id *slot = sites_slot(sites, key);
     /* Other sites may still name the old one as their last caller. */
     if (*slot != NO_ID)
-        sites->site[*slot].key = UINTPTR_MAX;
+        sites->site[*slot].key = DEAD_KEY;
     *slot = (site_id)sites->site_count++;
     sites->site[*slot] = (struct site){.key = key, .kind = kind};
     return &sites->site[*slot];
@@ -106,7 +106,7 @@ void site_set_witness(struct site *site, uintptr_t address, uint32_t witness) {
 void sites_forget_unloadable(struct sites *sites) {
     for (size_t id = NO_ID + 1; id < sites->site_count; id++)
         if (sites->site[id].kind >= SITE_NATIVE && sites->site[id].witness_distance != 0)
-            sites->site[id].key = UINTPTR_MAX;
+            sites->site[id].key = DEAD_KEY;
 }
 
 size_t sites_memory(const struct sites *sites) {

@@ -23,11 +23,14 @@ enum site_flag {
     SITE_FRAME_IS_PLAIN = 2, /* if interrupted here, the frame is just as it is during calls */
     SITE_ENTERS_CONTINUATION = 4,
     SITE_FREEZES_CONTINUATION = 8,
+    SITE_METHOD_IS_PERMANENT = 16,
 };
 
 /* A key is a return address, or one of these tags on some other address. */
 #define KEY_INTERRUPTED ((uintptr_t)1 << 63)
 #define KEY_INTERPRETED ((uintptr_t)1 << 62)
+
+#define DEAD_KEY UINTPTR_MAX
 
 struct site {
     uintptr_t key;

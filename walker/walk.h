@@ -28,6 +28,7 @@ struct walk {
     uint32_t depth;
     uint32_t max_depth;
     site_id last_site;
+
     struct sites *sites;
     site_id *trace;
     const struct hotspot *vm;
@@ -45,7 +46,6 @@ struct walk {
     bool awaits_rules;
     bool has_left_java; /* it has passed a call into Java, whose anchor tells what lies below */
     bool is_freezing;   /* a virtual thread's frames are being copied to the heap */
-    bool methods_move;  /* classes can be redefined, so that no method is permanent */
     uintptr_t first_java_pc;
 };
 
@@ -54,20 +54,22 @@ enum {
     DEEPEST_INLINING = 512
 };
 
+/* What every walk touches comes first, on one page. */
 struct walker {
     const struct cpu *cpu;
     struct modules *modules;
     const struct hotspot *vm;
+    uintptr_t interpreter_low; /* once it is final */
+    uintptr_t interpreter_size;
     uint32_t modules_stamp;
     uintptr_t process_entry;
-    struct registers registers; /* of an interrupted frame other than the first */
-    struct follower follower;
-    struct scope scopes[DEEPEST_INLINING];
-    struct slice_header slice;
-    /* Slices, then the virtual thread's name. */
-    unsigned char tail[SLICES_CAPACITY + LONGEST_THREAD_NAME];
-    unsigned char name[LONGEST_THREAD_NAME];
+    struct registers registers; /* of a frame other than the first */
     site_id trace[WALK_DEPTH_LIMIT + 2];
+    struct scope scopes[DEEPEST_INLINING];
+    struct follower follower;
+    struct slice_header slice;
+    unsigned char tail[SLICES_CAPACITY + LONGEST_THREAD_NAME]; /* slices, then the name */
+    unsigned char name[LONGEST_THREAD_NAME];
     struct sites sites;
 };
 

@@ -6,24 +6,44 @@ enum {
     SPARE_STEPS = 1024
 };
 
-static bool site_holds(const struct walk *walk, const struct site *site) {
-    if (site->witness_distance == 0)
-        return true;
-    uintptr_t witness = site_address(site) + (uintptr_t)(intptr_t)site->witness_distance;
-    return peek32(witness) == site->witness &&
-           (!(site->flags & SITE_IN_CODE_HEAP) || hotspot_witness_is_in_use(walk->vm, witness));
+static void notice_unloads(struct walk *walk) {
+    struct walker *walker = walk->walker;
+    uint32_t stamp = modules_stamp(walker->modules);
+    if (stamp != walker->modules_stamp) {
+        walker->modules_stamp = stamp;
+        sites_forget_unloadable(walk->sites);
+    }
 }
 
-enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
+static inline bool site_holds(struct walk *walk, const struct site *site) {
+    if (site->witness_distance == 0)
+        return true;
+    if (UNLIKELY(site->kind >= SITE_NATIVE))
+        notice_unloads(walk);
+    uintptr_t witness = site_address(site) + (uintptr_t)(intptr_t)site->witness_distance;
+    return site->key != DEAD_KEY && peek32(witness) == site->witness &&
+           (!(site->flags & SITE_IN_CODE_HEAP) || peek8(hotspot_block_flag(walk->vm, witness)));
+}
+
+static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {
+    if (walk->vm && hotspot_is_generated(walk->vm, walk->at.pc))
+        return generated_site_define(walk, key, site);
+    return native_site_define(walk, key, site);
+}
+
+static inline enum walk_end find_site(struct walk *walk, uintptr_t key, struct site **site) {
     site_id callee = walk->last_site;
     *site = walk_find_site(walk, key);
     /* A site that calls itself has just been checked. */
     if (LIKELY(*site && (walk->last_site == callee || site_holds(walk, *site))))
         return WALK_CONTINUES;
     walk->last_site = callee;
-    if (walk->vm && hotspot_is_generated(walk->vm, walk->at.pc))
-        return generated_site_define(walk, key, site);
-    return native_site_define(walk, key, site);
+    return define_site(walk, key, site);
+}
+
+enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
+    return key & (KEY_INTERRUPTED | KEY_INTERPRETED) ? WALK_UNKNOWN_CODE
+                                                     : find_site(walk, key, site);
 }
 
 /* A frame that waits in a call, and has the shape that its site describes. */
@@ -54,7 +74,7 @@ static enum walk_end step(struct walk *walk) {
     uintptr_t tag = walk->arrival == ARRIVED_BY_INTERRUPT ? KEY_INTERRUPTED : 0;
     if (UNLIKELY(walk->at.pc & (KEY_INTERRUPTED | KEY_INTERPRETED)))
         return step_unknown_code(walk);
-    enum walk_end end = walk_site(walk, walk->at.pc | tag, &site);
+    enum walk_end end = find_site(walk, walk->at.pc | tag, &site);
     if (UNLIKELY(end != WALK_CONTINUES))
         return end == WALK_UNKNOWN_CODE && walk->arrival != ARRIVED_BY_JAVA_CALL
                    ? step_unknown_code(walk)
@@ -90,27 +110,20 @@ static void finish_trace(struct walk *walk, enum walk_end end, struct trace *tra
 }
 
 void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace) {
-    const struct registers *registers = request->registers;
-    const struct cpu *cpu = walker->cpu;
     struct walk walk = {
-        .at = position_of_registers(cpu, registers),
+        .at = position_of_registers(walker->cpu, request->registers),
         .arrival = ARRIVED_BY_INTERRUPT,
         .max_depth = smaller(request->max_depth, WALK_DEPTH_LIMIT),
         .sites = &walker->sites,
         .trace = walker->trace,
         .vm = walker->vm,
-        .code_address_mask = cpu->code_address_mask,
+        .code_address_mask = walker->cpu->code_address_mask,
         .stack = request->stack,
-        .interrupted = registers,
+        .interrupted = request->registers,
         .request = request,
         .walker = walker,
     };
     sites_begin_walk(walk.sites, request->wants_lines);
-    uint32_t stamp = walker->modules ? modules_stamp(walker->modules) : 0;
-    if (UNLIKELY(stamp != walker->modules_stamp)) {
-        walker->modules_stamp = stamp;
-        sites_forget_unloadable(walk.sites);
-    }
     struct trace_header *header = &walk.sites->header;
     header->flags &= TRACE_STARTS_AFRESH;
     header->slices_size = header->name_size = 0;
@@ -122,7 +135,6 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;
-
     finish_trace(&walk, end, trace);
 }
 

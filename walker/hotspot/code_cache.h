@@ -38,9 +38,10 @@ static inline bool blob_is_method(const struct blob *blob) {
 uintptr_t blob_part(const struct blob *blob, struct blob_part part);
 bool blob_is_deopt_handler(const struct hotspot *vm, const struct blob *blob, uintptr_t pc);
 
-/* A freed method's header stays as it was, compile id and all; only its block says otherwise. */
-static inline bool hotspot_witness_is_in_use(const struct hotspot *vm, uintptr_t compile_id) {
-    return peek8(compile_id - vm->code.compile_id - vm->code.block_size + vm->code.block_used);
+/* A freed method's header stays as it was, compile id and all; only the flag of its block, at
+ * this address, says that it is no longer in use. */
+static inline uintptr_t hotspot_block_flag(const struct hotspot *vm, uintptr_t compile_id) {
+    return compile_id - vm->code.compile_id - vm->code.block_size + vm->code.block_used;
 }
 
 /* Reads the chain of inlined methods at one pc, innermost first. */

@@ -10,14 +10,27 @@ static struct anchor read_anchor(const struct hotspot *vm, uintptr_t address) {
     return anchor;
 }
 
+static void find_interpreter(struct walk *walk) {
+    const struct interpreter_layout *layout = &walk->vm->interpreter;
+    uintptr_t queue = peek64(layout->code);
+    if (!queue)
+        return;
+    walk->interpreter_low = peek64(queue + layout->buffer);
+    walk->interpreter_size = peek32(queue + layout->buffer_size);
+    /* The JVM trims it as it starts, which is over by the time that a thread is known. */
+    if (walk->request->vm_thread) {
+        walk->walker->interpreter_low = walk->interpreter_low;
+        walk->walker->interpreter_size = walk->interpreter_size;
+    }
+}
+
 void hotspot_begin_walk(struct walk *walk) {
     const struct hotspot *vm = walk->vm;
-    uintptr_t interpreter = peek64(vm->interpreter.code);
-    if (LIKELY(interpreter)) {
-        walk->interpreter_low = peek64(interpreter + vm->interpreter.buffer);
-        walk->interpreter_size = peek32(interpreter + vm->interpreter.buffer_size);
-    }
-    walk->methods_move = !vm->method.can_redefine || peek8(vm->method.can_redefine);
+    struct walker *walker = walk->walker;
+    walk->interpreter_low = walker->interpreter_low;
+    walk->interpreter_size = walker->interpreter_size;
+    if (UNLIKELY(walk->interpreter_size == 0))
+        find_interpreter(walk);
     if (walk->request->vm_thread)
         walk->anchor = read_anchor(vm, walk->request->vm_thread + vm->thread.anchor);
 }
@@ -149,8 +162,7 @@ enum walk_end step_rebuilding(struct walk *walk) {
     walk->at.pc = peek64(record + layout->deopt_original + FRAME_PC);
     walk->arrival = ARRIVED_BY_JAVA_CALL;
     struct site *original;
-    if (walk_site(walk, walk->at.pc & ~(KEY_INTERRUPTED | KEY_INTERPRETED), &original) !=
-            WALK_CONTINUES ||
+    if (walk_site(walk, walk->at.pc, &original) != WALK_CONTINUES ||
         original->kind != SITE_COMPILED)
         return WALK_DEOPTIMIZING;
     uintptr_t caller = record + layout->deopt_caller;
@@ -163,8 +175,7 @@ enum walk_end step_rebuilding(struct walk *walk) {
     struct site *entry;
     enum walk_end end = walk_emit(walk, original);
     if (end == WALK_CONTINUES && !walk_is_in_interpreter(walk, walk->at.pc) &&
-        walk_site(walk, walk->at.pc & ~(KEY_INTERRUPTED | KEY_INTERPRETED), &entry) ==
-            WALK_CONTINUES &&
+        walk_site(walk, walk->at.pc, &entry) == WALK_CONTINUES &&
         (entry->flags & SITE_ENTERS_CONTINUATION))
         return step_frozen_frames(walk, walk->at.sp);
     return end;

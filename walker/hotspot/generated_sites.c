@@ -124,9 +124,18 @@ static enum walk_end define_interpreted(struct walk *walk, uintptr_t key, uintpt
     enum walk_end end = read_scope(walk, method, bytecode_index, scope);
     if (end == WALK_CONTINUES)
         end = add_java_site(walk, key, SITE_INTERPRETED, FRAME_INTERPRETED, 1, site);
-    if (end == WALK_CONTINUES)
-        (*site)->method = scope->method;
-    return end;
+    if (end != WALK_CONTINUES)
+        return end;
+    (*site)->method = scope->method;
+    if (site_address(*site) == method &&
+        walk->sites->method[scope->method].checked_in == METHOD_IS_PERMANENT)
+        (*site)->flags = SITE_METHOD_IS_PERMANENT;
+    return WALK_CONTINUES;
+}
+
+static bool site_names_method(struct walk *walk, const struct site *site, uintptr_t method) {
+    return ((site->flags & SITE_METHOD_IS_PERMANENT) && !methods_can_move(walk->vm)) ||
+           method_holds(walk, site->method, method);
 }
 
 enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t bytecode_pointer) {
@@ -144,7 +153,7 @@ enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t by
     site_id callee = walk->last_site;
     struct site *site = walk_find_site(walk, key);
     if (UNLIKELY(!site || site->kind != SITE_INTERPRETED ||
-                 !method_holds(walk, site->method, method))) {
+                 !site_names_method(walk, site, method))) {
         walk->last_site = callee;
         enum walk_end end = define_interpreted(walk, key, method, index, &site);
         if (end != WALK_CONTINUES)

@@ -145,7 +145,7 @@ static enum walk_end define(struct walk *walk, uintptr_t method, method_id *id) 
             peek_bytes(symbol + layout->symbol_body, names + size, symbol_length(layout, symbol));
         names[size++] = '\0';
     }
-    bool is_permanent = !walk->methods_move && is_never_unloaded(layout, parts.holder);
+    bool is_permanent = !methods_can_move(walk->vm) && is_never_unloaded(layout, parts.holder);
     struct known_method known = {method, fingerprint(layout, &parts),
                                  is_permanent ? METHOD_IS_PERMANENT : walk->sites->walk_number};
     *id = sites_add_method(
