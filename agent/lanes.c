@@ -7,8 +7,10 @@ enum {
 
 struct lane *lanes_claim(struct lanes *lanes, uint8_t *preferred) {
     unsigned count = atomic_load_explicit(&lanes->count, memory_order_acquire);
-    if (LIKELY(*preferred < count && lane_try_claim(&lanes->lane[*preferred])))
-        return &lanes->lane[*preferred];
+    /* Read once: a signal handler that interrupts this call changes it. */
+    unsigned first = *(volatile uint8_t *)preferred;
+    if (LIKELY(first < count && lane_try_claim(&lanes->lane[first])))
+        return &lanes->lane[first];
 
     /* The low lanes have the warmest caches. */
     for (unsigned i = 0; i < count; i++) {

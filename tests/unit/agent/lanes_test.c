@@ -3,7 +3,9 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
 
 #include "tests/unit/unit.h"
 
@@ -124,6 +126,29 @@ static void a_stalled_producer_holds_one_lane(void **state) {
     assert_ptr_equal(lanes_claim(&lanes, &preferred), &lanes.lane[2]);
 }
 
+static uint8_t shared_preference;
+static volatile sig_atomic_t interruptions;
+
+static void claim_and_release(int signal) {
+    struct lane *lane = lanes_claim(&lanes, &shared_preference);
+    if (lane)
+        lane_release(lane);
+    interruptions += signal != 0;
+}
+
+static void a_claim_that_a_handler_interrupts_gets_the_lane_that_it_claimed(void **state) {
+    (void)state;
+    const struct itimerval often = {{0, 100}, {0, 100}};
+    assert_int_equal(sigaction(SIGALRM, &(struct sigaction){.sa_handler = claim_and_release}, NULL),
+                     0);
+    assert_int_equal(setitimer(ITIMER_REAL, &often, NULL), 0);
+    while (interruptions < 500)
+        claim_and_release(0);
+    assert_int_equal(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL), 0);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        assert_false(lanes.lane[i].is_claimed);
+}
+
 static void *produce(void *argument) {
     uint8_t preferred = 0;
     for (uint32_t sequence = 0; sequence < RECORDS_EACH;) {
@@ -169,6 +194,8 @@ int main(void) {
         cmocka_unit_test_setup(a_reservation_is_unseen_until_published, set_up),
         cmocka_unit_test_setup(only_an_empty_and_unclaimed_lane_rewinds, set_up),
         cmocka_unit_test_setup(a_stalled_producer_holds_one_lane, set_up),
+        cmocka_unit_test_setup(a_claim_that_a_handler_interrupts_gets_the_lane_that_it_claimed,
+                               set_up),
         cmocka_unit_test_setup(many_producers_deliver_each_record_once, set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
