@@ -23,6 +23,7 @@ enum site_flag {
     SITE_FRAME_IS_PLAIN = 2, /* if interrupted here, the frame is just as it is during calls */
     SITE_ENTERS_CONTINUATION = 4,
     SITE_FREEZES_CONTINUATION = 8,
+    SITE_CONTINUATION_FLAGS = SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION,
     SITE_METHOD_IS_PERMANENT = 16,
 };
 

@@ -59,8 +59,9 @@ struct walker {
     const struct cpu *cpu;
     struct modules *modules;
     const struct hotspot *vm;
-    uintptr_t interpreter_low; /* once it is final */
-    uintptr_t interpreter_size;
+    /* These are 0 until they are final. */
+    uintptr_t interpreter_low, interpreter_size;
+    uintptr_t code_low, code_high;
     uint32_t modules_stamp;
     uintptr_t process_entry;
     struct registers registers; /* of a frame other than the first */

@@ -26,7 +26,7 @@ static inline bool site_holds(struct walk *walk, const struct site *site) {
 }
 
 static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {
-    if (walk->vm && hotspot_is_generated(walk->vm, walk->at.pc))
+    if (walk_is_in_code_cache(walk, walk->at.pc))
         return generated_site_define(walk, key, site);
     return native_site_define(walk, key, site);
 }
@@ -44,6 +44,37 @@ static inline enum walk_end find_site(struct walk *walk, uintptr_t key, struct s
 enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
     return key & (KEY_INTERRUPTED | KEY_INTERPRETED) ? WALK_UNKNOWN_CODE
                                                      : find_site(walk, key, site);
+}
+
+/* Most frames are compiled ones whose caller is the same as last time. This passes a run of them
+ * with the walk's state in registers, and leaves anything unusual to the ordinary step. */
+static void pass_familiar_frames(struct walk *walk) {
+    enum {
+        RECORD = 2 * sizeof(uintptr_t)
+    };
+    struct site *sites = walk->sites->site;
+    struct position at = walk->at;
+    uint32_t depth = walk->depth;
+    site_id callee = walk->last_site;
+    if (!walk->stack.is_mapped || walk->stack.bias != 0 || !stack_holds(&walk->stack, at.sp))
+        return;
+    for (; depth < walk->max_depth; depth++) {
+        site_id id = sites[callee].last_caller;
+        const struct site *site = &sites[id];
+        if (site->key != at.pc || site->kind != SITE_COMPILED ||
+            site->flags & SITE_CONTINUATION_FLAGS || site->frame_size < RECORD ||
+            site->frame_size > walk->stack.high - at.sp ||
+            (id != callee && !site_holds(walk, site)))
+            break;
+        at.sp += site->frame_size;
+        const uintptr_t *record = (const uintptr_t *)(at.sp - RECORD);
+        at.fp = record[SLOT_CALLER_FP];
+        at.pc = record[SLOT_RETURN_ADDRESS] & walk->code_address_mask;
+        walk->trace[depth] = callee = id;
+    }
+    walk->at = at;
+    walk->depth = depth;
+    walk->last_site = callee;
 }
 
 /* A frame that waits in a call, and has the shape that its site describes. */
@@ -67,6 +98,8 @@ static enum walk_end step_at_call(struct walk *walk, struct site *site) {
 }
 
 static enum walk_end step(struct walk *walk) {
+    if (walk->arrival == ARRIVED_BY_JAVA_CALL && !walk_is_in_interpreter(walk, walk->at.pc))
+        pass_familiar_frames(walk);
     if (walk_is_in_interpreter(walk, walk->at.pc))
         return LIKELY(walk->arrival == ARRIVED_BY_JAVA_CALL) ? step_interpreted(walk, 0)
                                                              : step_unsettled_interpreter(walk);
@@ -131,7 +164,7 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         hotspot_begin_walk(&walk);
 
     enum walk_end end = WALK_CONTINUES;
-    if (request->java_only && walk.anchor.sp != 0 && !hotspot_is_generated(walk.vm, walk.at.pc))
+    if (request->java_only && walk.anchor.sp != 0 && !walk_is_in_code_cache(&walk, walk.at.pc))
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;

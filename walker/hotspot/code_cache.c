@@ -8,26 +8,35 @@ enum {
 
 static bool heap_holds(const struct code_layout *code, uintptr_t heap, uintptr_t pc) {
     uintptr_t memory = heap + code->heap_memory;
-    return heap && pc >= peek64(memory + code->space_low) && pc < peek64(memory + code->space_high);
+    return pc >= peek64(memory + code->space_low) && pc < peek64(memory + code->space_high);
 }
 
-/* Until the JVM has made its code cache, there are no heaps. */
-static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
-    if (code->single_heap) {
-        uintptr_t heap = peek64(code->single_heap);
-        return heap_holds(code, heap, pc) ? heap : 0;
-    }
+/* 0 past the last. Until the JVM has made its code cache, there are no heaps. */
+static uintptr_t heap_at(const struct code_layout *code, size_t index) {
+    if (code->single_heap)
+        return index == 0 ? peek64(code->single_heap) : 0;
     uintptr_t array = peek64(code->heaps);
-    if (!array)
+    if (!array || index >= smaller(peek32(array + code->array_length), MOST_HEAPS))
         return 0;
-    uintptr_t heaps = peek64(array + code->array_data);
-    size_t count = smaller(peek32(array + code->array_length), MOST_HEAPS);
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t heap = peek64(heaps + i * sizeof(uintptr_t));
-        if (heap_holds(code, heap, pc))
-            return heap;
+    return peek64(peek64(array + code->array_data) + index * sizeof(uintptr_t));
+}
+
+static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
+    uintptr_t heap;
+    for (size_t i = 0; (heap = heap_at(code, i)) && !heap_holds(code, heap, pc); i++) {
     }
-    return 0;
+    return heap;
+}
+
+void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *high) {
+    const struct code_layout *code = &vm->code;
+    *low = UINTPTR_MAX;
+    *high = 0;
+    uintptr_t heap;
+    for (size_t i = 0; (heap = heap_at(code, i)); i++) {
+        *low = smaller(*low, peek64(heap + code->heap_memory + code->space_low));
+        *high = larger(*high, peek64(heap + code->heap_memory + code->space_limit));
+    }
 }
 
 bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {

@@ -29,6 +29,9 @@ struct blob {
 };
 
 bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc);
+/* All that the code cache can ever grow into. */
+void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *high);
+
 bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob);
 
 static inline bool blob_is_method(const struct blob *blob) {

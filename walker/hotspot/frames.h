@@ -23,6 +23,13 @@ static inline bool walk_is_in_interpreter(const struct walk *walk, uintptr_t pc)
     return pc - walk->interpreter_low < walk->interpreter_size;
 }
 
+static inline bool walk_is_in_code_cache(const struct walk *walk, uintptr_t pc) {
+    const struct walker *walker = walk->walker;
+    if (LIKELY(walker->interpreter_size != 0) && (pc < walker->code_low || pc >= walker->code_high))
+        return false;
+    return walk->vm && hotspot_is_generated(walk->vm, pc);
+}
+
 /* walker.c: the current frame's site, from the cache or newly defined. */
 enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site);
 
@@ -54,7 +61,7 @@ enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry);
 void note_continuation(struct walk *walk, const struct site *site);
 
 static inline enum walk_end step_compiled(struct walk *walk, const struct site *site) {
-    if (UNLIKELY(site->flags & (SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION)))
+    if (UNLIKELY(site->flags & SITE_CONTINUATION_FLAGS))
         note_continuation(walk, site);
     enum walk_end end = walk_emit(walk, site);
     return UNLIKELY(end != WALK_CONTINUES)

@@ -24,7 +24,7 @@ struct code_layout {
     uintptr_t heaps;
     int32_t array_length, array_data;
     int32_t heap_memory, heap_segment_map, heap_segment_shift;
-    int32_t space_low, space_high;
+    int32_t space_low, space_high, space_limit;
     int32_t block_size, block_used;
     int32_t blob_name, blob_size, blob_frame_size, blob_header_size;
     int32_t method, compile_id, level, original_pc_offset;

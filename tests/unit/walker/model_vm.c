@@ -72,6 +72,7 @@ static void describe(struct hotspot *vm, const struct cpu *cpu) {
         .heap_segment_map = offsetof(struct heap, map),
         .heap_segment_shift = offsetof(struct heap, shift),
         .space_high = offsetof(struct space, high),
+        .space_limit = offsetof(struct space, high),
         .block_size = sizeof(uint64_t),
         .blob_name = IN_BLOB(name),
         .blob_size = IN_BLOB(size),
