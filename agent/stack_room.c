@@ -61,9 +61,9 @@ struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
     uintptr_t high = thread->stack_high;
     if (LIKELY(sp > low + stack_margins.safe && sp < high))
         return (struct stack_memory){.low = sp - RED_ZONE, .high = high, .is_mapped = true};
+    /* Guard pages may lie between here and the top. */
     if (sp > low && sp < high)
-        return (struct stack_memory){
-            .low = sp - RED_ZONE, .high = high, .is_mapped = is_readable(sp - RED_ZONE)};
+        return (struct stack_memory){.low = sp - RED_ZONE, .high = high};
 
     /* On a stack of the application's own making, the Java frames are still on the thread's. */
     struct stack_memory stack = {.low = sp - RED_ZONE, .high = sp + LARGEST_UNKNOWN_STACK};
