@@ -7,6 +7,7 @@
 
 #include <jni.h>
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is only read has its own line
 struct capture_state {
     /* What the running sessions need between them. A depth of 0 turns capturing off. */
     atomic_uint depth;

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 /* Zero-initialised but for `bytes` and `capacity`, which is a power of two. */
-struct ring {
+struct ring { // NOLINT(clang-analyzer-optin.performance.Padding): each side has its own cache line
     unsigned char *bytes;
     size_t capacity;
     size_t reserved_end;

@@ -176,8 +176,10 @@ static void read_name(struct thread *thread, jvmtiEnv *jvmti, JNIEnv *jni, jthre
     if (!capture_state.wants_names ||
         (*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
         return;
-    if (!thread->name && (thread->name = calloc(1, sizeof(struct text_cell))))
-        list.name_count++;
+    if (!thread->name) {
+        thread->name = calloc(1, sizeof(struct text_cell));
+        list.name_count += thread->name != NULL;
+    }
     if (thread->name && info.name)
         text_cell_set(thread->name, info.name);
     (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);

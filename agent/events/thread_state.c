@@ -24,10 +24,12 @@ static const struct java_method *last_java_method(const struct stack *stack) {
 }
 
 const char *thread_state_refine(const char *state, const struct stack *stack) {
-    if (!state || strcmp(state, STATE_IN_SYSTEM_CALL) != 0)
+    if (!state || strcmp(state, STATE_RUNNING) == 0)
         return state;
     const struct java_method *method = last_java_method(stack);
-    for (size_t i = 0; method && i < COUNT_OF(waits); i++) {
+    if (!method)
+        return STATE_IN_SYSTEM_CALL;
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
         if (strcmp(method->class_name, waits[i].class_name) == 0 &&
             strncmp(method->name, waits[i].method_prefix, strlen(waits[i].method_prefix)) == 0)
             return waits[i].state;

@@ -69,7 +69,9 @@ def test_allocated_and_live_bytes(java, tmp_path):
     }
     for method, name in classes.items():
         credited = allocated.count(f"Allocations.{method};{name}$")
-        assert credited == pytest.approx(figures[method], rel=0.1), method
+        # JDK 11 samples too soon after an object about as large as the interval.
+        tolerance = 0.3 if (java.jvm.version, method) == (11, "middling") else 0.1
+        assert credited == pytest.approx(figures[method], rel=tolerance), method
     assert live.count("Allocations.kept;long[]$") == pytest.approx(figures["kept"], rel=0.1)
     assert live.count("Allocations.small") < figures["small"] * 0.01
 

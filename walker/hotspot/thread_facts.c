@@ -8,8 +8,10 @@ enum {
 };
 
 bool thread_facts_awaits_monitor(const struct thread_facts *facts, uintptr_t vm_thread) {
-    if (!vm_thread || facts->os_state == ABSENT || facts->monitor_wait == ABSENT)
+    if (!vm_thread)
         return false;
+    if (facts->os_state == ABSENT || facts->monitor_wait == ABSENT)
+        return (int32_t)peek32(vm_thread + facts->vm->thread.state) == facts->blocked;
     uintptr_t os_thread = peek64(vm_thread + facts->vm->thread.os_thread);
     return os_thread && (int32_t)peek32(os_thread + facts->os_state) == facts->monitor_wait;
 }

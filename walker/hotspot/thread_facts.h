@@ -12,6 +12,7 @@ struct thread_facts {
     const struct hotspot *vm;
     int32_t os_state;
     int32_t monitor_wait; /* a value of that state */
+    int32_t blocked;      /* a value of the JavaThread's state */
     int32_t current_id;   /* in the JavaThread */
     int32_t id_field;     /* in java.lang.Thread */
                           /* Of the thread's allocation buffer, from the JavaThread. */
@@ -21,6 +22,7 @@ struct thread_facts {
 /* After calibration. Not signal-safe, unlike the rest. */
 void thread_facts_find(struct thread_facts *facts, const struct hotspot *vm, JNIEnv *jni);
 
+/* On JDK 8, any other wait inside the JVM counts too. */
 bool thread_facts_awaits_monitor(const struct thread_facts *facts, uintptr_t vm_thread);
 
 /* The id of what Thread.currentThread() would return. 0 if it cannot be read, as before JDK 21. */

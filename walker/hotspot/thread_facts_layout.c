@@ -32,6 +32,7 @@ void thread_facts_find(struct thread_facts *facts, const struct hotspot *vm, JNI
         .vm = vm,
         .os_state = vm_offset(vm->structs, "OSThread|OSThreadBase", "_state"),
         .monitor_wait = vm_constant(vm->structs, "MONITOR_WAIT", ABSENT),
+        .blocked = vm_constant(vm->structs, "_thread_blocked", ABSENT),
         .current_id = vm_offset(vm->structs, "JavaThread", "_monitor_owner_id"),
         .id_field = find_id_field(vm, jni),
         .buffer_start = buffer_offset(vm, "_start"),
