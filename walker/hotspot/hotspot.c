@@ -85,11 +85,6 @@ bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct 
     return is_found || fail(error, "this JVM's threads are not laid out as it describes them");
 }
 
-void hotspot_update(struct hotspot *vm, struct modules *modules) {
-    (void)vm;
-    (void)modules;
-}
-
 uintptr_t hotspot_thread_of_env(const struct hotspot *vm, JNIEnv *jni) {
     return (uintptr_t)jni - vm->env_offset;
 }

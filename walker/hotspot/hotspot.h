@@ -22,10 +22,6 @@ bool hotspot_flag(const struct hotspot *hotspot, const char *name);
 /* Learns what only a live JVM can tell. Call once, from a Java thread, at VMInit or on attach. */
 bool hotspot_calibrate(struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni, struct error *error);
 
-/* Finds what virtual threads need from libjvm's symbols, if it has not yet. Cheap until the first
- * virtual thread runs. Call from the thread that updates `modules`, before each round. */
-void hotspot_update(struct hotspot *hotspot, struct modules *modules);
-
 /* The JavaThread that owns `jni`. After calibration. */
 uintptr_t hotspot_thread_of_env(const struct hotspot *hotspot, JNIEnv *jni);
 
