@@ -4,12 +4,12 @@ import gzip
 import re
 import ssl
 import threading
-import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from time import monotonic
 from typing import Any, Callable, Iterator
 from urllib.parse import parse_qsl, urlsplit
 
@@ -69,7 +69,7 @@ class Request:
     query: dict[str, str]
     headers: Message
     profile: Pprof
-    time: float = field(default_factory=time.monotonic)
+    time: float = field(default_factory=monotonic)
 
     @property
     def labels(self) -> dict[str, str]:

@@ -148,7 +148,7 @@ def test_a_redirect_is_not_followed(folder, server, once, status):
 
 def test_tls_is_verified(folder, stopped_server, once, tmp_path):
     subprocess.run(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
         " -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.pem".split(),
         cwd=tmp_path,
         check=True,
