@@ -3,32 +3,46 @@
 #include "agent/jvm.h"
 #include "agent/own_thread.h"
 #include "agent/portable/java_threads.h"
+#include "agent/portable/judgement.h"
 #include "support/clock.h"
-#include "walker/portable/splice.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <semaphore.h>
-#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    BATCH_LIMIT = 128,
-    LOCAL_REFERENCES = 2 * BATCH_LIMIT + 16,
+    BATCH_THREADS = 128,
+    BATCH_QUESTIONS = 512,
+    LOCAL_REFERENCES = BATCH_THREADS + 16,
+    /* After a long stop of all threads, none follows for this many times its length. */
+    REST_AFTER_STOP = 10,
 };
 
 /* Stopping one thread means waiting until it gets a core. Once that has made questions this late,
  * all threads are stopped at once. */
 #define LATE (20 * MILLISECOND)
+#define LONG_STOP (250 * MILLISECOND)
 /* How long a reader waits: for an asker that is stuck in one call, and at all. */
 #define LONGEST_STALL (500 * MILLISECOND)
 #define LONGEST_WAIT SECOND
+#define SHORT_TURN (100 * MICROSECOND)
 
-struct pending {
-    struct channel *channel;
-    const struct question *question;
+/* Questions that one look at their threads answers. */
+struct batch {
+    size_t count;
+    struct {
+        struct channel *channel;
+        size_t thread_index; /* BATCH_THREADS if the thread has left */
+        _Alignas(struct question) char question[sizeof(struct question)];
+    } entries[BATCH_QUESTIONS];
+    size_t thread_count;
+    jthread threads[BATCH_THREADS];
+    pid_t tids[BATCH_THREADS];
+    uint32_t depth;
 };
 
 static struct {
@@ -37,6 +51,7 @@ static struct {
     jthreadGroup group;
     struct answerer *answerer;
     _Atomic int64_t busy_since; /* 0 while it sleeps */
+    int64_t next_stop;
     atomic_bool has_failed;
     sem_t has_started;
 
@@ -45,26 +60,8 @@ static struct {
     atomic_size_t channel_count;
 } asker;
 
-/* Only a native method can put a thread to sleep for long, so others save the system calls. */
-static bool has_gone_to_sleep(const struct answer *answer, pid_t tid) {
-    if (answer->depth == 0 || !frame_is_native_method(answer->frames[0]))
-        return false;
-    char text[128];
-    (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", tid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") S", 3) == 0;
-}
-
 /* Without an answer, or room for it, the reader finds the question passed over. */
-static void deliver(struct pending pending, struct answer *answer, size_t size) {
-    struct channel *channel = pending.channel;
-    uint32_t number = pending.question->number;
+static void deliver(struct channel *channel, uint32_t number, struct answer *answer, size_t size) {
     void *place = answer ? ring_reserve(&channel->answers, size) : NULL;
     if (place) {
         answer->number = number;
@@ -76,50 +73,6 @@ static void deliver(struct pending pending, struct answer *answer, size_t size) 
     if (atomic_exchange(&channel->has_waiting_reader, false))
         syscall(SYS_futex, &channel->last_answered, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     asker.busy_since = clock_now(CLOCK_MONOTONIC);
-}
-
-static bool carries_virtual_thread(const struct answer *answer) {
-    const struct frame *leaf = answer->depth > 0 ? answer->frames[0] : NULL;
-    return leaf && strcmp(leaf->method->class_name, "jdk/internal/vm/Continuation") == 0;
-}
-
-/* JVMTI shows a carrier's own frames, and none of those that it is running. */
-static struct answer *answer_for_carrier(JNIEnv *jni, const struct question *question,
-                                         jthread carrier, size_t *size) {
-    struct inspector *inspector = answerer_inspector(asker.answerer);
-    jthread mounted = inspector_mounted_thread(inspector, carrier);
-    struct raw_stack stack = {.end = WALK_NO_JAVA_FRAMES};
-    jvmtiThreadInfo info = {0};
-    if (mounted)
-        stack = inspector_take(inspector, mounted, question->depth);
-    if (mounted && question->wants_thread_name)
-        (*asker.jvmti)->GetThreadInfo(asker.jvmti, mounted, &info);
-    const char *name = info.name ? info.name : "";
-    struct answer *answer = answerer_make(asker.answerer, jni, stack, question->wants_lines,
-                                          mounted ? name : NULL, size);
-    jvmti_free(asker.jvmti, info.name);
-    (*jni)->DeleteLocalRef(jni, info.thread_group);
-    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
-    (*jni)->DeleteLocalRef(jni, mounted);
-    return answer;
-}
-
-/* `thread` is NULL if the stack was not taken from it just now. */
-static void answer_with(JNIEnv *jni, struct pending pending, jthread thread,
-                        struct raw_stack stack) {
-    const struct question *question = pending.question;
-    size_t size = 0;
-    struct answer *answer =
-        answerer_make(asker.answerer, jni, stack, question->wants_lines, NULL, &size);
-    if (answer && thread && carries_virtual_thread(answer))
-        answer = answer_for_carrier(jni, question, thread, &size);
-    if (answer && !thread)
-        answer->timing = JAVA_WITH_NATIVE;
-    else if (answer)
-        answer->timing = question->is_about_cpu_time && has_gone_to_sleep(answer, question->tid)
-                             ? JAVA_AFTER_WORK
-                             : JAVA_LATER;
-    deliver(pending, answer, size);
 }
 
 static jthread thread_of(JNIEnv *jni, const struct question *question) {
@@ -135,58 +88,78 @@ static const struct question *next_question(struct channel *channel) {
     return ring_front(&channel->questions, &size);
 }
 
-static void answer_one(JNIEnv *jni, struct channel *channel, const struct question *question) {
-    struct raw_stack stack = {.end = WALK_NO_JAVA_FRAMES};
-    jthread thread = NULL;
-    if (brings_frames(question))
-        stack = (struct raw_stack){question->frames, question->depth, question->end};
-    else if ((thread = thread_of(jni, question)))
-        stack = inspector_take(answerer_inspector(asker.answerer), thread, question->depth);
-    answer_with(jni, (struct pending){channel, question}, thread, stack);
+static void answer_with_names(JNIEnv *jni, struct channel *channel,
+                              const struct question *question) {
+    size_t size = 0;
+    struct answer *answer =
+        judge_brought_stack(asker.answerer, jni, question, thread_of(jni, question), &size);
+    deliver(channel, question->number, answer, size);
     ring_pop(&channel->questions);
 }
 
-struct batch {
-    size_t count;
-    struct pending pending[BATCH_LIMIT];
-    jthread thread_asked_about[BATCH_LIMIT]; /* NULL if it has left */
-    _Alignas(struct question) char copies[BATCH_LIMIT][sizeof(struct question)];
-    size_t thread_count;
-    jthread threads[BATCH_LIMIT];
-    uint32_t depth;
-};
+/* False if the thread is not in the batch, and the batch takes no more. */
+static bool place_thread(struct batch *batch, JNIEnv *jni, const struct question *question,
+                         size_t most_threads, size_t *index) {
+    for (*index = 0; *index < batch->thread_count; ++*index) {
+        if (batch->tids[*index] == question->tid)
+            return true;
+    }
+    if (batch->thread_count >= most_threads)
+        return false;
+    batch->tids[*index] = question->tid;
+    if ((batch->threads[*index] = thread_of(jni, question)))
+        batch->thread_count++;
+    else
+        *index = BATCH_THREADS;
+    return true;
+}
 
-static void gather(struct batch *batch, JNIEnv *jni, struct channel *channel) {
-    for (const struct question *question; batch->count < BATCH_LIMIT &&
-                                          (question = next_question(channel)) &&
-                                          !brings_frames(question);) {
-        size_t at = batch->count++;
-        batch->pending[at] =
-            (struct pending){channel, memcpy(batch->copies[at], question, sizeof *question)};
-        if ((batch->thread_asked_about[at] = thread_of(jni, question)))
-            batch->threads[batch->thread_count++] = batch->thread_asked_about[at];
-        batch->depth = larger(batch->depth, question->depth);
-        ring_pop(&channel->questions);
+static void gather(struct batch *batch, JNIEnv *jni, size_t first_channel, size_t most_threads) {
+    size_t channels = asker.channel_count;
+    for (size_t i = 0; i < channels; i++) {
+        struct channel *channel = &asker.channels[(first_channel + i) % channels];
+        const struct question *question;
+        size_t index;
+        while (batch->count < BATCH_QUESTIONS && (question = next_question(channel)) &&
+               !brings_frames(question) &&
+               place_thread(batch, jni, question, most_threads, &index)) {
+            batch->entries[batch->count].channel = channel;
+            batch->entries[batch->count].thread_index = index;
+            memcpy(batch->entries[batch->count++].question, question, sizeof *question);
+            batch->depth = larger(batch->depth, question->depth);
+            ring_pop(&channel->questions);
+        }
     }
 }
 
-static void answer_many(JNIEnv *jni, size_t first_channel) {
+static void take_stacks(const struct batch *batch) {
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    inspector_take_many(answerer_inspector(asker.answerer), batch->threads, batch->thread_count,
+                        batch->depth);
+    int64_t took = clock_now(CLOCK_MONOTONIC) - start;
+    if (batch->thread_count > 1 && took > LONG_STOP)
+        asker.next_stop = start + (REST_AFTER_STOP + 1) * took;
+}
+
+static void answer_with_stacks(JNIEnv *jni, size_t first_channel, size_t most_threads) {
+    static struct batch batch;
     struct inspector *inspector = answerer_inspector(asker.answerer);
-    struct batch batch = {0};
-    size_t channels = asker.channel_count;
-    for (size_t i = 0; i < channels; i++)
-        gather(&batch, jni, &asker.channels[(first_channel + i) % channels]);
-    /* Some JDKs crash on a list of one thread that is just ending. */
-    bool are_many = batch.thread_count > 1;
-    if (are_many)
-        inspector_take_many(inspector, batch.threads, batch.thread_count, batch.depth);
-    for (size_t i = 0, fetched = 0; i < batch.count; i++) {
-        jthread thread = batch.thread_asked_about[i];
-        struct raw_stack stack = {.end = WALK_NO_JAVA_FRAMES};
-        if (thread)
-            stack = are_many ? inspector_fetch(inspector, fetched++)
-                             : inspector_take(inspector, thread, batch.depth);
-        answer_with(jni, batch.pending[i], thread, stack);
+    batch.count = batch.thread_count = batch.depth = 0;
+    gather(&batch, jni, first_channel, most_threads);
+    take_stacks(&batch);
+    /* Samples from a thread's way to its safepoint belong to that one, not to the one after it. */
+    gather(&batch, jni, first_channel, 0);
+
+    for (size_t i = 0; i < batch.count; i++) {
+        const struct question *question = (const struct question *)batch.entries[i].question;
+        size_t index = batch.entries[i].thread_index;
+        jthread thread = index < batch.thread_count ? batch.threads[index] : NULL;
+        struct raw_stack stack = thread ? inspector_fetch(inspector, index)
+                                        : (struct raw_stack){.end = WALK_NO_JAVA_FRAMES};
+        size_t size = 0;
+        struct answer *answer =
+            judge_later_stack(asker.answerer, jni, question, thread, stack, &size);
+        deliver(batch.entries[i].channel, question->number, answer, size);
     }
     inspector_forget_many(inspector);
 }
@@ -198,16 +171,18 @@ static bool serve(JNIEnv *jni, size_t index) {
     if (!question)
         return false;
     int64_t now = asker.busy_since = clock_now(CLOCK_MONOTONIC);
-    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+    bool is_given_up = now - question->asked_at > LONGEST_WAIT;
+    if (is_given_up || (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_failed(jni);
-        deliver((struct pending){channel, question}, NULL, 0);
+        deliver(channel, question->number, NULL, 0);
         ring_pop(&channel->questions);
         return true;
     }
-    if (!brings_frames(question) && now - question->asked_at > LATE)
-        answer_many(jni, index);
+    bool stops_all = now - question->asked_at > LATE && now >= asker.next_stop;
+    if (brings_frames(question))
+        answer_with_names(jni, channel, question);
     else
-        answer_one(jni, channel, question);
+        answer_with_stacks(jni, index, stops_all ? BATCH_THREADS : 1);
     jvm_failed(jni);
     (*jni)->PopLocalFrame(jni, NULL);
     return true;
@@ -221,6 +196,24 @@ static void sleep_until_called(void) {
     atomic_exchange(&asker_state, ASKER_AWAKE);
 }
 
+/* Since Linux 6.12, a thread with short turns gets a core sooner after it wakes, though no more
+ * time in all. A system call filter might punish the request with death. */
+static void ask_for_short_turns(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } attributes = {0};
+    if (prctl(PR_GET_SECCOMP) != 0 ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.turn = SHORT_TURN;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *run(void *unused) {
     sem_post(&asker.has_started);
     JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler stacks", asker.group};
@@ -231,6 +224,7 @@ static void *run(void *unused) {
             log_warn("the JVM takes no thread of the agent's; stacks will lack their Java frames");
         return unused;
     }
+    ask_for_short_turns();
     for (;;) {
         bool had_questions = false;
         for (size_t i = 0; i < asker.channel_count; i++)

@@ -7,6 +7,7 @@
 #include "arch/host.h"
 #include "walker/openj9/openj9.h"
 #include "walker/openj9/signal_stack.h"
+#include "walker/portable/bindings.h"
 #include "walker/portable/thread_ids.h"
 #include "walker/sites.h"
 
@@ -129,6 +130,9 @@ const struct backend *portable_start(const struct portable_setup *setup, JNIEnv 
                                      struct error *error) {
     jvmtiEnv *jvmti = jvm_jvmti();
     add_capabilities(jvmti);
+    jvmtiEnv *jvmti_for_bindings = jvm_new_jvmti();
+    if (jvmti_for_bindings)
+        bindings_follow(jvmti_for_bindings);
     portable.setup = *setup;
     portable.means =
         inspector_find_means(jvmti, setup->only_interprets ? FRAME_INTERPRETED : FRAME_JAVA);

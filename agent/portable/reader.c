@@ -22,6 +22,7 @@ struct reader {
     struct frame *renumbered;
     size_t renumbered_capacity;
     struct buffer symbol;
+    struct buffer bound_symbol;
 };
 
 void *portable_reader_new(struct modules *modules) {
@@ -43,6 +44,7 @@ void portable_reader_free(void *context) {
     free(reader->frames);
     free(reader->renumbered);
     buffer_free(&reader->symbol);
+    buffer_free(&reader->bound_symbol);
     free(reader);
 }
 
@@ -57,13 +59,28 @@ static enum code_owner owner_of(void *context, const struct frame *frame) {
     return code_owner_of(modules_file_name(reader->modules, frame->native.module));
 }
 
-static bool implements(void *context, const struct frame *frame, const struct java_method *method) {
+static bool name_function(struct reader *reader, struct native_address address,
+                          struct buffer *name) {
+    if (name->failed)
+        buffer_free(name);
+    buffer_truncate(name, 0);
+    modules_append_name(reader->modules, address, name);
+    return name->size > 0 && !name->failed;
+}
+
+static bool implements(void *context, const struct frame *frame,
+                       const struct named_method *method) {
     struct reader *reader = context;
-    if (reader->symbol.failed)
-        buffer_free(&reader->symbol);
-    buffer_truncate(&reader->symbol, 0);
-    modules_append_name(reader->modules, frame->native, &reader->symbol);
-    return reader->symbol.size > 0 && jni_name_matches(reader->symbol.data, method);
+    if (!name_function(reader, frame->native, &reader->symbol))
+        return false;
+    if (jni_name_matches(reader->symbol.data, &method->names))
+        return true;
+    struct native_site bound;
+    return method->function &&
+           modules_resolve(reader->modules, method->function, &bound) != NATIVE_NO_MODULE &&
+           bound.address.module == frame->native.module &&
+           name_function(reader, bound.address, &reader->bound_symbol) &&
+           strcmp(reader->symbol.data, reader->bound_symbol.data) == 0;
 }
 
 static struct stack read_native(struct reader *reader, const void *bytes, size_t size) {

@@ -18,7 +18,8 @@ void asker_wake(void) {
 /* The question is only reserved here, so that a sample that is dropped asks nothing. */
 static void ask(struct portable_tracer *tracer, const struct trace_request *request) {
     struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
-    if (tracer->async_frames && signal_stack_is_roomy(request->ucontext))
+    if (tracer->async_frames && signal_stack_is_roomy(request->ucontext) &&
+        async_walk_is_possible_at(request->walk.registers->pc))
         stack = async_walk(request->walk.vm_thread, request->ucontext, tracer->async_frames,
                            stack.depth);
     size_t size = stack.frames ? stack.depth * sizeof *stack.frames : 0;

@@ -1,6 +1,7 @@
 #include "walker/openj9/async_walk.h"
 
 async_walk_function *_Atomic async_walker;
+struct interpreter_code interpreter_code;
 
 struct raw_stack async_walk(uintptr_t env, void *ucontext, struct raw_frame *frames,
                             uint32_t depth) {

@@ -5,6 +5,7 @@
 #include "walker/portable/extensions.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,6 +118,26 @@ static bool handles_faults(JNIEnv *jni) {
     return handles;
 }
 
+static int note_segment_of(struct dl_phdr_info *library, size_t size, void *function) {
+    (void)size;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t low = library->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)function - low < segment->p_memsz) {
+            interpreter_code = (struct interpreter_code){low, low + segment->p_memsz};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* JNI's functions can be those of a checker, in a library of its own; this one is not. */
+static void find_interpreter(JNIEnv *jni) {
+    JavaVM *java_vm;
+    if ((*jni)->GetJavaVM(jni, &java_vm) == JNI_OK)
+        dl_iterate_phdr(note_segment_of, (void *)(*java_vm)->GetEnv);
+}
+
 static bool is_too_old(int release) {
 #ifdef __aarch64__
     return release != 0 && release < FIRST_ON_AARCH64;
@@ -138,6 +159,7 @@ bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error 
     if (!follow_classes(jvmti))
         return fail(error, "backend=openj9 needs class events, which this JVM refuses");
     make_all_method_ids(jvmti, jni);
+    find_interpreter(jni);
     async_walker = walker;
     return true;
 }

@@ -36,7 +36,8 @@ void signal_stack_install(void) {
         !(description.ss_flags & SS_DISABLE))
         return;
     struct signal_stack *stack = signal_stack_map(&description);
-    if (stack && (sigaltstack(&description, NULL) != 0 || pthread_setspecific(own_stack, stack) != 0))
+    if (stack &&
+        (sigaltstack(&description, NULL) != 0 || pthread_setspecific(own_stack, stack) != 0))
         uninstall(stack);
 }
 

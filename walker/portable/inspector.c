@@ -10,10 +10,17 @@ enum {
     VIRTUAL_THREADS_CAPABILITY = 44
 };
 
+/* Frames in the JVM's own form. */
+struct given {
+    void *frames;
+    size_t capacity;
+    jint count; /* negative if there are none to be had */
+};
+
 struct inspector {
     struct inspector_means means;
-    void *given; /* frames in the JVM's own form */
-    size_t given_capacity;
+    struct given own;
+    struct given lone; /* for a list of one thread */
     struct raw_frame *frames;
     size_t capacity;
     jvmtiStackInfo *many; /* OpenJ9's differ only in what their frames are */
@@ -42,7 +49,8 @@ struct inspector *inspector_new(const struct inspector_means *means) {
 void inspector_free(struct inspector *inspector) {
     if (!inspector)
         return;
-    free(inspector->given);
+    free(inspector->own.frames);
+    free(inspector->lone.frames);
     free(inspector->frames);
     free(inspector);
 }
@@ -58,6 +66,8 @@ static struct raw_frame convert(const struct inspector *inspector, const void *g
 
 static struct raw_stack convert_all(struct inspector *inspector, const void *given, jint count,
                                     uint32_t depth) {
+    if (count < 0)
+        return unavailable;
     if (!array_reserve(&inspector->frames, &inspector->capacity, count + 1,
                        sizeof *inspector->frames))
         return (struct raw_stack){.end = WALK_OVERLOADED};
@@ -67,23 +77,37 @@ static struct raw_stack convert_all(struct inspector *inspector, const void *giv
                               (uint32_t)count < depth ? WALK_ROOT : WALK_TRUNCATED};
 }
 
+static void take(const struct inspector_means *means, jthread thread, uint32_t depth,
+                 struct given *given) {
+    jvmtiEnv *jvmti = means->jvmti;
+    jvmtiError problem;
+    if (!array_reserve(&given->frames, &given->capacity, depth, sizeof(struct openj9_frame)))
+        problem = JVMTI_ERROR_OUT_OF_MEMORY;
+    else if (means->extended_trace)
+        problem = means->extended_trace(jvmti, (jint)OPENJ9_WITH_KINDS, thread, (jint)0,
+                                        (jint)depth, given->frames, &given->count);
+    else
+        problem =
+            (*jvmti)->GetStackTrace(jvmti, thread, 0, (jint)depth, given->frames, &given->count);
+    if (problem)
+        given->count = -1;
+}
+
 struct raw_stack inspector_take(struct inspector *inspector, jthread thread, uint32_t depth) {
-    jvmtiEnv *jvmti = inspector->means.jvmti;
-    if (!array_reserve(&inspector->given, &inspector->given_capacity, depth,
-                       sizeof(struct openj9_frame)))
-        return (struct raw_stack){.end = WALK_OVERLOADED};
-    jint count = 0;
-    jvmtiError problem =
-        inspector->means.extended_trace
-            ? inspector->means.extended_trace(jvmti, (jint)OPENJ9_WITH_KINDS, thread, (jint)0,
-                                              (jint)depth, inspector->given, &count)
-            : (*jvmti)->GetStackTrace(jvmti, thread, 0, (jint)depth, inspector->given, &count);
-    return problem ? unavailable : convert_all(inspector, inspector->given, count, depth);
+    take(&inspector->means, thread, depth, &inspector->own);
+    return convert_all(inspector, inspector->own.frames, inspector->own.count, depth);
 }
 
 void inspector_take_many(struct inspector *inspector, const jthread *threads, size_t count,
                          uint32_t depth) {
     jvmtiEnv *jvmti = inspector->means.jvmti;
+    inspector->depth_of_many = depth;
+    inspector->lone.count = -1;
+    /* This stops no other thread, and some JDKs crash on a list of one that is just ending. */
+    if (count == 1)
+        take(&inspector->means, threads[0], depth, &inspector->lone);
+    if (count <= 1)
+        return;
     jvmtiStackInfo *stacks = NULL;
     jvmtiError problem =
         inspector->means.extended_trace
@@ -91,12 +115,12 @@ void inspector_take_many(struct inspector *inspector, const jthread *threads, si
                                                (jint)depth, &stacks)
             : (*jvmti)->GetThreadListStackTraces(jvmti, (jint)count, threads, (jint)depth, &stacks);
     inspector->many = problem ? NULL : stacks;
-    inspector->depth_of_many = depth;
 }
 
 struct raw_stack inspector_fetch(struct inspector *inspector, size_t index) {
     if (!inspector->many)
-        return unavailable;
+        return convert_all(inspector, inspector->lone.frames, inspector->lone.count,
+                           inspector->depth_of_many);
     const jvmtiStackInfo *stack = &inspector->many[index];
     if (!(stack->state & JVMTI_THREAD_STATE_ALIVE))
         return unavailable;

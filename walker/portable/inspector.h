@@ -25,8 +25,8 @@ void inspector_free(struct inspector *inspector);
  * with WALK_NO_JAVA_FRAMES if it could not be had. */
 struct raw_stack inspector_take(struct inspector *inspector, jthread thread, uint32_t depth);
 
-/* Takes many stacks at one moment, for which the JVM stops all its threads. Each is then fetched by
- * its place in `threads`, and is valid until the next call. */
+/* Takes stacks at one moment. For more than one, the JVM stops all its threads. Each is then
+ * fetched by its place in `threads`, and is valid until the next call. */
 void inspector_take_many(struct inspector *inspector, const jthread *threads, size_t count,
                          uint32_t depth);
 struct raw_stack inspector_fetch(struct inspector *inspector, size_t index);

@@ -27,10 +27,15 @@ struct raw_stack {
 struct named_method {
     struct java_method names;
     bool is_native;
+    uintptr_t function; /* that implements it, or 0 */
 };
 
+static inline const struct named_method *frame_named_method(const struct frame *frame) {
+    return (const struct named_method *)frame->method;
+}
+
 static inline bool frame_is_native_method(const struct frame *frame) {
-    return frame && ((const struct named_method *)frame->method)->is_native;
+    return frame && frame_named_method(frame)->is_native;
 }
 
 static inline void jvmti_free(jvmtiEnv *jvmti, void *memory) {

@@ -3,6 +3,7 @@
 #include "support/arena.h"
 #include "support/clock.h"
 #include "support/hash.h"
+#include "walker/portable/bindings.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -144,6 +145,7 @@ static bool read_method(struct namer *namer, jmethodID id, struct named_method *
     jboolean is_native = false;
     (*jvmti)->IsMethodNative(jvmti, id, &is_native);
     method->is_native = is_native;
+    method->function = is_native ? bindings_find(id) : 0;
     return true;
 }
 

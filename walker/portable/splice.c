@@ -85,7 +85,8 @@ static bool belongs_under(const struct splicing *splicing, struct run run, uint3
     const struct frame *caller = splicing->java->frames[java_index];
     const struct native_facts *facts = splicing->facts;
     return run.leaf < run.end && frame_is_native_method(caller) &&
-           facts->implements(facts->context, splicing->native->frames[run.end - 1], caller->method);
+           facts->implements(facts->context, splicing->native->frames[run.end - 1],
+                             frame_named_method(caller));
 }
 
 /* Whether the walk ended within native code, rather than at its Java caller. */
@@ -113,9 +114,9 @@ static uint32_t add_certain_leaf(struct splicing *splicing) {
 }
 
 /* The JVM's frames may be those of its interpreter, so they count for their caller. */
-static uint32_t add_earlier_leaf(struct splicing *splicing) {
+static uint32_t add_earlier_leaf(struct splicing *splicing, enum java_timing timing) {
     struct run run = next_run(splicing, 0);
-    bool belongs = belongs_under(splicing, run, 0);
+    bool belongs = timing != JAVA_UNSTEADY && belongs_under(splicing, run, 0);
     if (run.leaf == run.end || (run.leaf > 0 && !belongs))
         return 0;
     add_native(splicing, run);
@@ -169,7 +170,7 @@ struct stack splice_stacks(const struct stack *native, const struct stack *java,
     splicing.result.gap = java->gap;
     splicing.result.virtual_thread = java->virtual_thread;
     add_inner_runs(&splicing, timing == JAVA_WITH_NATIVE ? add_certain_leaf(&splicing)
-                                                         : add_earlier_leaf(&splicing));
+                                                         : add_earlier_leaf(&splicing, timing));
     add_java_up_to(&splicing, java->depth);
     return splicing.result;
 }

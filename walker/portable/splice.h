@@ -7,6 +7,7 @@
 enum java_timing {
     JAVA_WITH_NATIVE, /* in the same signal */
     JAVA_LATER,
+    JAVA_UNSTEADY,   /* later, in a native method whose callers keep changing */
     JAVA_AFTER_WORK, /* later, when the thread had done the sampled work and gone to sleep */
 };
 
@@ -20,7 +21,7 @@ enum code_owner {
 /* What the splice asks about native frames. */
 struct native_facts {
     enum code_owner (*owner)(void *context, const struct frame *frame);
-    bool (*implements)(void *context, const struct frame *frame, const struct java_method *method);
+    bool (*implements)(void *context, const struct frame *frame, const struct named_method *method);
     void *context;
 };
 

@@ -1,0 +1,122 @@
+#include "support/error.h"
+#include "support/thread_id.h"
+#include "tests/unit/unit.h"
+#include "walker/openj9/openj9.h"
+#include "walker/openj9/signal_stack.h"
+#include "walker/portable/caller_history.h"
+#include "walker/portable/jni_names.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+static void jni_names_follow_the_specification(void **state) {
+    (void)state;
+    const struct java_method method = {"p/A$B", "do_\xc3\xa9", "([ILq/C;)V", "", false};
+    assert_true(jni_name_matches("Java_p_A_00024B_do_1_000e9", &method));
+    assert_true(jni_name_matches("Java_p_A_00024B_do_1_000e9.cold", &method));
+    assert_true(jni_name_matches("Java_p_A_00024B_do_1_000e9___3ILq_C_2", &method));
+    assert_false(jni_name_matches("Java_p_A_00024B_do_1_000e9__I", &method));
+    assert_false(jni_name_matches("Java_p_A_00024B_do_1_000e90", &method));
+    assert_false(jni_name_matches("Java_p_A_00024B_do", &method));
+    assert_false(jni_name_matches("", &method));
+}
+
+static void releases_that_can_hang_are_known(void **state) {
+    (void)state;
+    assert_int_equal(openj9_release("Eclipse OpenJ9 VM 21.0.12+8-openj9-0.60.0"), 60);
+    assert_int_equal(openj9_release("Eclipse OpenJ9 VM master-396c827fb3"), 0);
+    static const int hanging[] = {0, 44, 50, 60};
+    static const int sound[] = {51, 59, 61};
+    for (size_t i = 0; i < COUNT_OF(hanging); i++)
+        assert_non_null(openj9_async_hazard(hanging[i]));
+    for (size_t i = 0; i < COUNT_OF(sound); i++)
+        assert_null(openj9_async_hazard(sound[i]));
+}
+
+static bool note_call(struct caller_history *history, pid_t tid, size_t caller) {
+    static char methods[3];
+    const struct raw_frame frames[] = {{.method = (jmethodID)&methods[0]},
+                                       {.method = (jmethodID)&methods[caller]}};
+    return caller_history_note(history, tid, (struct raw_stack){frames, 2, WALK_ROOT}, false);
+}
+
+static void callers_are_doubted_while_they_keep_changing(void **state) {
+    (void)state;
+    static struct caller_history history;
+    assert_false(note_call(&history, 1, 1));
+    assert_false(note_call(&history, 2, 2));
+    assert_true(note_call(&history, 1, 2));
+    assert_false(note_call(&history, 1, 2));
+    assert_true(note_call(&history, 1, 1));
+    assert_true(note_call(&history, 1, 1));
+    for (int i = 0; i < 8; i++)
+        note_call(&history, 1, 1);
+    assert_false(note_call(&history, 1, 1));
+}
+
+static volatile bool was_roomy;
+
+static void on_signal(int signal, siginfo_t *info, void *ucontext) {
+    (void)signal, (void)info;
+    was_roomy = signal_stack_is_roomy(ucontext);
+    signal_stack_install_on_return(ucontext, current_thread_id());
+}
+
+/* Returns the stack that the last signal ran on, or NULL. */
+static void *take_signal(void *is_announced) {
+    if (is_announced)
+        signal_stack_install();
+    else
+        (void)raise(SIGUSR1);
+    (void)raise(SIGUSR1);
+    stack_t stack;
+    return was_roomy && sigaltstack(NULL, &stack) == 0 ? stack.ss_sp : NULL;
+}
+
+static void *stack_of_ended_thread(bool is_announced) {
+    const struct sigaction action = {.sa_sigaction = on_signal,
+                                     .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    assert_int_equal(sigaction(SIGUSR1, &action, NULL), 0);
+    pthread_t thread;
+    void *stack;
+    assert_int_equal(pthread_create(&thread, NULL, take_signal, is_announced ? &thread : NULL), 0);
+    assert_int_equal(pthread_join(thread, &stack), 0);
+    assert_non_null(stack);
+    return stack;
+}
+
+static bool is_mapped(void *page) {
+    return msync(page, 1, MS_ASYNC) == 0;
+}
+
+static bool is_never_listed(pid_t tid) {
+    (void)tid;
+    return false;
+}
+
+static void signal_stacks_end_with_their_threads(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* it gives each thread a signal stack of its own */
+#endif
+    assert_false(is_mapped(stack_of_ended_thread(true)));
+
+    void *stack = stack_of_ended_thread(false);
+    assert_true(is_mapped(stack));
+    /* The kernel still knows a thread for a moment after it has been joined. */
+    for (int attempt = 0; attempt < 5000 && is_mapped(stack); attempt++) {
+        usleep(1000);
+        signal_stack_sweep(is_never_listed);
+    }
+    assert_false(is_mapped(stack));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(jni_names_follow_the_specification),
+        cmocka_unit_test(releases_that_can_hang_are_known),
+        cmocka_unit_test(callers_are_doubted_while_they_keep_changing),
+        cmocka_unit_test(signal_stacks_end_with_their_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
