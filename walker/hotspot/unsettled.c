@@ -135,16 +135,28 @@ static bool is_described_call(const struct walk *walk, const struct blob *blob, 
     return scopes_open(walk->vm, blob, pc, &unused);
 }
 
+/* C1 calls one stub by a jump, having set the link register to a place that follows no call. */
+static bool calls_by_jump(const struct search *search, const struct follower *follower) {
+    uintptr_t link;
+    return follow_register(follower, follower->cpu->lr, &link) && link > search->blob->start &&
+           link < search->blob->end && !is_java_return(search->walk, link);
+}
+
+/* A compiled method's only computed jump is a switch. */
+static bool is_switch(const struct search *search, const struct follower *follower) {
+    const struct blob *blob = search->blob;
+    return may_jump_within(follower, blob->start, blob->end - blob->start) &&
+           follower->registers.pc < blob_part(blob, search->walk->vm->code.stubs);
+}
+
 static bool accept_in_method(void *context, const struct follower *follower,
                              enum follow_stop stop) {
     struct search *search = context;
     if (stop == FOLLOW_AT_CALL)
         return is_described_call(search->walk, search->blob, follower->registers.pc) &&
                pops_frame(search, follower);
-    /* A compiled method's only computed jump is a switch, within its frame. */
     if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->kind == BLOB_COMPILED &&
-        may_jump_within(follower, search->blob->start, search->blob->end - search->blob->start) &&
-        follower->registers.pc < blob_part(search->blob, search->walk->vm->code.stubs) &&
+        (is_switch(search, follower) || calls_by_jump(search, follower)) &&
         pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc))
         return true;
     return leaves(search, follower, stop);

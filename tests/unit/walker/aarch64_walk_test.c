@@ -124,6 +124,14 @@ static void a_switch_stays_within_its_frame(void **state) {
     assert_string_equal(model_walk(model), in_caller);
 }
 
+/* C1's slow path for leaving a monitor. */
+static void a_jump_that_sets_the_link_register_is_a_call(void **state) {
+    uintptr_t pc = PLACE((uintptr_t)compiled->code + CODE_AT, 0x10ffff9e, /* adr x30, .-16 */
+                         0x14040000 /* b .+0x100000 */);
+    interrupt_callee(*state, pc, 0);
+    assert_string_equal(model_walk(*state), in_caller);
+}
+
 static void an_adapter_passes_the_callers_sp_in_x13_or_x19(void **state) {
     struct model *model = *state;
     const struct hotspot_conventions *conventions = &model->cpu->hotspot;
@@ -225,6 +233,7 @@ int main(void) {
         TEST(a_computed_jump_into_an_unrolled_loop_is_followed),
         TEST(a_far_jump_without_a_frame_is_no_switch),
         TEST(a_switch_stays_within_its_frame),
+        TEST(a_jump_that_sets_the_link_register_is_a_call),
         TEST(an_adapter_passes_the_callers_sp_in_x13_or_x19),
         TEST(an_adapter_whose_inline_cache_misses_passes_no_sp),
         TEST(a_half_filled_interpreted_frame_is_not_read),
