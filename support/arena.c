@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
-enum { BLOCK_SIZE = 32 * 1024 };
+enum {
+    FIRST_BLOCK = 1024,
+    LARGEST_BLOCK = 32 * 1024
+};
 
 struct arena_block {
     struct arena_block *older;
@@ -13,7 +16,7 @@ struct arena_block {
 void *arena_take(struct arena *arena, size_t size) {
     size = align_up(size, sizeof(void *));
     if (!arena->newest || size > arena->free_in_newest) {
-        size_t block_size = larger(size, BLOCK_SIZE);
+        size_t block_size = larger(size, smaller(larger(arena->size, FIRST_BLOCK), LARGEST_BLOCK));
         struct arena_block *block = malloc(sizeof *block + block_size);
         if (!block)
             return NULL;

@@ -5,7 +5,7 @@ target_sources(signal_safe_objects PRIVATE lookup.c rule.c)
 target_sources(walker PRIVATE
     cfi_filter.c compiler.c demangle.c dynamic.c eh_frame.c files.c function_name.c imports.c
     layout.c library_hook.c loader.c module_table.c modules.c piece.c probe.c reader.c sections.c
-    stubs.c symbol_table.c symbols.c unwind_library.c)
+    stubs.c symbol_table.c symbols.c name_cache.c unwind_library.c)
 target_include_directories(walker PRIVATE ${LIBUNWIND_INCLUDE_DIR})
 
 # The demangler alone comes out of libsupc++, and is not exported.

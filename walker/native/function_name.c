@@ -56,11 +56,9 @@ static bool name_import(struct symbols *symbols, const struct reader *image,
 void function_name_append(struct buffer *name, struct symbols *symbols, const struct reader *image,
                           const struct loaded_object *object, const char *file_name,
                           uint64_t address) {
-    char symbol[LONGEST_SYMBOL];
-    if (symbols_name(symbols, address, address, symbol)) {
-        demangle_append(name, symbol);
+    if (symbols_append_name(symbols, address, name))
         return;
-    }
+    char symbol[LONGEST_SYMBOL];
     struct stub stub;
     bool is_stub = find_stub(image, object->layout.code, address, &stub);
     if (is_stub && name_import(symbols, image, object, stub.slot, symbol)) {

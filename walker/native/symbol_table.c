@@ -147,12 +147,23 @@ static uint64_t rank_alias(const struct function *function, const char *name) {
            (uint64_t)!function->is_resolver << 30 | strcspn(name, "@");
 }
 
+static const struct function *function_at(const struct symbol_index *index, uint64_t address) {
+    return extent_holds(index->code, address) ? find_function(index, address - index->code.start)
+                                              : NULL;
+}
+
+bool symbol_index_start(const struct symbol_index *index, uint64_t address, uint32_t *start) {
+    const struct function *found = function_at(index, address);
+    if (!found || found->size == 0)
+        return false;
+    *start = found->start;
+    return true;
+}
+
 bool symbol_index_name(const struct symbol_index *index, const struct reader *reader,
                        const struct symbol_table *table, uint64_t address, uint64_t floor,
                        char name[LONGEST_SYMBOL]) {
-    const struct function *found = extent_holds(index->code, address)
-                                       ? find_function(index, address - index->code.start)
-                                       : NULL;
+    const struct function *found = function_at(index, address);
     if (!found || (found->size == 0 && index->code.start + found->start < floor))
         return false;
     const uint32_t *bucket = &index->bucket_starts[found->start / BUCKET_SIZE];

@@ -22,6 +22,9 @@ struct symbol_index *symbol_index_new(const struct reader *reader, const struct 
 void symbol_index_free(struct symbol_index *index);
 size_t symbol_index_memory(const struct symbol_index *index);
 
+/* Where in the code the function that holds `address` starts, if its symbol has a size. */
+bool symbol_index_start(const struct symbol_index *index, uint64_t address, uint32_t *start);
+
 /* Names the function that holds `address`. Assembly functions often have no size; the nearest is
  * taken if it starts at or after `floor`. */
 bool symbol_index_name(const struct symbol_index *index, const struct reader *reader,

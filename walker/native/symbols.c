@@ -1,6 +1,8 @@
 #include "walker/native/symbols.h"
 
+#include "walker/native/demangle.h"
 #include "walker/native/dynamic.h"
+#include "walker/native/name_cache.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,6 +32,7 @@ struct symbols {
     struct file file;
     char *copy;
     struct symbol_index *index;
+    struct name_cache names;
 };
 
 struct symbols *symbols_new(const struct library *library, const char *debug_root) {
@@ -54,6 +57,7 @@ static void forget(struct symbols *symbols) {
     free(symbols->file.path);
     free(symbols->copy);
     symbol_index_free(symbols->index);
+    name_cache_free(&symbols->names);
     symbols->file.path = NULL;
     symbols->copy = NULL;
     symbols->index = NULL;
@@ -73,7 +77,7 @@ static size_t table_size(const struct symbol_table *table) {
 
 size_t symbols_memory(const struct symbols *symbols) {
     return sizeof *symbols + symbol_index_memory(symbols->index) +
-           (symbols->copy ? table_size(&symbols->table) : 0);
+           name_cache_memory(&symbols->names) + (symbols->copy ? table_size(&symbols->table) : 0);
 }
 
 bool symbols_hold_descriptor(const struct symbols *symbols) {
@@ -210,6 +214,28 @@ bool symbols_name(struct symbols *symbols, uint64_t address, uint64_t floor,
                                                         address, floor, name);
     end_reading(symbols, &reader);
     return is_named;
+}
+
+bool symbols_append_name(struct symbols *symbols, uint64_t address, struct buffer *name) {
+    uint32_t start;
+    const char *known = symbols->index && !symbols->is_stopgap &&
+                                symbol_index_start(symbols->index, address, &start)
+                            ? name_cache_find(&symbols->names, start)
+                            : NULL;
+    if (known) {
+        buffer_append_text(name, known);
+        return true;
+    }
+    char symbol[LONGEST_SYMBOL];
+    if (!symbols_name(symbols, address, address, symbol))
+        return false;
+    size_t before = name->size;
+    demangle_append(name, symbol);
+    /* A name that is still mangled may only have lacked memory this time. */
+    if (!name->failed && name->size > before && strncmp(name->data + before, "_Z", 2) != 0 &&
+        symbol_index_start(symbols->index, address, &start))
+        name_cache_add(&symbols->names, start, name->data + before);
+    return true;
 }
 
 uint64_t symbols_find(struct symbols *symbols, const char *name) {

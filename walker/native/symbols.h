@@ -2,6 +2,7 @@
  * memory. Not for signal handlers. */
 #pragma once
 
+#include "support/buffer.h"
 #include "walker/native/files.h"
 
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
@@ -17,6 +18,9 @@ size_t symbols_memory(const struct symbols *symbols);
  * else, if that is allowed, by keeping the file open. */
 void symbols_keep(struct symbols *symbols, size_t largest_copy, bool may_hold_descriptor);
 bool symbols_hold_descriptor(const struct symbols *symbols);
+
+/* Appends the demangled name of the function that is known to hold `address`, if there is one. */
+bool symbols_append_name(struct symbols *symbols, uint64_t address, struct buffer *name);
 
 /* See symbol_index_name() and symbol_table_find(). */
 bool symbols_name(struct symbols *symbols, uint64_t address, uint64_t floor,
