@@ -12,7 +12,7 @@ from harness import native_library
 
 from .profilers import Profiler
 
-TIMINGS_HEADER = struct.Struct("=QQ")  # as in handler_clock.c: calls, their total time
+TIMINGS_HEADER = struct.Struct("=QQQ")  # `struct timings` in handler_clock.c
 TIMINGS_SIZE = 4 << 20
 
 
@@ -58,24 +58,29 @@ class Meter:
         self._profiler = profiler
         self._timings = folder / "handler-timings"
         self._timings.write_bytes(bytes(TIMINGS_SIZE))
-        self.env = {"LD_PRELOAD": str(handler_clock()), "HANDLER_CLOCK_FILE": str(self._timings)}
+        self.env = {
+            "LD_PRELOAD": str(handler_clock()),
+            "HANDLER_CLOCK_FILE": str(self._timings),
+            "HANDLER_CLOCK_THREADS": profiler.thread_prefix,
+        }
 
     def handler_times(self) -> list[int]:
         """The nanoseconds that each call took."""
         data = self._timings.read_bytes()
-        calls, _ = TIMINGS_HEADER.unpack_from(data)
+        calls, _, _ = TIMINGS_HEADER.unpack_from(data)
         return list(memoryview(data)[TIMINGS_HEADER.size :].cast("I")[:calls])
 
     def read(self, pid: int) -> Reading:
         with open(self._timings, "rb") as timings:
-            calls, handler = TIMINGS_HEADER.unpack(timings.read(TIMINGS_HEADER.size))
-        return Reading(time.monotonic_ns(), calls, handler, self._own_cpu(pid), _process_cpu(pid))
+            calls, handler, ended_threads = TIMINGS_HEADER.unpack(timings.read(TIMINGS_HEADER.size))
+        own_threads = ended_threads + self._own_cpu(pid)
+        return Reading(time.monotonic_ns(), calls, handler, own_threads, _process_cpu(pid))
 
     def _own_cpu(self, pid: int) -> int:
         total = 0
         for thread in Path(f"/proc/{pid}/task").iterdir():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it just ended
-                if self._profiler.own_threads.match((thread / "comm").read_text()):
+                if (thread / "comm").read_text().startswith(self._profiler.thread_prefix):
                     total += int((thread / "schedstat").read_text().split()[0])
         return total
 

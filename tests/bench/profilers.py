@@ -3,7 +3,6 @@
 import functools
 import os
 import platform
-import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -18,7 +17,7 @@ class Profiler:
     """No profiler at all, and the base of the real ones."""
 
     name = "none"
-    own_threads = re.compile("(?!)")  # their names, as the kernel shortens them
+    thread_prefix = "no such thread"  # how the names of its own threads start
 
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         """JVM flags that profile the whole run into `folder`."""
@@ -34,7 +33,7 @@ class Profiler:
 
 class Sampler(Profiler):
     name = "sampler"
-    own_threads = re.compile("sampler")
+    thread_prefix = "sampler"
 
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         return _agent(jvm.agent, "strict", f"file={folder}/profile.collapsed.gz", options)
@@ -45,7 +44,7 @@ class Sampler(Profiler):
 
 class AsyncProfiler(Profiler):
     name = "async-profiler"
-    own_threads = re.compile("Async-profiler")
+    thread_prefix = "Async-profiler"
 
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         return self._start(f"file={folder}/profile.collapsed", options)
@@ -59,7 +58,7 @@ class AsyncProfiler(Profiler):
 
 class FlightRecorder(Profiler):
     name = "JFR"
-    own_threads = re.compile("JFR")
+    thread_prefix = "JFR"
 
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         # The "profile" settings sample every 10 ms, as the others do.

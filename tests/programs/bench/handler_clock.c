@@ -2,14 +2,20 @@
  * Times any profiler's SIGPROF handler from the outside, so that one clock measures them all.
  * Preload it, and name a file of zeros in HANDLER_CLOCK_FILE. The file then holds a `struct
  * timings`, which can be read while the process runs.
+ *
+ * /proc forgets the CPU time of a thread that has ended, so this also keeps that of the threads
+ * whose names start with HANDLER_CLOCK_THREADS.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -18,6 +24,7 @@
 struct timings {
     _Atomic uint64_t calls;
     _Atomic uint64_t total_ns;
+    _Atomic uint64_t ended_threads_ns;
     uint32_t elapsed_ns[];
 };
 
@@ -25,6 +32,7 @@ typedef void (*signal_handler)(int, siginfo_t *, void *);
 
 static struct timings *timings;
 static size_t capacity;
+static const char *thread_prefix;
 static _Atomic signal_handler profiler_handler;
 
 static uint64_t read_clock(clockid_t clock) {
@@ -58,6 +66,7 @@ __attribute__((constructor)) static void map_timings(void) {
     }
     capacity = (size - sizeof *timings) / sizeof timings->elapsed_ns[0];
     close(file);
+    thread_prefix = getenv("HANDLER_CLOCK_THREADS");
 }
 
 static int installs_handler(const struct sigaction *action) {
@@ -83,6 +92,38 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *prev
     if (result == 0 && previous && previous->sa_sigaction == timed_handler)
         previous->sa_sigaction = replaced;
     return result;
+}
+
+struct launch {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static void *run_and_account(void *allocated) {
+    struct launch launch = *(struct launch *)allocated;
+    free(allocated);
+    void *result = launch.run(launch.argument);
+    char name[16];
+    if (thread_prefix && pthread_getname_np(pthread_self(), name, sizeof name) == 0 &&
+        strncmp(name, thread_prefix, strlen(thread_prefix)) == 0)
+        timings->ended_threads_ns += read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return result;
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                   void *argument) {
+    static int (*libc_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    if (!libc_create)
+        libc_create = dlsym(RTLD_NEXT, "pthread_create");
+
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return EAGAIN;
+    *launch = (struct launch){run, argument};
+    int error = libc_create(thread, attributes, run_and_account, launch);
+    if (error)
+        free(launch);
+    return error;
 }
 
 static void do_nothing(int number) {
