@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure demo test aarch64 lint accuracy bench soak fuzz clean
+.PHONY: all configure demo test aarch64 lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -41,6 +41,18 @@ soak: all
 fuzz: configure
 	@.ci/install fuzz
 	@tests/fuzz/run $(ARGS)
+
+packages: all
+	@.ci/install packages aarch64
+	@cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
+	@packaging/make-archive x86_64
+	@packaging/make-archive aarch64
+
+test-packages: packages
+	@.ci/install test
+	@.ci/aarch64 libsampler.so
+	@SAMPLER_TEST_JVMS=$$(.ci/jdks) $(PYTHON) -m pytest $(ARGS) \
+		tests/integration/packages/test_*.py tests/integration/packages/from_scratch.py
 
 clean:
 	rm -rf $(BUILD)
