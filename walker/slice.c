@@ -46,8 +46,12 @@ static enum walk_end step(struct slice_walk *walk, const struct unwind_rule *rul
 }
 
 /* An address in no module may also be in one that has been unloaded since. */
-static bool has_reached_java(const struct slice_header *slice, struct position at) {
-    return slice->java_sp - at.sp <= LARGEST_CALL_AREA && slice->vm &&
+static bool has_reached_java(const struct cpu *cpu, const struct slice_header *slice,
+                             struct position at) {
+    /* AArch64's interpreter anchors at its top operand, and keeps the sp below room for all. */
+    bool is_within_frame =
+        cpu->lr != NO_REGISTER && at.sp < slice->java_sp && slice->java_sp < at.fp;
+    return (slice->java_sp - at.sp <= LARGEST_CALL_AREA || is_within_frame) && slice->vm &&
            hotspot_is_generated(slice->vm, at.pc);
 }
 
@@ -68,7 +72,7 @@ enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
                      : modules_resolve_since(modules, slice->modules_stamp,
                                              walk.at.pc - !walk.is_interrupted, &site);
         if (found == NATIVE_NO_MODULE)
-            return has_reached_java(slice, walk.at) ? WALK_CONTINUES : WALK_UNKNOWN_CODE;
+            return has_reached_java(cpu, slice, walk.at) ? WALK_CONTINUES : WALK_UNKNOWN_CODE;
         if (!add(context, site.address))
             return WALK_OVERLOADED;
         enum walk_end end =

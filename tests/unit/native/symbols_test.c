@@ -168,9 +168,18 @@ static void deleted_or_replaced_before_it_was_seen(void **state) {
 
 static void replaced_after_its_symbols_were_indexed(void **state) {
     void *library = specimen_load("libplain.so");
-    assert_string_equal(name_at(start_again(state), specimen_hidden(library)), "hidden");
+    assert_string_equal(name_at(start_again(state), specimen_symbol(library, "specimen_leaf")),
+                        "specimen_leaf");
     specimen_copy("libother.so", SPECIMEN_PATH);
     assert_hidden_is_unnamed(*state, library);
+    dlclose(library);
+}
+
+static void a_name_that_was_read_once_needs_the_file_no_more(void **state) {
+    void *library = specimen_load("libplain.so");
+    assert_string_equal(name_at(start_again(state), specimen_hidden(library)), "hidden");
+    unlink(SPECIMEN_PATH);
+    assert_string_equal(name_at(*state, specimen_hidden(library) + 4), "hidden");
     dlclose(library);
 }
 
@@ -235,6 +244,7 @@ int main(void) {
         SPECIMEN_TEST(deleted_after_it_was_announced),
         SPECIMEN_TEST(deleted_or_replaced_before_it_was_seen),
         SPECIMEN_TEST(replaced_after_its_symbols_were_indexed),
+        SPECIMEN_TEST(a_name_that_was_read_once_needs_the_file_no_more),
         SPECIMEN_TEST(a_large_table_is_held_open_until_the_unload),
         SPECIMEN_TEST(the_application_reuses_a_held_descriptor),
         SPECIMEN_TEST(names_return_when_descriptors_do),

@@ -2,13 +2,30 @@
 #include "tests/unit/walker/model_vm.h"
 #include "walker/hotspot/frames.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "tests/unit/unit.h"
 
 static struct model_method main_method, outer, inner, leaf;
 
+static void on_fault(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    if (!peek_recover(context))
+        abort();
+}
+
+/* A fault that is not in a guarded read ends the program. */
+static void guard_reads(void) {
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    assert_int_equal(sigaction(SIGSEGV, &action, NULL), 0);
+    assert_int_equal(sigaction(SIGBUS, &action, NULL), 0);
+    peek_is_guarded = true;
+}
+
 static int set_up(void **state) {
+    peek_is_guarded = false;
     *state = model_new(*state);
     model_method(&main_method, "App", "main", 10);
     model_method(&outer, "App", "outer", 20);
@@ -111,6 +128,7 @@ static void a_frame_pointer_that_leads_back_down_ends_the_walk(void **state) {
 static void memory_stays_bounded_however_many_methods_go_by(void **state) {
     struct model *model = *state;
     build_mixed(model, NULL);
+    guard_reads();
     for (unsigned i = 0; i < 2 * METHOD_LIMIT; i++) {
         char name[32], expected[40];
         snprintf(name, sizeof name, "Generated%u", i);
@@ -193,13 +211,16 @@ static void wild_registers_and_stacks_always_end_with_a_reason(void **state) {
     struct model_blob *blob = build_mixed(model, NULL);
     uint64_t seed = 1;
     unsigned ends[WALK_END_COUNT] = {0};
-    for (int round = 0; round < 5000; round++) {
+    for (int round = 0; round < 20000; round++) {
         build_mixed(model, blob);
         for (size_t i = 0; i < sizeof blob->code; i++)
             blob->code[i] = (uint8_t)next_random(&seed);
         for (int i = 0; i < 12; i++)
             ((uintptr_t *)model->top.sp)[next_random(&seed) % 64] = wild_word(model, blob, &seed);
         model->request.java_only = round % 2;
+        /* The first rounds read through the kernel. */
+        if (round == 200)
+            guard_reads();
         model->request.wants_lines = true;
         if (round % 3 == 0) {
             model->registers.pc = wild_word(model, blob, &seed);

@@ -264,7 +264,8 @@ void model_call_out(struct model *model) {
 }
 
 const char *model_walk(struct model *model) {
-    static const char *const kinds[] = {"0", "1", "j", "i"};
+    static const char *const kinds[] = {
+        [FRAME_INTERPRETED] = "0", [FRAME_C1] = "1", [FRAME_COMPILED] = "j", [FRAME_INLINED] = "i"};
     static struct buffer text;
     static struct buffer bytes;
     struct trace trace;
