@@ -22,5 +22,5 @@ def emulated_jvm(*qemu_options: str) -> Jvm | None:
         build=CROSS_BUILD,
         cc=("aarch64-linux-gnu-gcc",),
         cpu="aarch64",
-        slowness=5,
+        slowness=20 if "-singlestep" in qemu_options else 5,
     )
