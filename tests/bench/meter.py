@@ -12,7 +12,7 @@ from harness import native_library
 
 from .profilers import Profiler
 
-TIMINGS_HEADER = struct.Struct("=QQQ")  # `struct timings` in handler_clock.c
+TIMINGS_HEADER = struct.Struct("=QQQQ")  # `struct timings` in handler_clock.c
 TIMINGS_SIZE = 4 << 20
 
 
@@ -65,14 +65,16 @@ class Meter:
         }
 
     def handler_times(self) -> list[int]:
-        """The nanoseconds that each call took."""
+        """The nanoseconds that each sample took."""
         data = self._timings.read_bytes()
-        calls, _, _ = TIMINGS_HEADER.unpack_from(data)
-        return list(memoryview(data)[TIMINGS_HEADER.size :].cast("I")[:calls])
+        *_, samples = TIMINGS_HEADER.unpack_from(data)
+        return list(memoryview(data)[TIMINGS_HEADER.size :].cast("I")[:samples])
 
     def read(self, pid: int) -> Reading:
         with open(self._timings, "rb") as timings:
-            calls, handler, ended_threads = TIMINGS_HEADER.unpack(timings.read(TIMINGS_HEADER.size))
+            calls, handler, ended_threads, _ = TIMINGS_HEADER.unpack(
+                timings.read(TIMINGS_HEADER.size)
+            )
         own_threads = ended_threads + self._own_cpu(pid)
         return Reading(time.monotonic_ns(), calls, handler, own_threads, _process_cpu(pid))
 

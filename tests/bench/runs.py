@@ -88,9 +88,9 @@ class Runs:
             flags += self.profiler.flags(self.jvm, java.folder, f"interval={interval_ms}ms")
             process = java.start("Scale", flags=flags, env=meter.env)
             process.wait_for_output("working")
-            start = meter.read(process.pid)
+            start, earlier_samples = meter.read(process.pid), len(meter.handler_times())
             process.wait_for_output("done")
-            return meter.read(process.pid) - start, meter.handler_times()[start.signals :]
+            return meter.read(process.pid) - start, meter.handler_times()[earlier_samples:]
 
 
 def _readings(meter: Meter, pid: int, warm_up: int, window: int, windows: int) -> list[Reading]:

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -25,6 +26,7 @@ struct timings {
     _Atomic uint64_t calls;
     _Atomic uint64_t total_ns;
     _Atomic uint64_t ended_threads_ns;
+    _Atomic uint64_t samples; /* the calls that are in elapsed_ns */
     uint32_t elapsed_ns[];
 };
 
@@ -34,6 +36,8 @@ static struct timings *timings;
 static size_t capacity;
 static const char *thread_prefix;
 static _Atomic signal_handler profiler_handler;
+/* A process-wide timer only watches for new threads. Its quick calls would flatter the median. */
+static _Atomic int process_timer = -1;
 
 static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
@@ -48,9 +52,12 @@ static void timed_handler(int number, siginfo_t *info, void *context) {
     uint64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
 
     timings->total_ns += elapsed;
-    uint64_t call = timings->calls++;
-    if (call < capacity)
-        timings->elapsed_ns[call] = (uint32_t)elapsed;
+    timings->calls++;
+    if (info->si_code == SI_TIMER && info->si_timerid == process_timer)
+        return;
+    uint64_t sample = timings->samples++;
+    if (sample < capacity)
+        timings->elapsed_ns[sample] = (uint32_t)elapsed;
 }
 
 __attribute__((constructor)) static void map_timings(void) {
@@ -91,6 +98,26 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *prev
     int result = libc_sigaction(number, action, previous);
     if (result == 0 && previous && previous->sa_sigaction == timed_handler)
         previous->sa_sigaction = replaced;
+    return result;
+}
+
+/* Notes the process-wide timer. Profilers make timers this way, to know the kernel's ids. */
+long syscall(long number, ...) {
+    static long (*libc_syscall)(long, ...);
+    if (!libc_syscall)
+        libc_syscall = dlsym(RTLD_NEXT, "syscall");
+
+    long words[6];
+    va_list arguments;
+    va_start(arguments, number);
+    for (int i = 0; i < 6; i++)
+        words[i] = va_arg(arguments, long);
+    va_end(arguments);
+
+    long result = libc_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    if (result == 0 && number == SYS_timer_create &&
+        (clockid_t)words[0] == CLOCK_PROCESS_CPUTIME_ID)
+        process_timer = *(int *)words[2];
     return result;
 }
 
