@@ -90,3 +90,14 @@ def test_the_aarch64_archive_runs_under_emulation(tmp_path):
     assert_native_stacks(tmp_path / "app.txt")
     on_old_glibc = ["qemu-aarch64-static", "-L", sysroot("aarch64"), tree / "bin/sampler"]
     assert "c_leaf" in output_of(*on_old_glibc, "top", tmp_path / "app.txt")
+
+
+def test_the_applications_own_libunwind_is_left_to_it(java, tmp_path):
+    tree = unpack_archive("x86_64", tmp_path / "sampler")
+    agent = f"-agentpath:{tree}/lib/sampler/libsampler.so=file=app.txt"
+    env = dict(LD_PRELOAD="libunwind.so.8", LD_DEBUG="bindings", LD_DEBUG_OUTPUT="bindings")
+    run = java.run("Sandwich", java.library("sandwich.c"), 0.5, flags=[agent], env=env)
+    assert_native_stacks(tmp_path / "app.txt")
+    log = (tmp_path / f"bindings.{run.pid}").read_text()
+    users = re.findall(r"binding file (\S+) \[0\] to \S+/libsampler-unwind", log)
+    assert users and all("libsampler" in user for user in users)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import SAMPLER, wait_until
+from harness import SAMPLER, Profile, wait_until
 from ingest_server import IngestServer, Reply
 from pushing import START, stacks_in, write_window, write_windows
 
@@ -184,3 +184,14 @@ def test_a_wrong_command_names_its_mistake(sampler, args, cause):
 def test_nothing_is_linked_with_libcurl():
     for path in (SAMPLER, SAMPLER.with_name("libsampler.so")):
         assert "curl" not in subprocess.check_output(["readelf", "-d", path], text=True)
+
+
+def test_every_event_of_a_real_jvm_keeps_its_total(folder, server, once, java, sampler):
+    events = "interval=2ms,wall=10ms,alloc=1k,threads"
+    java.run("Sandwich", java.library("sandwich.c"), 1, agent=f"dir={folder},loop=1s,{events}")
+    once()
+    assert len(server.requests) == len(list(folder.glob("*.gz")))
+    for event in ("cpu", "wall", "alloc"):
+        merged = Profile.parse(sampler("merge", folder, "--event", event, "--total").stdout)
+        sent = [r.profile.total for r in server.accepted if r.profile.type.startswith(event)]
+        assert sum(sent) == merged.total > 0

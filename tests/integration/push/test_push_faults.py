@@ -174,3 +174,22 @@ def test_state_forgets_deleted_windows(folder, server, once, tmp_path):
     once("--state", "state")
     assert len((tmp_path / "state").read_text().splitlines()) == 2
     assert len(server.requests) == 20
+
+
+def test_nothing_is_sent_while_the_state_cannot_be_written(folder, server, follow, tmp_path):
+    write_windows(folder, 1)
+    (tmp_path / "state.new").mkdir()
+    process = follow("--state", "state")
+    wait_until(lambda: "cannot write state" in process.stderr)
+    assert not server.requests
+    (tmp_path / "state.new").rmdir()
+    wait_until(lambda: server.accepted)
+
+
+def test_a_hanging_server_cannot_keep_it_from_stopping(folder, server, follow):
+    write_windows(folder, 1)
+    server.script = [HANG]
+    process = follow("--timeout", "1h")
+    wait_until(lambda: server.requests)
+    process.send_signal(signal.SIGTERM)
+    process.finish(stderr=".*0 sent, 0 refused, 1 left\n")
