@@ -61,7 +61,7 @@ def assert_true_stacks(java, seconds, interval):
     program = generator.generate(1)
     options = f"interval={interval},lines,ann"
     profile = run_program(java, program, seconds, options=options, flags=EAGER_COMPILERS).profile
-    in_graph = profile.having("N*")
+    in_graph = profile.having("N*.run:*")
     assert len(in_graph.stacks) > 50, profile
     assert not judge.false_stacks(program, profile)[:5]
     in_graph.assert_share("CallGraph.drive*", 0.97)
