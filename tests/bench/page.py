@@ -38,7 +38,7 @@ def busy_milliseconds(browser: Browser) -> float:
     """The CPU time of the page's main thread so far."""
     browser.settle()
     metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
-    return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+    return 1000 * next(float(each["value"]) for each in metrics if each["name"] == "TaskDuration")
 
 
 def measure(browser: Browser, page: Path) -> dict[str, float]:
@@ -79,7 +79,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 page = Path(folder, "page.html")
                 stacks = "".join(f"{stack} 1\n" for stack in shape())
-                command = [SAMPLER, "flame", "-", "-o", page]
+                command = [str(SAMPLER), "flame", "-", "-o", str(page)]
                 subprocess.run(command, input=stacks, text=True, check=True, capture_output=True)
                 costs = ", ".join(f"{k} {ms:.0f} ms" for k, ms in measure(browser, page).items())
                 print(f"{shape.__name__}: {page.stat().st_size / 1e6:.1f} MB, {costs}")

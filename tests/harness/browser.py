@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
@@ -28,28 +29,30 @@ def is_installed() -> bool:
 
 
 class Browser:
-    def __init__(self):
+    def __init__(self) -> None:
         options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
+        options.binary_location = str(shutil.which("chromium"))
         for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        service = Service(shutil.which("chromedriver"), env={**os.environ, "TZ": "UTC"})
+        service = Service(str(shutil.which("chromedriver")), env={**os.environ, "TZ": "UTC"})
         self.driver = webdriver.Chrome(service=service, options=options)
         self.set_screen()
 
-    def set_screen(self, width=1280, height=720, density=1, scheme="light"):
+    def set_screen(
+        self, width: int = 1280, height: int = 720, density: float = 1, scheme: str = "light"
+    ) -> None:
         metrics = {"width": width, "height": height, "deviceScaleFactor": density, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
 
-    def open(self, path: Path, fragment=""):
+    def open(self, path: Path, fragment: str = "") -> None:
         self.driver.get("about:blank")
         self.driver.get(f"{path.as_uri()}#{fragment}")
         self.settle()
 
-    def settle(self):
+    def settle(self) -> None:
         """Lets the page handle what is pending, such as a scroll or a resize."""
         self.driver.execute_async_script(
             "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
@@ -60,33 +63,34 @@ class Browser:
         log = self.driver.get_log("browser")
         return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
 
-    def evaluate(self, expression: str, *arguments):
+    def evaluate(self, expression: str, *arguments: object) -> Any:
         return self.driver.execute_script(f"return {expression}", *arguments)
 
-    def find(self, selector: str):
+    def find(self, selector: str) -> Any:
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
     def text(self, selector: str) -> str:
         """What is visible of it, on one line."""
         return " ".join(self.find(selector).text.split())
 
-    def wait_for(self, selector: str, text: str):
+    def wait_for(self, selector: str, text: str) -> None:
         WebDriverWait(self.driver, 60, poll_frequency=0.02).until(
             lambda _: text in self.text(selector), f"no {text!r} in {selector}"
         )
 
     def rows(self, selector: str) -> list[list[str]]:
         """For each row of a table, its method and then each of its figures."""
-        return self.evaluate(
+        rows = self.evaluate(
             """[...document.querySelectorAll(arguments[0] + " tbody tr")].map(
                  (row) => [...row.querySelectorAll("td > *")].map((part) => part.textContent))""",
             selector,
         )
+        return list(rows)
 
     def fragment(self) -> str:
-        return self.evaluate("location.hash.slice(1)")
+        return str(self.evaluate("location.hash.slice(1)"))
 
-    def press(self, *keys: str, shift=False):
+    def press(self, *keys: str, shift: bool = False) -> None:
         actions = ActionChains(self.driver)
         if shift:
             actions.key_down(Keys.SHIFT).send_keys(*keys).key_up(Keys.SHIFT)
@@ -95,16 +99,18 @@ class Browser:
         actions.perform()
 
     def bounds(self, selector: str) -> dict[str, float]:
-        return self.evaluate("arguments[0].getBoundingClientRect()", self.find(selector))
+        return dict(self.evaluate("arguments[0].getBoundingClientRect()", self.find(selector)))
 
-    def place(self, row: int, across: float, graph="#graph", from_top=False) -> tuple[int, int]:
+    def place(
+        self, row: int, across: float, graph: str = "#graph", from_top: bool = False
+    ) -> tuple[int, int]:
         """A point in a row of a graph, where 0 is the row in view that is nearest the root."""
         bounds = self.bounds(f"{graph} canvas")
         distance = (row + 0.5) * ROW_HEIGHT
         y = bounds["top"] + distance if from_top else bounds["bottom"] - distance
         return round(bounds["left"] + across * bounds["width"]), round(y)
 
-    def pointer(self, *points: tuple[int, int], pressed=False):
+    def pointer(self, *points: tuple[int, int], pressed: bool = False) -> None:
         actions = ActionBuilder(self.driver, duration=0)
         actions.pointer_action.move_to_location(*points[0])
         if pressed:
@@ -114,15 +120,15 @@ class Browser:
             actions.pointer_action.pointer_up()
         actions.perform()
 
-    def hover(self, *place, **graph) -> str:
+    def hover(self, *place: Any, **graph: Any) -> str:
         """Returns the tooltip."""
         self.pointer(self.place(*place, **graph))
         return self.text("#tooltip")
 
-    def click(self, *place, **graph):
+    def click(self, *place: Any, **graph: Any) -> None:
         self.pointer(self.place(*place, **graph), pressed=True)
 
-    def drag_timeline(self, *shares: float):
+    def drag_timeline(self, *shares: float) -> None:
         bounds = self.bounds("#chart")
         y = round(bounds["top"] + 20)
         points = [(round(bounds["left"] + share * bounds["width"]), y) for share in shares]
@@ -138,4 +144,4 @@ class Browser:
             (row + 1) * ROW_HEIGHT - 2,
             across,
         )
-        return tuple(pixel[:3])
+        return pixel[0], pixel[1], pixel[2]
