@@ -149,6 +149,6 @@ WORKLOADS = [
     Workload("groovy", _groovy),
     Workload("nashorn", _nashorn, until=14),
     Workload("ecj", _ecj, since=17, warm_up=2),
-    Workload("h2", _h2),
+    Workload("h2", _h2, since=11),
     TOMCAT,
 ]
