@@ -16,7 +16,7 @@ enum {
     LONGEST_TEXT = 4096,
     /* Reading the clock is a noticeable part of a short walk, so few are timed. */
     TIMED_EVERY = 16,
-    /* Anything longer was preemption, not work. */
+    /* Anything longer was preemption, not work, unless it happens again. */
     LONGEST_WALK = 500 * MICROSECOND,
     WAKE_DRAIN_AT = 128 << 10,
 };
@@ -130,15 +130,19 @@ static bool write_without_stack(struct ring *ring, const struct sample *sample) 
 }
 
 static bool capture_into(struct lane *lane, struct capture *capture, uint32_t depth) {
-
     if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
         return write_without_stack(&lane->ring, &capture->sample);
-    if (LIKELY(++lane->walks % TIMED_EVERY != 0))
+    struct pacing *pacing = &capture->thread->pacing;
+    bool is_due = ++lane->walks % TIMED_EVERY == 0;
+    if (LIKELY(!is_due && !pacing->slow_walk))
         return walk_into(lane, capture, depth);
 
     int64_t start = clock_now(CLOCK_MONOTONIC);
     bool is_written = walk_into(lane, capture, depth);
-    lane->busy_time += TIMED_EVERY * smaller(clock_now(CLOCK_MONOTONIC) - start, LONGEST_WALK);
+    int64_t end = clock_now(CLOCK_MONOTONIC);
+    int64_t proven = capture->ucontext ? pacing_note_walk(pacing, start, end) : 0;
+    if (is_due)
+        lane->busy_time += TIMED_EVERY * smaller(end - start, larger(proven, LONGEST_WALK));
     return is_written;
 }
 

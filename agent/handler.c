@@ -39,6 +39,14 @@ static void sample(struct thread *thread, enum event event, int64_t weight, void
     capture_sample(&capture);
 }
 
+static void sample_cpu(struct thread *thread, int64_t weight, void *ucontext) {
+    weight += thread->pacing.unsampled;
+    bool is_resting = pacing_is_resting(&thread->pacing);
+    thread->pacing.unsampled = is_resting ? weight : 0;
+    if (LIKELY(!is_resting))
+        sample(thread, EVENT_CPU, weight, ucontext);
+}
+
 static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) {
     int id = atomic_load_explicit(&thread->timer.id, memory_order_acquire);
     if (id == NO_TIMER)
@@ -48,7 +56,7 @@ static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) 
         cpu_timer_weigh(&thread->timer, overrun, host_is_about_to_fork(ucontext), &next_expiry);
     if (UNLIKELY(next_expiry))
         cpu_timer_set(id, next_expiry, thread->timer.interval);
-    sample(thread, EVENT_CPU, weight, ucontext);
+    sample_cpu(thread, weight, ucontext);
     /* The kernel drops a signal that is sent while the timer's is pending. */
     wall_answer(thread, ucontext);
 }
@@ -71,7 +79,7 @@ static void on_process_timer(int overrun, void *ucontext) {
     struct thread *thread = thread_find(tid);
     int64_t weight = (1 + (int64_t)overrun) * interval;
     if (thread && thread->timer.id == NO_TIMER) {
-        sample(thread, EVENT_CPU, weight, ucontext);
+        sample_cpu(thread, weight, ucontext);
     } else if (!thread && !own_thread_is(tid)) {
         sample_unlisted(tid, weight, ucontext);
         if (!atomic_exchange(&process_timer.met_new_thread, true))

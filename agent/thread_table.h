@@ -4,6 +4,7 @@
 
 #include "agent/cpu_weight.h"
 #include "agent/events/wall_answer.h"
+#include "agent/pacing.h"
 #include "agent/text_cell.h"
 
 #include <signal.h>
@@ -18,6 +19,7 @@ struct thread {
     _Atomic uintptr_t vm_thread; /* HotSpot's JavaThread, or 0 */
     _Atomic uintptr_t stack_low; /* both 0 if unknown */
     _Atomic uintptr_t stack_high;
+    struct pacing pacing;
     struct cpu_timer timer;
     struct wall_exchange wall;
     atomic_uint label_block; /* 0 if it has none */

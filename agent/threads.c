@@ -73,6 +73,7 @@ static struct thread *add_thread(pid_t tid, int64_t owed) {
     if (!thread)
         return NULL;
     thread->lane = 0;
+    thread->pacing = (struct pacing){0};
     thread->wall.request = 0;
     thread->probed_low = thread->probed_high = 0;
     thread->last_scan = list.scan;

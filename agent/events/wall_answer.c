@@ -18,7 +18,9 @@ static const char *state_of(const struct thread *thread, bool was_waiting) {
 
 bool wall_answer(struct thread *thread, void *ucontext) {
     struct wall_exchange *wall = &thread->wall;
-    int64_t weight = wall->request ? atomic_exchange(&wall->request, 0) : 0;
+    /* A request that is left standing grows, and is sent again. */
+    bool is_due = wall->request && !pacing_is_resting(&thread->pacing);
+    int64_t weight = is_due ? atomic_exchange(&wall->request, 0) : 0;
     if (weight == 0)
         return false;
     uint32_t number = wall->question;
