@@ -34,7 +34,7 @@ struct thread {
     /* The list's own. */
     struct thread *_Atomic next;
     uint32_t last_scan;
-    bool announces_exit;
+    atomic_bool announces_exit;
     bool has_left_jvm;
 };
 

@@ -106,10 +106,16 @@ static void remove_thread(struct thread *thread) {
 }
 
 /* In a forked child the lock may be held for ever, and there is nothing to undo. */
-static void on_thread_exit(void *thread) {
+static void on_thread_exit(void *slot) {
+    struct thread *thread = slot;
     if (getpid() != list.pid)
         return;
-    threads_lock();
+    /* A JVM that has ended never lets a holder return from JNI, and its launcher waits for the main
+     * thread to get past this. A scan removes what is left here. */
+    if (!threads_try_lock()) {
+        thread->announces_exit = false;
+        return;
+    }
     remove_thread(thread);
     threads_unlock();
 }

@@ -231,3 +231,8 @@ def test_a_thread_whose_walks_outlast_the_interval_still_runs(java, options):
     result = java.run("Seesaw", 20_000, 200_000_000, options=f"{options},depth=30000", flags=flags)
     credited = result.profile.count("Seesaw.main") * 10 * MILLISECOND
     assert credited > 0.3 * result.figures["nanos"]
+
+
+def test_the_jvm_ends_while_daemon_threads_rename_themselves(java):
+    for _ in range(5):
+        java.run("Restless", options="threads", stdout="")
