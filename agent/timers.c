@@ -8,6 +8,7 @@
 #include "support/thread_id.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 
@@ -36,6 +37,9 @@ static struct {
     bool has_warned;
     bool kernel_signals_running_thread;
 } timers;
+
+/* A signal that is sent after it has been given back would end the process. */
+static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 
 /* The drain thread's. */
 static struct {
@@ -189,8 +193,16 @@ bool timers_open(int wanted_signal, struct error *error) {
     return timers.signal != 0;
 }
 
-int timers_signal(void) {
-    return timers.signal;
+void timers_signal_thread(const struct thread *thread, pid_t pid) {
+    siginfo_t info = {.si_code = SI_QUEUE};
+    info.si_pid = pid;
+    info.si_value = thread_cookie(thread);
+    pthread_mutex_lock(&sending);
+    info.si_signo = timers.signal;
+    if (syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, info.si_signo, &info) != 0 &&
+        errno != ESRCH)
+        syscall(SYS_tgkill, pid, thread->tid, info.si_signo);
+    pthread_mutex_unlock(&sending);
 }
 
 static void move_to_free_signal(void) {
@@ -202,7 +214,9 @@ static void move_to_free_signal(void) {
         return;
     }
     stop_all();
+    pthread_mutex_lock(&sending);
     timers.signal = signal;
+    pthread_mutex_unlock(&sending);
     timers.signal_is_users = false;
     signals_give_back(old);
     if (timers.interval)

@@ -7,8 +7,8 @@
 /* Takes a signal, unless one is taken already. See signals_take(). */
 bool timers_open(int wanted_signal, struct error *error);
 
-/* 0 until one is taken. */
-int timers_signal(void);
+/* Sends the signal, with its cookie, to a thread of this process, whose id is `pid`. */
+void timers_signal_thread(const struct thread *thread, pid_t pid);
 
 /* Moves to another signal, now and for good, unless the user chose this one. */
 void timers_avoid_sigprof(void);

@@ -62,22 +62,13 @@ static bool recount(const struct thread *thread, const struct watch *watch, int6
     return subjects_recount(EVENT_WALL, thread->number, watch->question, time);
 }
 
-static void send_signal(const struct thread *thread) {
-    siginfo_t info = {.si_signo = timers_signal(), .si_code = SI_QUEUE};
-    info.si_pid = wall.pid;
-    info.si_value = thread_cookie(thread);
-    if (syscall(SYS_rt_tgsigqueueinfo, wall.pid, thread->tid, info.si_signo, &info) != 0 &&
-        errno != ESRCH)
-        syscall(SYS_tgkill, wall.pid, thread->tid, info.si_signo);
-}
-
 static void ask(struct thread *thread, struct watch *watch, int64_t time) {
     watch->idle_cpu_time = 0;
     watch->idle_ticks = 0;
     watch->asked_at = clock_now(CLOCK_MONOTONIC);
     thread->wall.question = ++watch->question;
     thread->wall.request += time;
-    send_signal(thread);
+    timers_signal_thread(thread, wall.pid);
 }
 
 /* -1 if the kernel does not say. */
@@ -147,7 +138,7 @@ static void look_at(struct thread *thread, struct watch *watch, int64_t time, bo
     if (thread->wall.request) {
         bool was_just_answered = atomic_fetch_add(&thread->wall.request, time) == 0;
         if (was_just_answered || ++watch->unanswered_ticks % TICKS_PER_REMINDER == 0)
-            send_signal(thread);
+            timers_signal_thread(thread, wall.pid);
         return;
     }
     int64_t unchecked = watch->unchecked;
