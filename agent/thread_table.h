@@ -36,6 +36,7 @@ struct thread {
     uint32_t last_scan;
     atomic_bool announces_exit;
     bool has_left_jvm;
+    bool lacks_timer; /* only while timers run */
 };
 
 enum {

@@ -285,7 +285,7 @@ static void note_running(pid_t tid) {
         add_thread(tid, list.scan > 1 ? clock_now(thread_cpu_clock(tid)) : 0);
 }
 
-static bool has_ended(pid_t tid) {
+bool threads_has_ended(pid_t tid) {
     return syscall(SYS_tgkill, list.pid, tid, 0) != 0 && errno == ESRCH;
 }
 
@@ -304,7 +304,7 @@ bool threads_scan(void) {
         if (thread->announces_exit)
             continue;
         if (own_thread_is(thread->tid) ||
-            (thread->last_scan != list.scan && has_ended(thread->tid)))
+            (thread->last_scan != list.scan && threads_has_ended(thread->tid)))
             remove_thread(thread);
     }
     threads_unlock();

@@ -39,5 +39,7 @@ bool threads_scan(void);
 /* Much cheaper than a scan: whether the kernel has as many threads as we know of. */
 bool threads_count_is_right(void);
 
+bool threads_has_ended(pid_t tid);
+
 size_t threads_count(void);
 size_t threads_memory(void);

@@ -117,12 +117,12 @@ static bool arm(struct thread *thread, int64_t owed) {
 }
 
 void timers_add_thread(struct thread *thread, int64_t owed) {
-    if (timers.interval && !arm(thread, owed))
-        timers.missing++;
+    thread->lacks_timer = timers.interval && !arm(thread, owed) && !threads_has_ended(thread->tid);
+    timers.missing += thread->lacks_timer;
 }
 
 void timers_remove_thread(struct thread *thread) {
-    if (timers.interval && thread->timer.id == NO_TIMER)
+    if (timers.interval && thread->lacks_timer)
         timers.missing--;
     if (thread->timer.id == NO_TIMER)
         return;
@@ -253,10 +253,11 @@ void timers_halt(void) {
 
 static void retry_missing(void) {
     for (struct thread *thread = NULL; timers.missing && (thread = thread_after(thread));) {
-        if (thread->timer.id != NO_TIMER)
+        if (!thread->lacks_timer)
             continue;
-        if (!arm(thread, 0))
+        if (!arm(thread, 0) && !threads_has_ended(thread->tid))
             break;
+        thread->lacks_timer = false;
         timers.missing--;
     }
     if (timers.missing)
