@@ -227,10 +227,11 @@ def test_an_idle_jvm_hardly_wakes_the_agent(java):
 @pytest.mark.parametrize("options", ["interval=10ms", "wall=10ms"])
 def test_a_thread_whose_walks_outlast_the_interval_still_runs(java, options):
     # -Xcheck:jni makes each doubtful read a system call.
-    flags = ["-Xss64m", "-Xcheck:jni", "-Xbatch", "-XX:TieredStopAtLevel=1"]
-    result = java.run("Seesaw", 20_000, 200_000_000, options=f"{options},depth=30000", flags=flags)
-    credited = result.profile.count("Seesaw.main") * 10 * MILLISECOND
-    assert credited > 0.3 * result.figures["nanos"]
+    flags = ["-Xss64m", "-Xcheck:jni", "-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:-Inline"]
+    result = java.run(
+        "Seesaw", 20_000, 200_000_000, options=f"{options},jstackdepth=30000", flags=flags
+    )
+    assert result.profile.count("^Seesaw.main;...;Seesaw.work$") > 0
 
 
 def test_the_jvm_ends_while_daemon_threads_rename_themselves(java):

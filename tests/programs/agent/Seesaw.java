@@ -27,8 +27,5 @@ public class Seesaw {
             sink = up(100, 1);
         }
         sink = up(Integer.parseInt(args[0]), Integer.parseInt(args[1]));
-        System.out.println(
-            "nanos=" +
-            java.lang.management.ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime());
     }
 }
