@@ -63,7 +63,8 @@ def assert_true_stacks(java, seconds, interval):
     profile = run_program(java, program, seconds, options=options, flags=EAGER_COMPILERS).profile
     in_graph = profile.having("N*.run:*")
     assert len(in_graph.stacks) > 50, profile
-    assert not judge.false_stacks(program, profile)[:5]
+    # The graph leaves out the constructors that class initialisers call.
+    assert not judge.false_stacks(program, profile.without("*.<clinit>*"))[:5]
     in_graph.assert_share("CallGraph.drive*", 0.97)
 
 
