@@ -46,18 +46,18 @@ struct batch {
 };
 
 static struct {
+    struct channel channels[LANE_LIMIT];
+    bool is_open[LANE_LIMIT];
+    atomic_size_t channel_count;
+
     JavaVM *java_vm;
     jvmtiEnv *jvmti;
     jthreadGroup group;
     struct answerer *answerer;
     _Atomic int64_t busy_since; /* 0 while it sleeps */
     int64_t next_stop;
-    atomic_bool has_failed;
     sem_t has_started;
-
-    struct channel channels[LANE_LIMIT];
-    bool is_open[LANE_LIMIT];
-    atomic_size_t channel_count;
+    atomic_bool has_failed;
 } asker;
 
 /* Without an answer, or room for it, the reader finds the question passed over. */
@@ -170,7 +170,8 @@ static bool serve(JNIEnv *jni, size_t index) {
     const struct question *question = next_question(channel);
     if (!question)
         return false;
-    int64_t now = asker.busy_since = clock_now(CLOCK_MONOTONIC);
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    asker.busy_since = now;
     bool is_given_up = now - question->asked_at > LONGEST_WAIT;
     if (is_given_up || (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_failed(jni);
