@@ -66,3 +66,9 @@ def test_without_the_agent_the_calls_do_nothing(java, tmp_path):
     java.run("Labelled", classpath=[JAR], stdout="available=0\n")
     java.run("SelfProfiling", classpath=[JAR], stdout="")
     assert list(tmp_path.iterdir()) == []
+
+
+@every_jvm(since=21)
+def test_a_first_start_on_a_virtual_thread_uses_the_hotspot_walker(java, tmp_path):
+    java.run("VirtualStart", agent="standby", classpath=[JAR], flags=["-Xcheck:jni"], stdout="")
+    assert Profile.read(tmp_path / "virtual.collapsed.gz").metadata["backend"] == "hotspot"

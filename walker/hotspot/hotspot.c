@@ -8,6 +8,10 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+enum {
+    LOCAL_REFERENCES = 32
+};
+
 static struct vm_structs *open_structs(JavaVM *java_vm) {
     Dl_info library;
     if (!dladdr((void *)(*java_vm)->GetEnv, &library))
@@ -59,10 +63,27 @@ static pid_t thread_id(const struct hotspot *vm, uintptr_t thread) {
     return (pid_t)peek32(peek64(thread + vm->thread.os_thread) + vm->thread.os_thread_id);
 }
 
+/* 0 if it is not found. The current thread may be a virtual one, which has no JavaThread, but its
+ * carrier is among the platform threads. */
+static uintptr_t find_carrier(const struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni) {
+    jint count;
+    jthread *threads;
+    if ((*jvmti)->GetAllThreads(jvmti, &count, &threads) != JVMTI_ERROR_NONE)
+        return 0;
+    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
+    if ((*jni)->EnsureLocalCapacity(jni, count + LOCAL_REFERENCES) != JNI_OK)
+        (*jni)->ExceptionClear(jni);
+    pid_t tid = current_thread_id();
+    uintptr_t found = 0;
+    for (jint i = 0; i < count && !found; i++) {
+        uintptr_t address = thread_address(vm, jni, threads[i]);
+        found = address && thread_id(vm, address) == tid ? address : 0;
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)threads);
+    return found;
+}
+
 bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct error *error) {
-    enum {
-        LOCAL_REFERENCES = 32
-    };
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         (*jni)->ExceptionClear(jni);
         return fail(error, "out of memory");
@@ -75,6 +96,8 @@ bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct 
     if (vm->thread_address_field &&
         (*jvmti)->GetCurrentThread(jvmti, &current) == JVMTI_ERROR_NONE && current)
         thread = thread_address(vm, jni, current);
+    if (current && thread == 0)
+        thread = find_carrier(vm, jvmti, jni);
     bool is_found = thread != 0 && thread_id(vm, thread) == current_thread_id();
     if (is_found) {
         vm->env_offset = (intptr_t)((uintptr_t)jni - thread);
