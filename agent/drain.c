@@ -11,8 +11,8 @@
 
 #include <stdio.h>
 
-/* Short enough to name the frames of a library before it is unloaded again, mostly. */
-#define NAP (100 * MILLISECOND)
+/* Each wake starts with cold caches, and costs as much as several samples. */
+#define NAP (250 * MILLISECOND)
 /* With no samples coming, all that is left to notice is a handler that has replaced ours. */
 #define IDLE_WAIT SECOND
 #define PATIENCE (10 * SECOND)
