@@ -3,7 +3,10 @@
 #include "agent/sampling.h"
 #include "agent/session.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
+
+typedef jint JNICALL entry_point(JavaVM *java_vm, char *options, void *reserved);
 
 static bool print(const char *text, struct error *error) {
     return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
@@ -58,14 +61,28 @@ static bool serve(JavaVM *java_vm, const char *text, bool *is_strict) {
     return is_served;
 }
 
+/* Two copies of the library would compete for signals and for the JVM's events, so the first serves
+ * both. The loader finds that one by its SONAME, whatever its file is called. */
+static entry_point *entry_of_earlier_copy(const char *name, entry_point *own) {
+    void *first = dlopen("libsampler.so", RTLD_LAZY | RTLD_NOLOAD);
+    entry_point *entry = first ? (entry_point *)dlsym(first, name) : NULL;
+    if (first)
+        dlclose(first);
+    return entry == own ? NULL : entry;
+}
+
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *options, void *reserved) {
-    (void)reserved;
+    entry_point *earlier = entry_of_earlier_copy("Agent_OnLoad", Agent_OnLoad);
+    if (earlier)
+        return earlier(java_vm, options, reserved);
     bool is_strict;
     return serve(java_vm, options, &is_strict) || !is_strict ? JNI_OK : JNI_ERR;
 }
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *java_vm, char *options, void *reserved) {
-    (void)reserved;
+    entry_point *earlier = entry_of_earlier_copy("Agent_OnAttach", Agent_OnAttach);
+    if (earlier)
+        return earlier(java_vm, options, reserved);
     bool is_strict;
     return serve(java_vm, options, &is_strict) ? JNI_OK : JNI_ERR;
 }
