@@ -112,6 +112,8 @@ static bool arm(struct thread *thread, int64_t owed) {
     timer->id = id;
     if (cpu_timer_set(id, cpu_timer_first_expiry(timer), timer->interval))
         return true;
+    if (errno != ESRCH) /* the thread has ended */
+        warn_of_missing_timer(errno);
     delete_timer(&timer->id);
     return false;
 }
@@ -158,7 +160,8 @@ static void fall_back_to_itimer(void) {
 
 static void start_all(void) {
     process_timer.id = create_timer(CLOCK_PROCESS_CPUTIME_ID, 0, thread_cookie(NULL));
-    if (process_timer.id != NO_TIMER && timers.kernel_signals_running_thread) {
+    bool is_usable = process_timer.id != NO_TIMER && cpu_timer_set(process_timer.id, 0, 0);
+    if (is_usable && timers.kernel_signals_running_thread) {
         process_timer.stands_in = true;
         pace_process_timer(timers.interval * WATCH_FACTOR);
     } else {
