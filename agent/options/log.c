@@ -67,11 +67,14 @@ static void write_all(int fd, const char *bytes, size_t size) {
 /* The file is opened each time, so that it can be rotated. Lines that it cannot take go to
  * standard error. Returns why it could not be opened, or 0. */
 static int deliver(const char *path, const struct buffer *lines) {
+    static const char no_memory[] = "[sampler] warning: out of memory, so messages were lost\n";
     bool is_system_link = strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0;
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     int fd = *path ? open(path, flags | (is_system_link ? 0 : O_NOFOLLOW), 0666) : -1;
     int open_error = *path && fd < 0 ? errno : 0;
     write_all(fd >= 0 ? fd : STDERR_FILENO, lines->data, lines->size);
+    if (lines->failed)
+        write_all(fd >= 0 ? fd : STDERR_FILENO, no_memory, sizeof no_memory - 1);
     if (fd >= 0)
         close(fd);
     return open_error;
