@@ -1,0 +1,1 @@
+add_fuzzer(push_files cli_push)
