@@ -55,27 +55,26 @@ static void show_progress(const struct record *record, int64_t elapsed, uint64_t
         record->duration ? format_time(record->duration).text : "", format_count(samples).text);
 }
 
-/* Returns whether the session is still running. */
-static bool wait_for_end(struct record *record) {
+static void wait_for_end(struct record *record) {
     struct connection *connection = &record->connection;
     int64_t start = clock_now(CLOCK_MONOTONIC);
     for (;;) {
         int64_t now = clock_now(CLOCK_MONOTONIC);
         int64_t left = record->duration ? record->duration - (now - start) : INT64_MAX;
         if (left <= 0 || interrupt_is_pending())
-            return true;
+            return;
         struct agent_health health;
         struct error error;
         bool has_health = connection_health(connection, &health, &error);
         if (connection->is_lost) {
             report("%s", error.text);
-            return false;
+            return;
         }
         const struct health_fields *session =
             has_health ? health_session(&health, record->session) : NULL;
         if (has_health && !session) {
             report("the JVM is exiting, or the recording was stopped in it");
-            return false;
+            return;
         }
         if (session)
             show_progress(record, now - start, health_number(session, "samples"));
@@ -84,11 +83,12 @@ static bool wait_for_end(struct record *record) {
     }
 }
 
-static int finish(struct record *record, bool is_running) {
+static int finish(struct record *record) {
     struct error error;
     progress_clear();
     interrupt_clear();
-    bool has_failed = is_running &&
+    /* Even if the session is gone, since the answer comes only once its files are written. */
+    bool has_failed = !record->connection.is_lost &&
                       !connection_stop_session(&record->connection, record->session, &error) &&
                       !record->connection.is_lost;
     if (has_failed)
@@ -116,7 +116,8 @@ static int record_jvm(struct record *record, pid_t pid, const struct arguments *
         start_session(record, &error)) {
         if (!record->duration && !isatty(STDERR_FILENO))
             report("recording JVM %d until it ends, or until SIGINT or SIGTERM", pid);
-        status = finish(record, wait_for_end(record));
+        wait_for_end(record);
+        status = finish(record);
     } else {
         status = connection->is_usage_error ? usage_error(arguments, "%s", error.text)
                                             : report_failure("%s", error.text);
