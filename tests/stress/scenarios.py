@@ -1,0 +1,166 @@
+"""The scenarios of Stress.java, and what it takes for one to pass."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from harness import BUILD, SAMPLER, Java, Process, Profile, wait_until
+
+from .levels import Levels
+
+FASTEST = "interval=100us,wall=1ms,lock=0,threads,lines"
+ALLOCATION = "alloc=16k,live"  # needs JDK 11
+FIXED_HEAP = ("-Xms96m", "-Xmx96m", "-XX:+AlwaysPreTouch")
+MEMORY_LIMIT_KIB = 32 << 10
+# For the JIT compilers' arenas, the code cache and the C library's free lists.
+JVM_GROWTH_KIB = 48 << 10
+CODE_CACHE_REPORT = re.compile(r"^(CodeCache:|CodeHeap | +\w+[ =]|Compilation:).*\n", re.M)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    round: str  # as Stress.java names it
+    flags: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    since: int = 8
+    storm: str = "1"  # the option for storm.c
+
+    def with_flags(self, *flags: str) -> "Scenario":
+        return replace(self, flags=(*self.flags, *flags))
+
+
+SCRAMBLE = "scramble"
+EAGER_JIT = ("-XX:Tier3InvocationThreshold=20", "-XX:Tier3BackEdgeThreshold=2000")
+TINY_CODE_CACHE = ("-XX:ReservedCodeCacheSize=8m", "-XX:-PrintWarnings", *EAGER_JIT)
+ENDLESS_RECOMPILING = ("-XX:PerMethodRecompilationCutoff=-1", "-Xbatch")
+
+EVERYDAY = Scenario("everyday", "everyday")
+ABOUT_THE_JVM = (
+    EVERYDAY,
+    Scenario("unloading", "unloading", EAGER_JIT),
+    Scenario("code_cache", "unloading", TINY_CODE_CACHE),
+    Scenario("redefinition", "redefinition"),
+    Scenario("deoptimisation", "deoptimisation", ENDLESS_RECOMPILING),
+    Scenario("overflow", "overflow"),
+    Scenario("threads", "threads"),
+    Scenario("virtual", "virtual", since=21),
+    Scenario("scrambled", "everyday", storm=SCRAMBLE),
+    Scenario("scrambled_virtual", "virtual", since=21, storm=SCRAMBLE),
+)
+ABOUT_NATIVE_CODE = (
+    Scenario("loader", "loader"),
+    Scenario("wild_frames", "wild_frames"),
+    Scenario("own_stacks", "own_stacks"),
+    Scenario("own_handler", "own_handler"),
+    Scenario("children", "children"),
+    Scenario("forked_children", "children", ["-Djdk.lang.Process.launchMechanism=FORK"]),
+    Scenario("scrambled_loader", "loader", storm=SCRAMBLE),
+    Scenario("scrambled_unloading", "unloading", EAGER_JIT, storm=SCRAMBLE),
+)
+
+
+def all_events(java: Java, folder: str = "windows") -> str:
+    options = f"dir={folder},loop=1s,memlimit={MEMORY_LIMIT_KIB}k,{FASTEST}"
+    return f"{options},{ALLOCATION}" if java.jvm.version >= 11 else options
+
+
+def agent_flag(java: Java, options: str, library: Path | None = None) -> str:
+    return f"-agentpath:{library or java.jvm.agent}={options}"
+
+
+def storm_flag(java: Java, option: str = "1") -> str:
+    """It must come after the profiler's."""
+    return f"-agentpath:{java.library('storm.c')}={option}"
+
+
+def _plugins(java: Java) -> str:
+    """Two layouts under several names, so that they keep taking each other's addresses."""
+    paths = [java.folder / f"plugin{number}.so" for number in range(6)]
+    for number, path in enumerate(paths):
+        if not path.exists():
+            shutil.copy(
+                java.library("thrower.cpp", "-Wno-error", f"-DSCRATCH_SIZE={100 + number % 2}"),
+                path,
+            )
+    return ":".join(map(str, paths))
+
+
+def start(
+    java: Java, scenario: Scenario, seconds: float, agents: Sequence[str], **arguments: Any
+) -> Process:
+    flags = [*FIXED_HEAP, *scenario.flags, *agents]
+    if java.jvm.version >= 22:
+        flags.append("--enable-native-access=ALL-UNNAMED")
+    loader_storm: object = "unused"
+    if scenario.round == "loader":
+        loader_storm = java.library("loader_storm.cpp", "-Wno-error")
+        flags.append(f"-Dplugins={_plugins(java)}")
+    return java.start(
+        "Stress",
+        scenario.round,
+        seconds,
+        java.library("hostile.c"),
+        loader_storm,
+        flags=flags,
+        env={**scenario.env, **arguments.pop("env", {})},
+        classpath=[BUILD / "sampler.jar"],
+        **arguments,
+    )
+
+
+def agent_status(pid: int) -> Any:
+    command = [str(SAMPLER), "status", str(pid), "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def _check_levels(process: Process) -> None:
+    """Compares the two rests. The writer has a file open at times, so each is given a while."""
+    process.wait_for_output("resting 1")
+    first = Levels.of(process.pid)
+    process.send_line()
+    process.wait_for_output("resting 2")
+
+    def have_returned() -> bool:
+        now = Levels.of(process.pid)
+        return now.descriptors <= first.descriptors and now.timers <= now.threads
+
+    wait_until(have_returned, f"descriptors and timers to return to {first}")
+    growth = Levels.of(process.pid).resident_kib - first.resident_kib
+    own = agent_status(process.pid)["memory_bytes"] >> 10
+    assert growth <= own + JVM_GROWTH_KIB, f"grew by {growth} KiB; the agent owns to {own}"
+    assert own <= 2 * MEMORY_LIMIT_KIB, f"the agent has {own} KiB"
+
+
+def read_windows(folder: Path) -> tuple[Profile, int]:
+    """Reads each event's windows. Returns the CPU profile and the number of walks."""
+    subprocess.run([SAMPLER, "merge", folder], stdout=subprocess.DEVNULL, check=True)
+    cpu, walks = Profile(), 0
+    for path in folder.glob("*.collapsed.gz"):
+        window = Profile.read(path)
+        if window.metadata["event"] == "cpu":
+            cpu.stacks += window.stacks
+            walks += int(window.metadata.get("unweighted_walks", 0))
+    return cpu, walks
+
+
+def run(
+    java: Java, scenario: Scenario, seconds: float, more_agents: Sequence[str] = ()
+) -> tuple[Profile, int]:
+    """Runs it briefly without the profiler, and then in the storm. Returns as read_windows()."""
+    alone = start(java, scenario, 0, []).finish(stdout=".*", stderr=None)
+    agents = [agent_flag(java, all_events(java)), *more_agents, storm_flag(java, scenario.storm)]
+    process = start(java, scenario, seconds, agents)
+    _check_levels(process)
+    profiled = process.finish(stdout=".*", stderr=re.escape(alone.stderr))
+    outputs = [CODE_CACHE_REPORT.sub("", result.stdout) for result in (alone, profiled)]
+    assert outputs[0] == outputs[1], f"the output differs from {alone.stdout}\n{process}"
+    cpu, walks = read_windows(java.folder / "windows")
+    assert cpu.total > 0 and walks > 1000 * seconds, f"only {walks} walks and {cpu}"
+    return cpu, walks

@@ -1,0 +1,107 @@
+"""Profiles Tomcat continuously, with all events, and checks that nothing grows."""
+
+import argparse
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from statistics import median
+
+from bench.workloads import TOMCAT
+from harness import Java, Jvm, Process, Profile, wait_until
+from harness.marks import JvmChoice
+
+from .levels import Levels
+from .scenarios import agent_status
+
+EVENTS = ("cpu", "wall", "alloc", "live", "lock")
+OPTIONS = "dir=windows,loop=30s,wall,alloc=64k,live,lock=0,threads,lines"
+FIXED_HEAP = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"]
+# How far the last quarter's median may lie above the second quarter's. The first is warm-up.
+ALLOWED_GROWTH = {"resident_kib": 8192, "agent_kib": 512, "descriptors": 2, "timers": 2}
+# A sample is dropped, and counted, when every lane's holder is waiting for a core.
+ALLOWED_DROPS = 0.0001
+
+Reading = dict[str, float]
+
+
+def read(server: Process, minute: int) -> Reading:
+    levels = Levels.of(server.pid)
+    status = agent_status(server.pid)
+    session = status["sessions"][0]
+    counts = {key: session[key] for key in ("samples", "dropped", "incomplete", "dropped_windows")}
+    return {"minute": minute, **asdict(levels), "agent_kib": status["memory_bytes"] >> 10, **counts}
+
+
+def watch(server: Process, url: str, minutes: int) -> list[Reading]:
+    script = Path(__file__).with_name("paced.lua")
+    command = ["wrk", "-t1", "-c4", f"-d{minutes}m", "--timeout=60s", f"--script={script}", url]
+    start = time.monotonic()
+    readings = []
+    with subprocess.Popen(command) as wrk:
+        try:
+            for minute in range(1, minutes + 1):
+                time.sleep(max(0, start + 60 * minute - 1 - time.monotonic()))
+                readings.append(read(server, minute))
+                print(*(f"{key}={value}" for key, value in readings[-1].items()), flush=True)
+        finally:
+            wrk.send_signal(signal.SIGINT)
+    return readings
+
+
+def is_flat(readings: list[Reading]) -> bool:
+    quarter = len(readings) // 4
+    flat = True
+    for key, allowed in ALLOWED_GROWTH.items():
+        early = median(reading[key] for reading in readings[quarter : 2 * quarter])
+        late = median(reading[key] for reading in readings[-quarter:])
+        print(f"{key}: {early:g} in the second quarter, {late:g} in the last")
+        flat = flat and late - early <= allowed
+    return flat
+
+
+def soak(jvm: Jvm, folder: Path, minutes: int) -> bool:
+    folder.mkdir(parents=True)
+    launch = TOMCAT.prepare(jvm, folder)
+    assert launch.url
+    with Java(jvm, folder) as java:
+        server = java.start(
+            launch.main_class,
+            *launch.arguments,
+            agent=OPTIONS,
+            flags=[*FIXED_HEAP, *launch.flags],
+            classpath=launch.classpath,
+            build=False,
+        )
+        wait_until(lambda: "Server startup" in server.stderr, "Tomcat", timeout=600)
+        readings = watch(server, launch.url, minutes)
+        server.send_signal(signal.SIGTERM)
+        result = server.finish(status=143, stderr=None)
+    assert "[sampler]" not in result.stderr, result.stderr
+    for event in EVENTS:
+        windows = sorted(folder.glob(f"windows/*.{event}.collapsed.gz"))
+        profile = Profile.read(*windows)
+        print(f"{event}: {len(windows)} windows, {profile.total} in {len(profile.stacks)} stacks")
+    last = readings[-1]
+    is_whole = last["dropped"] <= ALLOWED_DROPS * last["samples"] and not last["dropped_windows"]
+    return is_flat(readings) and is_whole
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new folder, for the windows and logs")
+    parser.add_argument("--minutes", type=int, default=60, help="at least 4")
+    arguments = parser.parse_args()
+    if arguments.minutes < 4:
+        parser.error("--minutes must be at least 4")
+    jvm = JvmChoice(since=TOMCAT.since, prefer=21).jvms()[0]
+    print(f"Tomcat on {jvm.name} with {OPTIONS}", flush=True)
+    passed = soak(jvm, arguments.folder.resolve(), arguments.minutes)
+    print("passed" if passed else "FAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
