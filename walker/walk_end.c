@@ -12,7 +12,6 @@ const char *walk_end_name(enum walk_end end) {
         [WALK_UNKNOWN_FRAME] = "unknown_frame",
         [WALK_BAD_METADATA] = "bad_metadata",
         [WALK_DEOPTIMIZING] = "deoptimizing",
-        [WALK_UNWINDING] = "unwinding",
         [WALK_FROZEN_FRAMES] = "frozen_frames",
         [WALK_NO_JAVA_FRAMES] = "no_java_frames",
         [WALK_OVERLOADED] = "overloaded",

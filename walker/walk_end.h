@@ -12,7 +12,6 @@ enum walk_end {
     WALK_UNKNOWN_FRAME,   /* generated code whose frame could not be worked out */
     WALK_BAD_METADATA,    /* the JVM's description of a frame did not add up */
     WALK_DEOPTIMIZING,
-    WALK_UNWINDING,       /* an exception is between two frames */
     WALK_FROZEN_FRAMES,   /* a virtual thread's frames in the heap could not be read safely */
     WALK_NO_JAVA_FRAMES,  /* the portable back end could not get the Java part */
     WALK_OVERLOADED,      /* no room for the names that this stack needs */

@@ -181,8 +181,10 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
     /* The stubs through which its calls reach the interpreter run on behalf of the callee. */
     bool is_call_stub =
         blob->kind == BLOB_COMPILED && walk->at.pc >= blob_part(blob, walk->vm->code.stubs);
-    if (is_call_stub && walk->at.pc > blob_part(blob, walk->vm->code.deopt_handler))
-        return walk_emit(walk, site), WALK_DEOPTIMIZING;
+    if (is_call_stub && walk->at.pc > blob_part(blob, walk->vm->code.deopt_handler)) {
+        walk_emit(walk, site);
+        return WALK_DEOPTIMIZING;
+    }
     enum walk_end end = is_call_stub ? WALK_CONTINUES : walk_emit(walk, site);
     if (end != WALK_CONTINUES)
         return end;
