@@ -30,6 +30,7 @@ void flight_recorder_make_way(void) {
     /* No capability is asked for: any would make the JVM expect classes to be redefined. */
     const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load};
     jvmtiEnv *jvmti = jvm_new_jvmti();
-    if (jvmti && (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE)
+    if (jvmti &&
+        (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE)
         jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, true);
 }

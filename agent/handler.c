@@ -91,7 +91,10 @@ static void on_process_timer(int overrun, void *ucontext) {
 static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
     struct thread *thread;
     if (LIKELY(info->si_code == SI_TIMER && thread_from_cookie(info->si_value, &thread))) {
-        if (LIKELY(thread))
+        if (UNLIKELY(info->si_overrun == OVERRUN_OF_WALL_SIGNAL)) {
+            if (thread && thread->tid == current_thread_id())
+                wall_answer(thread, ucontext);
+        } else if (LIKELY(thread))
             on_thread_timer(thread, info->si_overrun, ucontext);
         else if (info->si_value.sival_ptr == thread_cookie(NULL).sival_ptr)
             on_process_timer(info->si_overrun, ucontext);
@@ -99,11 +102,6 @@ static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
     }
     if (signal == SIGPROF && info->si_code == SI_KERNEL && process_timer.is_itimer) {
         on_process_timer(0, ucontext);
-        return true;
-    }
-    if (info->si_code == SI_QUEUE && thread_from_cookie(info->si_value, &thread)) {
-        if (thread && thread->tid == current_thread_id())
-            wall_answer(thread, ucontext);
         return true;
     }
     if (!(thread = thread_find(current_thread_id())))

@@ -67,6 +67,11 @@ struct thread *thread_after(const struct thread *thread);
 /* Unless the list is locked, this can miss a thread at the moment when another one ends. */
 struct thread *thread_find(pid_t tid);
 
+/* Tells the signals that ask for a wall-clock sample from those of real timers. */
+enum {
+    OVERRUN_OF_WALL_SIGNAL = -1
+};
+
 /* What our signals carry. With NULL, the cookie is for whichever thread gets the signal. */
 union sigval thread_cookie(const struct thread *thread);
 

@@ -197,8 +197,10 @@ bool timers_open(int wanted_signal, struct error *error) {
 }
 
 void timers_signal_thread(const struct thread *thread, pid_t pid) {
-    siginfo_t info = {.si_code = SI_QUEUE};
-    info.si_pid = pid;
+    /* execve() discards a pending signal only if it is a timer's; any other would kill the new
+     * program. */
+    siginfo_t info = {.si_code = SI_TIMER};
+    info.si_overrun = OVERRUN_OF_WALL_SIGNAL;
     info.si_value = thread_cookie(thread);
     pthread_mutex_lock(&sending);
     info.si_signo = timers.signal;

@@ -11,9 +11,9 @@ struct hotspot_conventions {
     uint8_t sender_sp_register;      /* the caller's sp, on entry to the interpreter */
     uint8_t sender_sp_register_loom; /* the same, in a VM that has continuations */
     uint8_t exception_pc_register;   /* where an exception was thrown, on the way to its handler */
-    int8_t call_wrapper_slot;
-    int8_t bytecode_slot;
-    int8_t bytecode_slot_without_mirror; /* JDK 8 keeps no mirror in interpreted frames */
+    int16_t call_wrapper_slot;
+    int16_t bytecode_slot;
+    int16_t bytecode_slot_without_mirror; /* JDK 8 keeps no mirror in interpreted frames */
     /* An interpreted frame is filled in once the sp is this many words below its bytecode slot. */
     uint8_t filled_frame_margin;
 };

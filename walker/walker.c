@@ -22,7 +22,8 @@ static inline bool site_holds(struct walk *walk, const struct site *site) {
         notice_unloads(walk);
     uintptr_t witness = site_address(site) + (uintptr_t)(intptr_t)site->witness_distance;
     return site->key != DEAD_KEY && peek32(witness) == site->witness &&
-           (!(site->flags & SITE_IN_CODE_HEAP) || peek8(hotspot_block_flag(walk->vm, witness)));
+           (!(site->flags & SITE_IN_CODE_HEAP) || !walk->vm ||
+            peek8(hotspot_block_flag(walk->vm, witness)));
 }
 
 static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {

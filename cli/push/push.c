@@ -74,8 +74,9 @@ static bool read_server(const struct arguments *arguments, struct server_setting
     };
     const char *timeout = arguments_value(arguments, "timeout");
     struct error error = {"expected at least 1ms"};
-    if (!server->authorities_path && getenv("SSL_CERT_FILE") && *getenv("SSL_CERT_FILE"))
-        server->authorities_path = getenv("SSL_CERT_FILE");
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (!server->authorities_path && authorities && *authorities)
+        server->authorities_path = authorities;
     if (timeout &&
         (!parse_time(timeout, SECOND, &server->timeout, &error) || server->timeout < MILLISECOND))
         usage_error(arguments, "--timeout %s: %s", timeout, error.text);

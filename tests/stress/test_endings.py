@@ -72,6 +72,5 @@ def test_a_real_crash_in_the_storm_gets_the_jvms_own_log(java, tmp_path):
 
 @pytest.mark.parametrize("repeat", REPEATS)
 def test_a_program_that_replaces_the_jvm_gets_no_signal(java, repeat):
-    # Not with wall: see the known limits in docs/reliability.md.
-    flags = [agent_flag(java, "dir=windows,interval=100us,alloc=16k,lock=0")]
+    flags = [agent_flag(java, "dir=windows,interval=100us,wall=200us,alloc=16k,lock=0")]
     neighbour.start(java, "exec", 0.1, flags).finish(stdout="ready\nreplaced\n")

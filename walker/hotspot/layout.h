@@ -63,7 +63,7 @@ struct interpreter_layout {
     uintptr_t code;
     int32_t buffer, buffer_size;
     uintptr_t call_stub_return;
-    int8_t bytecode_slot;
+    int32_t bytecode_slot;
     uint8_t sender_sp_register;
 };
 
