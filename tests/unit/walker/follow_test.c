@@ -78,8 +78,8 @@ static void a_switch_of_thousands_of_comparisons_is_passed(void **state) {
         CASES = 20000,
         BRANCH = 6
     };
-    static uint8_t code[CASES * BRANCH + 2] = {[CASES * BRANCH] = 0x5d,
-                                               0xc3}; /* out: pop rbp; ret */
+    static uint8_t code[CASES * BRANCH + 2];
+    memcpy(code + CASES * BRANCH, (uint8_t[]){0x5d, 0xc3}, 2); /* out: pop rbp; ret */
     for (int32_t i = 0; i < CASES; i++) {
         int32_t to_out = (CASES - 1 - i) * BRANCH;
         memcpy(code + i * BRANCH, (uint8_t[]){0x0f, 0x84}, 2); /* je out */
