@@ -139,12 +139,22 @@ static const char *describe_foreign_format(const char *head, size_t size) {
     return NULL;
 }
 
+/* A first frame may begin like one of those formats. */
+static bool starts_with_stack(const char *head, size_t size) {
+    const char *end = memchr(head, '\n', size);
+    const char *count = end;
+    while (count && count > head && count[-1] >= '0' && count[-1] <= '9')
+        count--;
+    return count != end && count > head && count[-1] == ' ' &&
+           !memchr(head, '\0', (size_t)(end - head));
+}
+
 static bool read_stacks(struct reader *reader) {
     tally_clear(&reader->tally);
     if (!next_piece(reader))
         return false;
     const char *foreign = describe_foreign_format(reader->piece, reader->piece_size);
-    if (foreign)
+    if (foreign && !starts_with_stack(reader->piece, reader->piece_size))
         return fail(&reader->error, "%s", foreign);
     if (journal_has_magic(reader->piece, reader->piece_size))
         return read_binary(reader, decode_journal);
