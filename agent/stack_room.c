@@ -9,6 +9,7 @@ enum {
     /* Leaf functions and epilogues keep data this far below the stack pointer. */
     RED_ZONE = 128,
     LARGEST_UNKNOWN_STACK = 256 << 20,
+    LONGEST_PROBE = 256 << 10,
 };
 
 struct stack_margins stack_margins;
@@ -27,19 +28,28 @@ static bool probe_below(uintptr_t here) {
     return true;
 }
 
-static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
-    if (here >= thread->probed_low && here <= thread->probed_high)
-        return true;
-    if (!probe_below(here))
+/* glibc keeps a thread's own data at the top of its stack, so what is readable without a break
+ * from there down is that stack, and stays. Any other stack may be unmapped at any time. */
+static bool is_deep_in_own_stack(struct thread *thread, uintptr_t here) {
+    uintptr_t top = (uintptr_t)__builtin_thread_pointer();
+    uintptr_t wanted = here - stack_margins.needed;
+    if (here >= top || wanted <= thread->probed_hole)
         return false;
-    /* The range grows only by steps that a probe has covered, so it holds no guard page. */
-    if (here > thread->probed_high && here - thread->probed_high <= stack_margins.needed)
-        thread->probed_high = here;
-    else if (here < thread->probed_low && thread->probed_low - here <= stack_margins.needed)
-        thread->probed_low = here;
-    else
-        thread->probed_low = thread->probed_high = here;
+    uintptr_t low = thread->probed_low ? thread->probed_low : top;
+    if (low > wanted && low - wanted > LONGEST_PROBE)
+        return false;
+    for (; low > wanted; thread->probed_low = low) {
+        low -= SMALLEST_PAGE;
+        if (!is_readable(low)) {
+            thread->probed_hole = low;
+            return false;
+        }
+    }
     return true;
+}
+
+static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
+    return (thread->stack_high == 0 && is_deep_in_own_stack(thread, here)) || probe_below(here);
 }
 
 bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {

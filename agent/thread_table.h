@@ -24,10 +24,9 @@ struct thread {
     struct wall_exchange wall;
     atomic_uint label_block; /* 0 if it has none */
 
-    /* Where the bounds do not apply: a range of the stack that was found to be there. */
+    /* If the bounds are unknown: how far down the stack was found to be there, and not to be. */
     uintptr_t probed_low;
-    uintptr_t probed_high;
-
+    uintptr_t probed_hole;
     struct text_cell *_Atomic name; /* a Java thread's, while names are wanted */
     void *_Atomic backend_state;
 

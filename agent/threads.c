@@ -75,7 +75,7 @@ static struct thread *add_thread(pid_t tid, int64_t owed) {
     thread->lane = 0;
     thread->pacing = (struct pacing){0};
     thread->wall.request = 0;
-    thread->probed_low = thread->probed_high = 0;
+    thread->probed_low = thread->probed_hole = 0;
     thread->last_scan = list.scan;
     thread->announces_exit = thread->has_left_jvm = false;
     thread->next = *bucket_of(tid);
