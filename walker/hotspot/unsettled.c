@@ -57,7 +57,10 @@ static bool jumps_to_handler(struct search *search, const struct follower *follo
         search->caller = position_at_stop(follower, noted);
         return is_exception_blob && is_java_return(search->walk, search->caller.pc);
     }
-    for (int slot = -1; slot >= -2; slot--) {
+    if (follower->instruction.flow != FLOW_JUMP_INDIRECT)
+        return false;
+    /* The interpreter pops the exception after it. */
+    for (int slot = -1; slot >= (search->blob ? -1 : -2); slot--) {
         if (follow_read(follower, slot_address(at.sp, slot), &at.pc) &&
             ((slot == -1 && is_exception_blob) || at.pc == noted) &&
             is_java_return(search->walk, at.pc)) {
@@ -219,6 +222,13 @@ static bool accept_runtime_call(void *context, const struct follower *follower,
            pops_frame(search, follower) && is_java_return(search->walk, search->caller.pc);
 }
 
+/* A stub sets its anchor before it makes the call that completes it. Once the walk has left that
+ * stub, the anchor would lead back to a return address from some earlier call. */
+static void drop_passed_anchor(struct walk *walk) {
+    if (walk->anchor.sp < walk->at.sp)
+        walk->anchor.sp = 0;
+}
+
 static bool anchor_is_in(const struct walk *walk, const struct blob *blob) {
     uintptr_t pc = walk->anchor.pc;
     if (pc == 0 && walk->arrival != ARRIVED_BY_INTERRUPT)
@@ -266,6 +276,7 @@ enum walk_end step_unsettled(struct walk *walk, struct site *site) {
     struct blob blob;
     if (!blob_find(walk->vm, walk->at.pc, &blob))
         return WALK_UNKNOWN_CODE;
+    drop_passed_anchor(walk);
     if (anchor_is_in(walk, &blob))
         return step_to_anchor(walk);
     if (!blob_is_method(&blob))
@@ -341,6 +352,7 @@ static enum walk_end step_running_frame(struct walk *walk, uintptr_t method) {
 }
 
 enum walk_end step_unsettled_interpreter(struct walk *walk) {
+    drop_passed_anchor(walk);
     if (walk->anchor.sp != 0 && walk->arrival != ARRIVED_BY_INTERRUPT)
         return step_to_anchor(walk);
     walk->anchor.sp = 0;

@@ -194,6 +194,24 @@ static void a_prologue_and_an_epilogue_can_be_interrupted_anywhere(void **state)
     }
 }
 
+static void an_anchor_that_is_not_complete_yet_adds_no_frame(void **state) {
+    static const uint8_t leave[] = {0x5d, 0xc3}; /* pop rbp; ret */
+    struct model *model = *state;
+    struct model_blob *caller = model_compile(6, 1, (struct model_method *[]){&outer});
+    struct model_blob *stub = model_compile(2, 1, (struct model_method *[]){&leaf});
+    stub->name = "stub";
+    memcpy(stub->code, leave, sizeof leave);
+    model_push_interpreted(model, &main_method, 0);
+    model_push_compiled(model, caller);
+    model_push_compiled(model, stub);
+    model->top.pc = 0;
+    model_call_out(model);
+    ((uintptr_t *)model->top.sp)[-1] = model_return_address(caller);
+    registers_of_position(model->cpu, (struct position){(uintptr_t)stub->code, model->top.sp, 0},
+                          &model->registers);
+    assert_string_equal(model_walk(model), "[root];App.main:0_0;App.outer:0_j;stub");
+}
+
 static uint64_t next_random(uint64_t *seed) {
     return hash_word(++*seed);
 }
@@ -253,6 +271,7 @@ int main(void) {
         ON_BOTH(a_frame_pointer_that_leads_back_down_ends_the_walk),
         ON(x86_64, memory_stays_bounded_however_many_methods_go_by),
         ON_BOTH(a_prologue_and_an_epilogue_can_be_interrupted_anywhere),
+        ON(x86_64, an_anchor_that_is_not_complete_yet_adds_no_frame),
         ON_BOTH(wild_registers_and_stacks_always_end_with_a_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
