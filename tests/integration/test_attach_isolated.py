@@ -149,6 +149,8 @@ def test_a_link_in_place_of_a_window_is_not_read(public, tmp_path):
 
 def make_bare_root(jvm, root):
     """It has what the JVM needs, and so neither the agent nor libunwind."""
+    if jvm.home.is_relative_to("/tmp"):
+        pytest.skip("the container's own /tmp would hide this JDK")
     programs = [jvm.tool("java"), shutil.which("setpriv")]
     libraries = [*jvm.home.glob("**/libjvm.so"), *jvm.home.glob("**/libj9*.so")]
     listing = subprocess.run(["ldd", *programs, *libraries], capture_output=True, text=True).stdout

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import Profile, every_jvm, wait_until
-from harness.windows import (
+from harness.window_folders import (
     WINDOW_NAME,
     health,
     leftovers,

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Profile, wait_until
-from harness.windows import (
+from harness.window_folders import (
     health,
     leftovers,
     span,

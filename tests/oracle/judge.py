@@ -43,16 +43,23 @@ def _fault(program: Program, stack: Stack) -> str | None:
         TRUE_ROOT.fullmatch(_java_names(above)) and frames[generated[0]].name == "N0.step"
     ):
         return "false root"
+    # Where the thread was interrupted, the compiler's records may name another branch or line of
+    # the same compiled method: a true path in the graph, but not one to count recursion on.
+    called = max(i for i, frame in enumerate(frames) if frame.is_java and "_[i]" not in stack[i])
     for index, following in zip(generated, [*generated[1:], len(frames)]):
         if not any(index < gap < following for gap in gaps):
             callee = frames[following] if following < len(frames) else None
             fault = _call_fault(program, frames[index], frames[index + 1 : following], callee)
-            if fault:
+            if fault and not (index >= called and _calls_anywhere(program, frames[index], callee)):
                 return fault
-    # Where the thread was interrupted, the compiler's records may name another branch of the
-    # same compiled method: a true path in the graph, but not one to count recursion on.
-    called = max(i for i, frame in enumerate(frames) if frame.is_java and "_[i]" not in stack[i])
     return None if gaps else _recursion_fault([frames[i].name for i in generated if i <= called])
+
+
+def _calls_anywhere(program: Program, caller: Frame, callee: Frame | None) -> bool:
+    lines = program.methods[caller.name]
+    if callee is None or caller.line not in lines:
+        return False
+    return any(callee.name in line.callees for line in lines.values())
 
 
 def _call_fault(
