@@ -81,7 +81,8 @@ static bool keep_slice(struct walk *walk) {
 
 /* Leaves the native frames from here on to the reader, which can wait for their rules. */
 static enum walk_end defer(struct walk *walk) {
-    walk->awaits_rules = true;
+    /* Waking the reader can cost this thread its core, so it is left for walks that lose frames. */
+    walk->awaits_rules |= walk->anchor.sp == 0 && hotspot_may_be_in_java(walk);
     if (walk->request->java_only)
         return hotspot_may_be_in_java(walk) ? WALK_NO_UNWIND_INFO : WALK_ROOT;
     if (walk->depth == walk->max_depth)
@@ -96,6 +97,8 @@ static enum walk_end defer(struct walk *walk) {
 }
 
 enum walk_end step_unknown_code(struct walk *walk) {
+    /* It may be a new library, which may soon be gone again. */
+    walk->awaits_rules = true;
     return defer(walk);
 }
 
@@ -157,7 +160,6 @@ enum walk_end step_native_pending(struct walk *walk, struct site *site) {
     struct position caller;
     if (walk->anchor.sp != 0 || !hotspot_may_be_in_java(walk) || !find_return(walk, &caller))
         return defer(walk);
-    walk->awaits_rules = true;
     enum walk_end end = emit_native(walk, site);
     return end != WALK_CONTINUES ? end : walk_move(walk, caller, ARRIVED_BY_OTHER_CALL);
 }

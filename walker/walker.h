@@ -39,7 +39,7 @@ struct trace {
     } pieces[3];
     size_t size;
     enum walk_end end;
-    /* It met native code whose rules are not compiled. Traces are large until modules_update(). */
+    /* It met native code of which too little is known, and modules_update() should run soon. */
     bool awaits_rules;
 };
 
