@@ -17,10 +17,15 @@ static bool pass_on(int signal, siginfo_t *info, void *ucontext) {
     const struct sigaction *action = &replaced_actions[signal];
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
         return false;
+    void (*with_info)(int, siginfo_t *, void *) = action->sa_sigaction;
+    void (*plain)(int) = action->sa_handler;
+    /* A one-shot crash handler counts on the next fault to end the process. */
+    if ((action->sa_flags & SA_RESETHAND) && (signal == SIGSEGV || signal == SIGBUS))
+        replaced_actions[signal].sa_handler = SIG_DFL;
     if (action->sa_flags & SA_SIGINFO)
-        action->sa_sigaction(signal, info, ucontext);
+        with_info(signal, info, ucontext);
     else
-        action->sa_handler(signal);
+        plain(signal);
     return true;
 }
 
