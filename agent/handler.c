@@ -29,6 +29,22 @@ static bool pass_on(int signal, siginfo_t *info, void *ucontext) {
     return true;
 }
 
+/* We run with nearly every signal blocked, which the displaced handler did not ask for. */
+static void pass_on_under_its_mask(int signal, siginfo_t *info, ucontext_t *ucontext) {
+    const struct sigaction *action = &replaced_actions[signal];
+    if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
+        return;
+    uint64_t mask = 0, asked, ours;
+    if (ucontext)
+        memcpy(&mask, &ucontext->uc_sigmask, sizeof mask);
+    memcpy(&asked, &action->sa_mask, sizeof asked);
+    mask |= asked | UINT64_C(1) << (signal - 1);
+    bool is_changed = syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &ours, sizeof mask) == 0;
+    pass_on(signal, info, ucontext);
+    if (is_changed)
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &ours, NULL, sizeof ours);
+}
+
 /* A fault that is blocked kills the process. The kernel restores the mask on return. */
 static void unblock_faults(const ucontext_t *ucontext) {
     const uint64_t faults = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1);
@@ -130,7 +146,7 @@ void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
     }
     errno = saved_errno;
     if (UNLIKELY(!is_ours))
-        pass_on(signal, info, ucontext);
+        pass_on_under_its_mask(signal, info, ucontext);
 }
 
 void handle_fault(int signal, siginfo_t *info, void *ucontext) {

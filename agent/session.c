@@ -1,6 +1,7 @@
 #include "agent/session.h"
 
 #include "agent/drain.h"
+#include "agent/events/alloc.h"
 #include "agent/events/events.h"
 #include "agent/own_thread.h"
 #include "agent/sampling.h"
@@ -142,7 +143,7 @@ static bool on_timeout(uint32_t number) {
            pthread_detach(thread) == 0;
 }
 
-uint32_t session_start(struct options *options, struct error *error) {
+static uint32_t try_to_start(struct options *options, struct error *error) {
     if (!events_negotiate(options, error) || !drain_start(on_timeout, error)) {
         options_free(options);
         return 0;
@@ -163,6 +164,13 @@ uint32_t session_start(struct options *options, struct error *error) {
         return number;
     end_sessions(number, false, &(struct error){0});
     return 0;
+}
+
+uint32_t session_start(struct options *options, struct error *error) {
+    uint32_t number = try_to_start(options, error);
+    if (number == 0)
+        alloc_abandon();
+    return number;
 }
 
 static struct recording *find(uint32_t number) {

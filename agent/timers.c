@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <sys/utsname.h>
 
 enum {
@@ -138,8 +139,16 @@ static void pace_process_timer(int64_t interval) {
     process_timer_set(interval, interval);
 }
 
+/* A process has one, so a profiler that has taken SIGPROF from us may have set it anew. */
+static bool itimer_is_ours(void) {
+    struct itimerval current;
+    return signals_is_ours(SIGPROF) || getitimer(ITIMER_PROF, &current) != 0 ||
+           current.it_interval.tv_sec * (SECOND / MICROSECOND) + current.it_interval.tv_usec ==
+               process_timer.interval / MICROSECOND;
+}
+
 static void stop_process_timer(void) {
-    if (process_timer.is_itimer)
+    if (process_timer.is_itimer && itimer_is_ours())
         process_timer_set(0, 0);
     process_timer.interval = 0;
     process_timer.is_itimer = false;

@@ -85,6 +85,13 @@ static void turn_off(void) {
     alloc.is_on = false;
 }
 
+void alloc_abandon(void) {
+    pthread_mutex_lock(&alloc.lock);
+    if (alloc.jvmti && !alloc.is_on)
+        turn_off();
+    pthread_mutex_unlock(&alloc.lock);
+}
+
 bool alloc_apply(const struct demand *demand, struct error *error) {
     pthread_mutex_lock(&alloc.lock);
     bool is_applied = !demand->live || live_start(error);
