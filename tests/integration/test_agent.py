@@ -125,7 +125,8 @@ def test_stack_options_shape_the_stacks(java, tmp_path):
     mixed.assert_share("^Deep.main", 0.95)
     vmx.having("Deep.burn").assert_share("JavaMain;...;Deep.main", 0.95)
     assert all("." in frame or frame[0] == "[" for frame in no.without("Deep.main").frames)
-    assert cut.total == mixed.total
+    # Each session rounds a part of an interval on its own.
+    assert cut.total == pytest.approx(mixed.total, abs=5)
     cut.assert_share(lambda stack: stack[0] == "[truncated]" and len(stack) == 6, 1)
 
 
