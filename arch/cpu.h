@@ -29,6 +29,9 @@ struct cpu {
     /* Decodes the LONGEST_INSTRUCTION bytes found at `pc`. False if they are no instruction.
      * Signal-safe. */
     bool (*decode)(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction);
+    /* Skims the instructions that start within `size` bytes; LONGEST_INSTRUCTION more are readable.
+     * NULL where decoding is as quick. Signal-safe. */
+    struct skim (*skim)(const uint8_t *bytes, size_t size, uint32_t frame_size);
     /* Whether a call ends at `end`, going by the LONGEST_INSTRUCTION bytes before it. Signal-safe.
      */
     bool (*ends_in_call)(const uint8_t *end);

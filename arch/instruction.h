@@ -48,3 +48,16 @@ struct instruction {
     uintptr_t target;
     struct effect effects[MOST_EFFECTS]; /* applied in order, before `clobbered` */
 };
+
+enum skim_stop {
+    SKIM_GOES_ON, /* at a jump's target, or at the end of the bytes */
+    SKIM_AFTER_CALL,
+    SKIM_AT_EPILOGUE, /* the whole frame is about to be popped */
+    SKIM_GIVES_UP,
+};
+
+/* How far code runs, with no branch taken, while it surely leaves its frame as it is. */
+struct skim {
+    enum skim_stop stop;
+    int64_t distance;
+};

@@ -16,6 +16,23 @@ static enum site_kind kind_for(enum native_lookup found) {
                                      : SITE_NATIVE_PENDING;
 }
 
+static bool ends_at_fp(const struct cpu *cpu, struct unwind_rule rule) {
+    return same_rule(rule, (struct unwind_rule){.kind = RULE_OFFSET,
+                                                .base_register = cpu->fp,
+                                                .base_offset = FRAME_RECORD_SIZE,
+                                                .return_kind = SAVED_AT_BASE,
+                                                .return_offset = -(int)sizeof(uintptr_t),
+                                                .fp_kind = SAVED_AT_BASE,
+                                                .fp_offset = -FRAME_RECORD_SIZE});
+}
+
+static void set_rule(const struct walk *walk, struct site *site, const struct native_site *native) {
+    site->rule = native->rule;
+    if (walk->arrival != ARRIVED_BY_INTERRUPT && native->witness_address == 0 &&
+        ends_at_fp(walk->walker->cpu, native->rule))
+        site->flags = SITE_ENDS_AT_FP;
+}
+
 enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site) {
     struct native_site native;
     enum native_lookup found =
@@ -33,7 +50,7 @@ enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site *
     if (!*site)
         return WALK_OVERLOADED;
     if (found == NATIVE_FOUND)
-        (*site)->rule = native.rule;
+        set_rule(walk, *site, &native);
     site_set_witness(*site, native.witness_address, native.witness);
     return WALK_CONTINUES;
 }
@@ -151,7 +168,7 @@ enum walk_end step_native_pending(struct walk *walk, struct site *site) {
         modules_lookup(walk->walker->modules, address_to_look_up(walk), &native);
     site->kind = kind_for(found);
     if (found == NATIVE_FOUND) {
-        site->rule = native.rule;
+        set_rule(walk, site, &native);
         return step_native(walk, site);
     }
     if (found == NATIVE_NO_RULE)

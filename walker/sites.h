@@ -25,6 +25,8 @@ enum site_flag {
     SITE_FREEZES_CONTINUATION = 8,
     SITE_CONTINUATION_FLAGS = SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION,
     SITE_METHOD_IS_PERMANENT = 16,
+    SITE_IS_ORDINARY_CALL = 32, /* in a compiled method: popping its frame is all there is to do */
+    SITE_ENDS_AT_FP = 64, /* a call in native code that stays, with a frame record at its fp */
 };
 
 /* A key is a return address, or one of these tags on some other address. */
@@ -62,7 +64,8 @@ struct known_method {
 #define METHOD_IS_PERMANENT UINT32_MAX
 
 enum {
-    DEFINITIONS_CAPACITY = 96 * 1024
+    DEFINITIONS_CAPACITY = 96 * 1024,
+    SITE_SLOTS = 2 * SITE_LIMIT,
 };
 
 struct sites {
@@ -76,7 +79,7 @@ struct sites {
     unsigned char definitions[DEFINITIONS_CAPACITY];
     _Alignas(CACHE_LINE) struct site site[SITE_LIMIT];
     struct known_method method[METHOD_LIMIT];
-    site_id site_index[2 * SITE_LIMIT];
+    site_id site_index[SITE_SLOTS];
     method_id method_index[2 * METHOD_LIMIT];
 };
 
@@ -94,10 +97,15 @@ static inline site_id sites_id(const struct sites *sites, const struct site *sit
     return (site_id)(site - sites->site);
 }
 
+/* Where the search for `key` starts. */
+static inline const site_id *sites_first_slot(const struct sites *sites, uintptr_t key) {
+    return &sites->site_index[hash_word(key) % SITE_SLOTS];
+}
+
 /* The index slot that has `key`, or the free one where it belongs. */
 static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
     for (size_t at = hash_word(key);; at++) {
-        site_id *slot = &sites->site_index[at % COUNT_OF(sites->site_index)];
+        site_id *slot = &sites->site_index[at % SITE_SLOTS];
         if (*slot == NO_ID || sites->site[*slot].key == key)
             return slot;
     }

@@ -28,6 +28,7 @@ struct walk {
     uint32_t depth;
     uint32_t max_depth;
     site_id last_site;
+    uintptr_t looked_ahead_to; /* the sites of frames below this address are on their way */
 
     struct sites *sites;
     site_id *trace;
@@ -62,6 +63,7 @@ struct walker {
     /* These are 0 until they are final. */
     uintptr_t interpreter_low, interpreter_size;
     uintptr_t code_low, code_high;
+
     uint32_t modules_stamp;
     uintptr_t process_entry;
     struct registers registers; /* of a frame other than the first */
@@ -86,17 +88,22 @@ static inline enum walk_end walk_emit(struct walk *walk, const struct site *site
     return walk_emit_id(walk, sites_id(walk->sites, site));
 }
 
+/* Whether all from the current frame up can be read with plain loads. */
+static inline bool walk_has_plain_stack(const struct walk *walk) {
+    return walk->stack.is_mapped && walk->stack.bias == 0 && stack_holds(&walk->stack, walk->at.sp);
+}
+
+/* Has the CPU fetch the sites that the compiled callers of the current frame are likely to need.
+ * False if it cannot. */
+bool walk_look_ahead(struct walk *walk);
+
 /* The site that has `key`, which may be out of date, or NULL. */
 static inline struct site *walk_find_site(struct walk *walk, uintptr_t key) {
     struct sites *sites = walk->sites;
-    struct site *callee = &sites->site[walk->last_site];
-    site_id id = callee->last_caller;
-    if (sites->site[id].key != key) {
-        id = *sites_slot(sites, key);
-        if (id == NO_ID)
-            return NULL;
-        callee->last_caller = id;
-    }
+    site_id id = *sites_slot(sites, key);
+    if (id == NO_ID)
+        return NULL;
+    sites->site[walk->last_site].last_caller = id;
     walk->last_site = id;
     return &sites->site[id];
 }
@@ -146,6 +153,10 @@ void walk_inherit_registers(struct walk *walk, struct position caller);
 /* Follows the current frame's code within [low, high); see follow.h. */
 bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
                  bool (*accept)(void *, const struct follower *, enum follow_stop), void *context);
+
+/* familiar_frames.c: each moves on as far as it can, which may be nowhere. */
+void pass_familiar_java_frames(struct walk *walk);
+void pass_familiar_native_frames(struct walk *walk);
 
 /* native_frames.c */
 enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site);

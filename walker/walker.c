@@ -47,37 +47,6 @@ enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
                                                      : find_site(walk, key, site);
 }
 
-/* Most frames are compiled ones whose caller is the same as last time. This passes a run of them
- * with the walk's state in registers, and leaves anything unusual to the ordinary step. */
-static void pass_familiar_frames(struct walk *walk) {
-    enum {
-        RECORD = 2 * sizeof(uintptr_t)
-    };
-    struct site *sites = walk->sites->site;
-    struct position at = walk->at;
-    uint32_t depth = walk->depth;
-    site_id callee = walk->last_site;
-    if (!walk->stack.is_mapped || walk->stack.bias != 0 || !stack_holds(&walk->stack, at.sp))
-        return;
-    for (; depth < walk->max_depth; depth++) {
-        site_id id = sites[callee].last_caller;
-        const struct site *site = &sites[id];
-        if (site->key != at.pc || site->kind != SITE_COMPILED ||
-            site->flags & SITE_CONTINUATION_FLAGS || site->frame_size < RECORD ||
-            site->frame_size > walk->stack.high - at.sp ||
-            (id != callee && !site_holds(walk, site)))
-            break;
-        at.sp += site->frame_size;
-        const uintptr_t *record = (const uintptr_t *)(at.sp - RECORD);
-        at.fp = record[SLOT_CALLER_FP];
-        at.pc = record[SLOT_RETURN_ADDRESS] & walk->code_address_mask;
-        walk->trace[depth] = callee = id;
-    }
-    walk->at = at;
-    walk->depth = depth;
-    walk->last_site = callee;
-}
-
 /* A frame that waits in a call, and has the shape that its site describes. */
 static enum walk_end step_at_call(struct walk *walk, struct site *site) {
     switch (site->kind) {
@@ -98,9 +67,20 @@ static enum walk_end step_at_call(struct walk *walk, struct site *site) {
     }
 }
 
+/* Looking ahead pays only where a stack departs from the way that it went last time. */
+static void pass_java_frames(struct walk *walk) {
+    pass_familiar_java_frames(walk);
+    while (walk->at.sp >= walk->looked_ahead_to && !walk_is_in_interpreter(walk, walk->at.pc) &&
+           walk->sites->site[walk->sites->site[walk->last_site].last_caller].key != walk->at.pc &&
+           walk_look_ahead(walk))
+        pass_familiar_java_frames(walk);
+}
+
 static enum walk_end step(struct walk *walk) {
-    if (walk->arrival == ARRIVED_BY_JAVA_CALL && !walk_is_in_interpreter(walk, walk->at.pc))
-        pass_familiar_frames(walk);
+    if (walk->arrival == ARRIVED_BY_JAVA_CALL)
+        pass_java_frames(walk);
+    else if (walk->arrival == ARRIVED_BY_OTHER_CALL)
+        pass_familiar_native_frames(walk);
     if (walk_is_in_interpreter(walk, walk->at.pc))
         return LIKELY(walk->arrival == ARRIVED_BY_JAVA_CALL) ? step_interpreted(walk, 0)
                                                              : step_unsettled_interpreter(walk);

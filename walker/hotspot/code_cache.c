@@ -72,7 +72,7 @@ static enum blob_kind kind_named(const char *name) {
         char start[28];
         enum blob_kind kind;
     } kinds[] = {
-        {"nmethod", BLOB_COMPILED},
+
         {"native nmethod", BLOB_NATIVE_WRAPPER},
         {"DeoptimizationBlob", BLOB_DEOPTIMIZER},
         {"UncommonTrapBlob", BLOB_DEOPTIMIZER},
@@ -89,6 +89,18 @@ static enum blob_kind kind_named(const char *name) {
     return BLOB_OTHER;
 }
 
+static void read_name(uintptr_t name, struct blob *blob) {
+    /* Nearly all have this name, which is just one word long. */
+    uint64_t start = peek64(name);
+    if (LIKELY(memcmp(&start, "nmethod", sizeof start) == 0)) {
+        memcpy(blob->name, &start, sizeof start);
+        blob->kind = BLOB_COMPILED;
+        return;
+    }
+    blob->name[peek_bytes(name, blob->name, LONGEST_BLOB_NAME)] = 0;
+    blob->kind = kind_named(blob->name);
+}
+
 bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
     const struct code_layout *code = &vm->code;
     uintptr_t heap = find_heap(code, pc);
@@ -99,9 +111,7 @@ bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
     blob->end = blob->start + peek32(blob->start + code->blob_size);
     int32_t frame_words = (int32_t)peek32(blob->start + code->blob_frame_size);
     blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * sizeof(uintptr_t) : 0;
-    blob->name[peek_bytes(peek64(blob->start + code->blob_name), blob->name, LONGEST_BLOB_NAME)] =
-        0;
-    blob->kind = kind_named(blob->name);
+    read_name(peek64(blob->start + code->blob_name), blob);
     return pc > blob->start && pc <= blob->end;
 }
 

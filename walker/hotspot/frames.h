@@ -15,6 +15,11 @@ enum {
     SLOT_METHOD = -3,
 };
 
+/* The caller's fp and the return address, which end a frame. */
+enum {
+    FRAME_RECORD_SIZE = 2 * sizeof(uintptr_t)
+};
+
 static inline uintptr_t slot_address(uintptr_t fp, int slot) {
     return fp + (uintptr_t)(slot * (intptr_t)sizeof(uintptr_t));
 }

@@ -76,6 +76,9 @@ static enum walk_end define_compiled(struct walk *walk, uintptr_t key, const str
     (*site)->frame_size = blob->frame_size;
     (*site)->original_pc_offset = (int32_t)peek32(blob->start + code->original_pc_offset);
     (*site)->flags = SITE_IN_CODE_HEAP | continuation_flags(walk->vm, blob);
+    if (!is_deoptimized && (*site)->flags == SITE_IN_CODE_HEAP && key == walk->at.pc &&
+        blob->frame_size >= FRAME_RECORD_SIZE)
+        (*site)->flags |= SITE_IS_ORDINARY_CALL;
     uintptr_t compile_id = blob->start + code->compile_id;
     site_set_witness(*site, compile_id, peek32(compile_id));
     return WALK_CONTINUES;

@@ -172,10 +172,34 @@ static bool is_in_exception_handler(const struct walk *walk, const struct blob *
            walk->at.pc < blob_part(blob, code->deopt_handler);
 }
 
+/* If nothing changes the frame on the way to a place where it is whole, it is whole now. */
+static bool skims_to_whole_frame(const struct walk *walk, const struct blob *blob) {
+    enum {
+        MOST_STRETCHES = 12,
+        STRETCH = 112
+    };
+    const struct cpu *cpu = walk->walker->cpu;
+    if (!cpu->skim || blob->kind != BLOB_COMPILED || blob->frame_size < FRAME_RECORD_SIZE)
+        return false;
+    uintptr_t pc = walk->at.pc, end = blob_part(blob, walk->vm->code.stubs);
+    for (int i = 0; i < MOST_STRETCHES && pc > blob->start && pc < end; i++) {
+        uint8_t bytes[STRETCH + LONGEST_INSTRUCTION];
+        if (peek_bytes(pc, bytes, sizeof bytes) != sizeof bytes)
+            return false;
+        struct skim skim = cpu->skim(bytes, smaller(end - pc, STRETCH), blob->frame_size);
+        pc += skim.distance;
+        if (skim.stop == SKIM_AT_EPILOGUE || skim.stop == SKIM_GIVES_UP)
+            return skim.stop == SKIM_AT_EPILOGUE;
+        if (skim.stop == SKIM_AFTER_CALL && is_described_call(walk, blob, pc))
+            return true;
+    }
+    return false;
+}
+
 static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
                                            const struct blob *blob) {
-    if (is_in_exception_handler(walk, blob) ||
-        (walk->arrival != ARRIVED_BY_INTERRUPT && is_described_call(walk, blob, walk->at.pc))) {
+    if ((walk->arrival != ARRIVED_BY_INTERRUPT && is_described_call(walk, blob, walk->at.pc)) ||
+        skims_to_whole_frame(walk, blob) || is_in_exception_handler(walk, blob)) {
         site->flags |= SITE_FRAME_IS_PLAIN;
         return step_compiled(walk, site);
     }

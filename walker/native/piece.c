@@ -10,7 +10,8 @@ struct builder {
     const struct layout *layout;
     struct extent code;
     size_t covered; /* how much of the code the rows describe so far */
-    struct buffer rows;
+    struct buffer starts;
+    struct buffer rules;
     struct unwind_rule last;
 };
 
@@ -25,8 +26,9 @@ static void cover_up_to(struct builder *builder, uint64_t end, struct unwind_rul
     if (place <= builder->covered)
         return;
     if (builder->covered == 0 || !same_rule(rule, builder->last)) {
-        struct row row = {(uint16_t)builder->covered, rule};
-        buffer_append(&builder->rows, &row, sizeof row);
+        uint16_t start = (uint16_t)builder->covered;
+        buffer_append(&builder->starts, &start, sizeof start);
+        buffer_append(&builder->rules, &rule, sizeof rule);
     }
     builder->last = rule;
     builder->covered = place;
@@ -109,12 +111,15 @@ struct piece *piece_compile(struct compiler *compiler, const struct reader *imag
     struct piece *piece = NULL;
     bool is_whole = add_functions(&builder, compiler);
     cover_up_to(&builder, UINT64_MAX, (struct unwind_rule){0});
-    if (is_whole && !builder.rows.failed && builder.rows.size > 0)
-        piece = malloc(sizeof *piece + builder.rows.size);
+    size_t count = builder.starts.size / sizeof piece->starts[0];
+    if (is_whole && !builder.starts.failed && !builder.rules.failed && count > 0)
+        piece = malloc(piece_size(count));
     if (piece) {
-        piece->count = builder.rows.size / sizeof(struct row);
-        memcpy(piece->rows, builder.rows.data, builder.rows.size);
+        piece->count = count;
+        memcpy(piece->starts, builder.starts.data, builder.starts.size);
+        memcpy((char *)piece + piece_rules_offset(count), builder.rules.data, builder.rules.size);
     }
-    buffer_free(&builder.rows);
+    buffer_free(&builder.starts);
+    buffer_free(&builder.rules);
     return piece;
 }

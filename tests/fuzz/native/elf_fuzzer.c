@@ -29,9 +29,9 @@ static void compile_rows(const struct reader *image, const struct layout *layout
     for (size_t at = 0; at < layout->code.size; at += PIECE_SIZE) {
         struct extent code = {layout->code.start + at, smaller(layout->code.size - at, PIECE_SIZE)};
         struct piece *piece = piece_compile(compiler, image, layout, code);
-        REQUIRE(!piece || (piece->count > 0 && piece->rows[0].start == 0));
+        REQUIRE(!piece || (piece->count > 0 && piece->starts[0] == 0));
         for (size_t i = 1; piece && i < piece->count; i++)
-            REQUIRE(piece->rows[i - 1].start < piece->rows[i].start);
+            REQUIRE(piece->starts[i - 1] < piece->starts[i]);
         free(piece);
     }
 }

@@ -1,0 +1,96 @@
+/* Most frames have a site already, and an ordinary shape. These loops pass a run of them with the
+ * walk's state in registers. They stop at anything else, which the ordinary steps then deal with.
+ */
+#include "walker/hotspot/frames.h"
+#include "walker/hotspot/methods.h"
+
+__attribute__((no_sanitize("address"))) static inline uintptr_t word_at(uintptr_t fp, int slot) {
+    return *(const uintptr_t *)slot_address(fp, slot);
+}
+
+/* Whether the slots that name an interpreted frame and its caller lie in [sp, high). */
+static inline bool frame_is_within(struct position at, uintptr_t high) {
+    return at.fp % sizeof at.fp == 0 && at.fp <= high - FRAME_RECORD_SIZE &&
+           at.fp >= at.sp + -SLOT_METHOD * sizeof at.fp;
+}
+
+/* After looking ahead, a wrong last caller would be the only miss left. */
+static inline site_id guess_site(struct sites *sites, site_id callee, uintptr_t key,
+                                 bool has_looked_ahead) {
+    if (!has_looked_ahead)
+        return sites->site[callee].last_caller;
+    return sites->site[callee].last_caller = *sites_slot(sites, key);
+}
+
+void pass_familiar_java_frames(struct walk *walk) {
+    if (!walk_has_plain_stack(walk) || !walk->vm)
+        return;
+    struct sites *sites = walk->sites;
+    const uintptr_t high = walk->stack.high;
+    const uintptr_t witness_to_block_flag = hotspot_block_flag(walk->vm, 0);
+    const bool passes_interpreted = !sites->has_lines && !methods_can_move(walk->vm);
+    struct position at = walk->at;
+    uint32_t depth = walk->depth;
+    site_id callee = walk->last_site;
+    for (site_id id; depth < walk->max_depth; walk->trace[depth++] = callee = id) {
+        uintptr_t record, caller_sp;
+        if (LIKELY(!walk_is_in_interpreter(walk, at.pc))) {
+            id = guess_site(sites, callee, at.pc, at.sp < walk->looked_ahead_to);
+            const struct site *site = &sites->site[id];
+            uintptr_t witness = at.pc + (uintptr_t)(intptr_t)site->witness_distance;
+            /* A site that calls itself has just been checked. */
+            if (UNLIKELY(site->key != at.pc || !(site->flags & SITE_IS_ORDINARY_CALL) ||
+                         site->frame_size > high - at.sp ||
+                         (id != callee && (peek32(witness) != site->witness ||
+                                           !peek8(witness + witness_to_block_flag)))))
+                break;
+            caller_sp = at.sp + site->frame_size;
+            record = caller_sp - FRAME_RECORD_SIZE;
+            at.pc = word_at(record, SLOT_RETURN_ADDRESS) & walk->code_address_mask;
+        } else {
+            if (UNLIKELY(!passes_interpreted || !frame_is_within(at, high)))
+                break;
+            record = at.fp;
+            uintptr_t key = word_at(record, SLOT_METHOD) | KEY_INTERPRETED;
+            uintptr_t sender_sp = word_at(record, SLOT_SENDER_SP);
+            id = sites->site[callee].last_caller;
+            if (sites->site[id].key != key)
+                id = guess_site(sites, callee, key, true);
+            if (UNLIKELY(!(sites->site[id].flags & SITE_METHOD_IS_PERMANENT) || sender_sp > high ||
+                         sender_sp % sizeof sender_sp != 0))
+                break;
+            at.pc = word_at(record, SLOT_RETURN_ADDRESS) & walk->code_address_mask;
+            caller_sp = larger(record + FRAME_RECORD_SIZE,
+                               walk_is_in_interpreter(walk, at.pc) ? 0 : sender_sp);
+        }
+        at.sp = caller_sp;
+        at.fp = word_at(record, SLOT_CALLER_FP);
+    }
+    walk->at = at;
+    walk->depth = depth;
+    walk->last_site = callee;
+}
+
+/* The next frame is found without the site, so the CPU looks several sites up at a time. */
+void pass_familiar_native_frames(struct walk *walk) {
+    if (walk->request->java_only)
+        return;
+    struct sites *sites = walk->sites;
+    struct position at = walk->at;
+    uint32_t depth = walk->depth;
+    site_id callee = walk->last_site;
+    for (site_id id; depth < walk->max_depth; walk->trace[depth++] = callee = id) {
+        id = *sites_slot(sites, at.pc);
+        struct position caller = {.sp = at.fp + FRAME_RECORD_SIZE};
+        if (UNLIKELY(
+                !(sites->site[id].flags & SITE_ENDS_AT_FP) || at.fp < at.sp ||
+                !stack_read(&walk->stack, slot_address(at.fp, SLOT_CALLER_FP), &caller.fp) ||
+                !stack_read(&walk->stack, slot_address(at.fp, SLOT_RETURN_ADDRESS), &caller.pc) ||
+                (caller.pc &= walk->code_address_mask) == 0))
+            break;
+        at = caller;
+    }
+    walk->at = at;
+    walk->depth = depth;
+    walk->last_site = callee;
+}
