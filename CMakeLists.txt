@@ -35,6 +35,7 @@ endfunction()
 
 # Everything that a signal handler can reach. Folders add their files with target_sources().
 add_library(signal_safe_objects OBJECT)
+target_compile_options(signal_safe_objects PRIVATE -fno-plt)
 add_library(signal_safe STATIC $<TARGET_OBJECTS:signal_safe_objects>)
 
 foreach(folder support arch output walker agent cli packaging)

@@ -21,7 +21,7 @@ enum {
     WAKE_DRAIN_AT = 128 << 10,
 };
 
-struct capture_state capture_state;
+READ_BY_EVERY_SAMPLE struct capture_state capture_state;
 
 struct texts {
     const char *text[TEXT_COUNT];

@@ -16,7 +16,7 @@ enum {
 
 static _Atomic int64_t debt_to_brief_threads;
 
-struct process_timer process_timer = {.id = NO_TIMER};
+READ_BY_EVERY_SAMPLE struct process_timer process_timer = {.id = NO_TIMER};
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer) {
     return timer->phase / timer->tick * timer->tick + 1;

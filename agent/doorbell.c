@@ -14,7 +14,7 @@ enum {
     IDLE
 };
 
-static _Alignas(CACHE_LINE) atomic_int state;
+READ_BY_EVERY_SAMPLE static _Alignas(CACHE_LINE) atomic_int state;
 
 void doorbell_ring(void) {
     if (atomic_exchange(&state, RUNG) >= NAPPING)

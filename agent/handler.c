@@ -13,6 +13,13 @@
 
 struct sigaction replaced_actions[NSIG];
 
+/* errno is at the same place in every thread, and asking libc for it costs several misses. */
+READ_BY_EVERY_SAMPLE static intptr_t errno_offset;
+
+__attribute__((constructor)) static void find_errno(void) {
+    errno_offset = (intptr_t)&errno - (intptr_t)__builtin_thread_pointer();
+}
+
 static bool pass_on(int signal, siginfo_t *info, void *ucontext) {
     const struct sigaction *action = &replaced_actions[signal];
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
@@ -137,14 +144,15 @@ static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
 }
 
 void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
-    int saved_errno = errno;
+    volatile int *own_errno = (int *)((intptr_t)__builtin_thread_pointer() + errno_offset);
+    int saved_errno = *own_errno;
     bool is_ours = false;
     /* A handler that chains to ours may have only the signal's number to give. */
     if (LIKELY(info && ucontext)) {
         unblock_faults(ucontext);
         is_ours = dispatch(signal, info, ucontext);
     }
-    errno = saved_errno;
+    *own_errno = saved_errno;
     if (UNLIKELY(!is_ours))
         pass_on_under_its_mask(signal, info, ucontext);
 }

@@ -23,9 +23,9 @@ struct lane {
 
 /* A lane is set up before `count` includes it, and is never taken away. */
 struct lanes {
-    struct lane lane[LANE_LIMIT];
     atomic_uint count;
     atomic_bool were_all_claimed;
+    struct lane lane[LANE_LIMIT];
 };
 
 /* Tries lane `*preferred` first, and remembers the one it got. NULL if all are claimed. */

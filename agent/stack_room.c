@@ -12,7 +12,7 @@ enum {
     LONGEST_PROBE = 256 << 10,
 };
 
-struct stack_margins stack_margins;
+READ_BY_EVERY_SAMPLE struct stack_margins stack_margins;
 
 /* A fault would need the very room that is in doubt, so this asks the kernel. It reads the signal
  * set before it rejects the invalid `how`. */

@@ -8,7 +8,8 @@ enum {
     TAG_SHIFT = NUMBER_BITS + GENERATION_BITS,
 };
 
-struct thread_table thread_table;
+READ_BY_EVERY_SAMPLE struct thread_table thread_table;
+struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
 
 struct thread *thread_after(const struct thread *thread) {
     struct thread *next;
@@ -20,7 +21,7 @@ struct thread *thread_after(const struct thread *thread) {
 }
 
 struct thread *thread_find(pid_t tid) {
-    struct thread *thread = thread_table.buckets[(unsigned)tid % THREAD_BUCKETS];
+    struct thread *thread = thread_buckets[(unsigned)tid % THREAD_BUCKETS];
     for (unsigned steps = thread_table.slot_count; thread && steps > 0; steps--) {
         if (thread->tid == tid)
             return thread;

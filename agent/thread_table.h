@@ -39,18 +39,18 @@ struct thread {
 };
 
 enum {
-    THREADS_PER_CHUNK = 256,
-    THREAD_CHUNK_LIMIT = 1024,
+    THREADS_PER_CHUNK = 2048,
+    THREAD_CHUNK_LIMIT = 128,
     THREAD_BUCKETS = 2048,
 };
 
 struct thread_table {
-    struct thread *chunks[THREAD_CHUNK_LIMIT];
     atomic_uint slot_count;
-    struct thread *_Atomic buckets[THREAD_BUCKETS];
+    struct thread *chunks[THREAD_CHUNK_LIMIT];
 };
 
 extern struct thread_table thread_table;
+extern struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
 
 /* NULL past the last slot. The slot may be vacant. */
 static inline struct thread *thread_at(uint32_t number) {

@@ -65,7 +65,7 @@ static struct thread *take_slot(void) {
 }
 
 static struct thread *_Atomic *bucket_of(pid_t tid) {
-    return &thread_table.buckets[(unsigned)tid % THREAD_BUCKETS];
+    return &thread_buckets[(unsigned)tid % THREAD_BUCKETS];
 }
 
 static struct thread *add_thread(pid_t tid, int64_t owed) {

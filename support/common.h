@@ -10,6 +10,9 @@
 #define PRINTF_LIKE(format_at, arguments_at)                                                       \
     __attribute__((format(printf, format_at, arguments_at)))
 
+/* What every sample reads shares a page: by then even the page tables have left the cache. */
+#define READ_BY_EVERY_SAMPLE __attribute__((section("sampler_hot")))
+
 enum {
     CACHE_LINE = 64
 };

@@ -21,7 +21,7 @@ struct listed_load {
 extern const struct listed_load __start_sampler_peeks[] __attribute__((visibility("hidden")));
 extern const struct listed_load __stop_sampler_peeks[] __attribute__((visibility("hidden")));
 
-atomic_bool peek_is_guarded;
+READ_BY_EVERY_SAMPLE atomic_bool peek_is_guarded;
 static atomic_bool kernel_will_not_copy;
 
 static uintptr_t absolute(const int32_t *relative) {

@@ -22,6 +22,11 @@ static inline site_id guess_site(struct sites *sites, site_id callee, uintptr_t 
     return sites->site[callee].last_caller = *sites_slot(sites, key);
 }
 
+static inline site_id find_site(struct sites *sites, site_id callee, uintptr_t key) {
+    site_id id = sites->site[callee].last_caller;
+    return LIKELY(sites->site[id].key == key) ? id : guess_site(sites, callee, key, true);
+}
+
 void pass_familiar_java_frames(struct walk *walk) {
     if (!walk_has_plain_stack(walk) || !walk->vm)
         return;
@@ -53,9 +58,7 @@ void pass_familiar_java_frames(struct walk *walk) {
             record = at.fp;
             uintptr_t key = word_at(record, SLOT_METHOD) | KEY_INTERPRETED;
             uintptr_t sender_sp = word_at(record, SLOT_SENDER_SP);
-            id = sites->site[callee].last_caller;
-            if (sites->site[id].key != key)
-                id = guess_site(sites, callee, key, true);
+            id = find_site(sites, callee, key);
             if (UNLIKELY(!(sites->site[id].flags & SITE_METHOD_IS_PERMANENT) || sender_sp > high ||
                          sender_sp % sizeof sender_sp != 0))
                 break;
@@ -71,7 +74,6 @@ void pass_familiar_java_frames(struct walk *walk) {
     walk->last_site = callee;
 }
 
-/* The next frame is found without the site, so the CPU looks several sites up at a time. */
 void pass_familiar_native_frames(struct walk *walk) {
     if (walk->request->java_only)
         return;
@@ -80,7 +82,7 @@ void pass_familiar_native_frames(struct walk *walk) {
     uint32_t depth = walk->depth;
     site_id callee = walk->last_site;
     for (site_id id; depth < walk->max_depth; walk->trace[depth++] = callee = id) {
-        id = *sites_slot(sites, at.pc);
+        id = find_site(sites, callee, at.pc);
         struct position caller = {.sp = at.fp + FRAME_RECORD_SIZE};
         if (UNLIKELY(
                 !(sites->site[id].flags & SITE_ENDS_AT_FP) || at.fp < at.sp ||

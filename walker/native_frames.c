@@ -5,11 +5,6 @@ enum {
     RED_ZONE = 128
 };
 
-/* A return address can lie past the end of its function; the call before it cannot. */
-static uintptr_t address_to_look_up(const struct walk *walk) {
-    return walk->at.pc - (walk->arrival != ARRIVED_BY_INTERRUPT);
-}
-
 static enum site_kind kind_for(enum native_lookup found) {
     return found == NATIVE_FOUND     ? SITE_NATIVE
            : found == NATIVE_NO_RULE ? SITE_NATIVE_WITHOUT_RULE
@@ -33,12 +28,18 @@ static void set_rule(const struct walk *walk, struct site *site, const struct na
         site->flags = SITE_ENDS_AT_FP;
 }
 
+static enum native_lookup look_up(const struct walk *walk, struct native_site *native) {
+    const struct walker *walker = walk->walker;
+    /* A return address can lie past the end of its function; the call before it cannot. */
+    uintptr_t pc = walk->at.pc - (walk->arrival != ARRIVED_BY_INTERRUPT);
+    if (pinned_module_holds(&walker->jvm, pc) && pinned_module_lookup(&walker->jvm, pc, native))
+        return NATIVE_FOUND;
+    return walker->modules ? modules_lookup(walker->modules, pc, native) : NATIVE_NO_MODULE;
+}
+
 enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site) {
     struct native_site native;
-    enum native_lookup found =
-        walk->walker->modules
-            ? modules_lookup(walk->walker->modules, address_to_look_up(walk), &native)
-            : NATIVE_NO_MODULE;
+    enum native_lookup found = look_up(walk, &native);
     if (found == NATIVE_NO_MODULE)
         return WALK_UNKNOWN_CODE;
     void *draft = sites_draft(walk->sites, sizeof native.address);
@@ -68,7 +69,8 @@ static enum walk_end lose_native_callers(struct walk *walk, enum walk_end reason
     return end != WALK_CONTINUES ? end : step_to_anchor(walk);
 }
 
-static bool keep_slice(struct walk *walk) {
+/* `resumed_at` is as in the header. */
+static bool keep_slice(struct walk *walk, struct position resumed_at) {
     struct trace_header *header = &walk->sites->header;
     struct slice_header *slice = &walk->walker->slice;
     size_t room = SLICES_CAPACITY - header->slices_size;
@@ -78,12 +80,13 @@ static bool keep_slice(struct walk *walk) {
     slice->is_interrupted = walk->arrival == ARRIVED_BY_INTERRUPT;
     slice->vm = walk->vm;
     slice->java_sp = walk->anchor.sp;
+    slice->resumed_at = resumed_at;
     slice->modules_stamp = walk->walker->modules ? modules_stamp(walk->walker->modules) : 0;
     /* A leaf may keep saved registers below its sp. */
     slice->low = larger(walk->at.sp - (slice->is_interrupted ? RED_ZONE : 0), walk->stack.low);
     slice->low &= ~(sizeof(uintptr_t) - 1);
     uintptr_t high = walk->anchor.sp > slice->low ? walk->anchor.sp : walk->stack.high;
-    size_t wanted = smaller(high, walk->stack.high) - slice->low;
+    size_t wanted = smaller(resumed_at.sp ? resumed_at.sp : high, walk->stack.high) - slice->low;
     /* Later slices of this walk need room too. */
     room = (room - sizeof *slice) * (walk->anchor.sp ? 3 : 4) / 4;
     unsigned char *to = walk->walker->tail + header->slices_size;
@@ -104,13 +107,39 @@ static enum walk_end defer(struct walk *walk) {
         return hotspot_may_be_in_java(walk) ? WALK_NO_UNWIND_INFO : WALK_ROOT;
     if (walk->depth == walk->max_depth)
         return WALK_TRUNCATED;
-    if (!keep_slice(walk))
+    if (!keep_slice(walk, (struct position){0}))
         return lose_native_callers(walk, WALK_SLICE_TOO_SHORT);
     walk_emit_id(walk, SITE_OF_SLICE);
     if (walk->anchor.sp != 0)
         return step_to_anchor(walk);
     walk->owes_native_frames = true;
     return WALK_ROOT;
+}
+
+/* The JVM's own frames are linked by their fp, so a missing rule need not cost a copy of the whole
+ * stack. The link can skip a frame that has none, so the reader still walks the part up to it. */
+static bool defer_to_next_link(struct walk *walk) {
+    enum {
+        MOST_SLICES = 4,
+        LONGEST_SLICE = 2048
+    };
+    const struct walker *walker = walk->walker;
+    uintptr_t fp = walk->at.fp;
+    struct position link = {.sp = fp + FRAME_RECORD_SIZE};
+    /* Where calls use a link register, the fp does not tell where its frame ends. */
+    if (walker->cpu->lr != NO_REGISTER || walk->request->java_only ||
+        walk->short_slices == MOST_SLICES || walk->depth == walk->max_depth ||
+        fp - walk->at.sp > LONGEST_SLICE || (walk->anchor.sp != 0 && link.sp >= walk->anchor.sp) ||
+        !pinned_module_holds(&walker->jvm, walk->at.pc) ||
+        !stack_read(&walk->stack, slot_address(fp, SLOT_CALLER_FP), &link.fp) ||
+        !stack_read(&walk->stack, slot_address(fp, SLOT_RETURN_ADDRESS), &link.pc) ||
+        !pinned_module_holds(&walker->jvm, link.pc) || !keep_slice(walk, link))
+        return false;
+    walk->short_slices++;
+    walk_emit_id(walk, SITE_OF_SLICE);
+    walk->at = link;
+    walk->arrival = ARRIVED_BY_OTHER_CALL;
+    return true;
 }
 
 enum walk_end step_unknown_code(struct walk *walk) {
@@ -127,22 +156,31 @@ static enum walk_end step_signal_frame(struct walk *walk) {
     return end == WALK_CONTINUES ? end : lose_native_callers(walk, end);
 }
 
-enum walk_end step_native(struct walk *walk, struct site *site) {
+static enum walk_end unwind(struct walk *walk, const struct unwind_rule *rule) {
     const struct cpu *cpu = walk->walker->cpu;
-    enum walk_end end = emit_native(walk, site);
-    if (UNLIKELY(end != WALK_CONTINUES))
-        return end;
     struct position caller = walk->at;
-    end = unwind_step(cpu, &site->rule, &walk->stack,
-                      walk->arrival == ARRIVED_BY_INTERRUPT ? walk->interrupted : NULL, &caller);
+    enum walk_end end =
+        unwind_step(cpu, rule, &walk->stack,
+                    walk->arrival == ARRIVED_BY_INTERRUPT ? walk->interrupted : NULL, &caller);
     if (LIKELY(end == WALK_CONTINUES))
         end = walk_move(walk, caller, ARRIVED_BY_OTHER_CALL);
     if (LIKELY(end == WALK_CONTINUES || (end == WALK_ROOT && walk->anchor.sp == 0)))
         return end;
-    if (unwind_signal_frame(cpu, &site->rule, &walk->stack, &walk->at, &walk->walker->registers))
+    if (unwind_signal_frame(cpu, rule, &walk->stack, &walk->at, &walk->walker->registers))
         return step_signal_frame(walk);
     /* A first frame above Java frames belongs to a stack of the library's own making. */
     return lose_native_callers(walk, end == WALK_ROOT ? WALK_BAD_STACK : end);
+}
+
+enum walk_end step_native(struct walk *walk, struct site *site) {
+    enum walk_end end = emit_native(walk, site);
+    return LIKELY(end == WALK_CONTINUES) ? unwind(walk, &site->rule) : end;
+}
+
+enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf) {
+    walk->sites->header.leaf = leaf->address;
+    enum walk_end end = walk_emit_id(walk, SITE_OF_LEAF);
+    return LIKELY(end == WALK_CONTINUES) ? unwind(walk, &leaf->rule) : end;
 }
 
 static bool find_return(struct walk *walk, struct position *caller) {
@@ -164,8 +202,7 @@ enum walk_end step_native_without_rule(struct walk *walk, struct site *site) {
 
 enum walk_end step_native_pending(struct walk *walk, struct site *site) {
     struct native_site native;
-    enum native_lookup found =
-        modules_lookup(walk->walker->modules, address_to_look_up(walk), &native);
+    enum native_lookup found = look_up(walk, &native);
     site->kind = kind_for(found);
     if (found == NATIVE_FOUND) {
         set_rule(walk, site, &native);
@@ -173,9 +210,11 @@ enum walk_end step_native_pending(struct walk *walk, struct site *site) {
     }
     if (found == NATIVE_NO_RULE)
         return step_native_without_rule(walk, site);
+    if (walk->anchor.sp != 0 || !hotspot_may_be_in_java(walk))
+        return defer_to_next_link(walk) ? WALK_CONTINUES : defer(walk);
     /* Without an anchor, the Java frames below can be reached only now. */
     struct position caller;
-    if (walk->anchor.sp != 0 || !hotspot_may_be_in_java(walk) || !find_return(walk, &caller))
+    if (!find_return(walk, &caller))
         return defer(walk);
     enum walk_end end = emit_native(walk, site);
     return end != WALK_CONTINUES ? end : walk_move(walk, caller, ARRIVED_BY_OTHER_CALL);

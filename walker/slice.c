@@ -66,18 +66,23 @@ enum walk_end slice_walk(const struct cpu *cpu, struct modules *modules,
         .is_interrupted = slice->is_interrupted,
     };
     for (unsigned depth = 0; depth < WALK_DEPTH_LIMIT; depth++) {
+        if (slice->resumed_at.sp != 0 && walk.at.sp >= slice->resumed_at.sp)
+            return memcmp(&walk.at, &slice->resumed_at, sizeof walk.at) == 0 ? WALK_CONTINUES
+                                                                             : WALK_BAD_STACK;
         struct native_site site;
         enum native_lookup found =
             !modules ? NATIVE_NO_MODULE
                      : modules_resolve_since(modules, slice->modules_stamp,
                                              walk.at.pc - !walk.is_interrupted, &site);
         if (found == NATIVE_NO_MODULE)
-            return has_reached_java(cpu, slice, walk.at) ? WALK_CONTINUES : WALK_UNKNOWN_CODE;
+            return !slice->resumed_at.sp && has_reached_java(cpu, slice, walk.at)
+                       ? WALK_CONTINUES
+                       : WALK_UNKNOWN_CODE;
         if (!add(context, site.address))
             return WALK_OVERLOADED;
         enum walk_end end =
             found == NATIVE_FOUND ? step(&walk, &site.rule) : step_without_rule(&walk);
-        if (end == WALK_ROOT && slice->java_sp != 0)
+        if (end == WALK_ROOT && (slice->java_sp != 0 || slice->resumed_at.sp != 0))
             return WALK_BAD_STACK;
         if (end != WALK_CONTINUES)
             return end == WALK_BAD_STACK && slice->is_cut ? WALK_SLICE_TOO_SHORT : end;

@@ -15,6 +15,7 @@ enum {
     METHOD_LIMIT = 1 << 14,
     SITE_OF_SLICE = 0xffff, /* stands for the native frames in the next slice */
     SITE_OF_GAP = 0xfffe,   /* stands for native frames that are lost */
+    SITE_OF_LEAF = 0xfffd,  /* stands for the header's leaf */
 };
 
 enum trace_flag {
@@ -31,6 +32,8 @@ struct trace_header {
     uint32_t definitions_size;
     uint32_t depth;
     uint32_t slices_size;
+    /* The JVM is seldom interrupted twice in one place, so that is not worth a site. */
+    struct native_address leaf;
 };
 
 enum definition_type {
@@ -62,6 +65,8 @@ struct slice_header {
     const struct hotspot *vm;
     uintptr_t low;
     uintptr_t java_sp; /* where the native frames give way to Java's; 0 if none are known */
+    /* Where the walker went on from, which the slice has to prove. The sp is 0 if it did not. */
+    struct position resumed_at;
     uint32_t size;
     uint32_t modules_stamp;
     bool is_interrupted; /* otherwise its pc is a return address */

@@ -190,7 +190,7 @@ static bool add_frames(struct trace_reader *reader, const struct frame *frames, 
     return true;
 }
 
-static bool add_sliced_frame(void *context, struct native_address address) {
+static bool add_native_frame(void *context, struct native_address address) {
     struct trace_reader *reader = context;
     struct frame *frame = arena_take(&reader->scratch, sizeof *frame);
     if (!frame) {
@@ -201,7 +201,7 @@ static bool add_sliced_frame(void *context, struct native_address address) {
     return add_frames(reader, frame, 1, is_plumbing(reader->modules, address));
 }
 
-/* Returns what follows the slice. */
+/* Returns what follows the slice, or NULL if the rest of the trace is not to be trusted. */
 static const char *add_slice(struct trace_reader *reader, const char *at, struct stack *stack) {
     struct slice_header slice;
     memcpy(&slice, at, sizeof slice);
@@ -210,8 +210,12 @@ static const char *add_slice(struct trace_reader *reader, const char *at, struct
     enum walk_end end = WALK_OVERLOADED;
     if (words)
         end = slice_walk(reader->cpu, reader->modules, &slice,
-                         memcpy(words, at + sizeof slice, slice.size), add_sliced_frame, reader);
-    if (slice.java_sp == 0) {
+                         memcpy(words, at + sizeof slice, slice.size), add_native_frame, reader);
+    if (slice.resumed_at.sp != 0 && end != WALK_CONTINUES) {
+        stack->end = end;
+        return NULL;
+    }
+    if (slice.java_sp == 0 && slice.resumed_at.sp == 0) {
         stack->end = end;
     } else if (end != WALK_CONTINUES) {
         stack->gap = end;
@@ -261,9 +265,11 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
     reader->depth = reader->plumbing = 0;
     reader->is_overloaded = false;
     *stack = (struct stack){.end = header.end, .gap = header.gap};
-    for (size_t i = 0; i < header.depth && !reader->is_overloaded; i++) {
+    for (size_t i = 0; i < header.depth && slices && !reader->is_overloaded; i++) {
         if (ids[i] == SITE_OF_SLICE)
             slices = add_slice(reader, slices, stack);
+        else if (ids[i] == SITE_OF_LEAF)
+            add_native_frame(reader, header.leaf);
         else if (ids[i] == SITE_OF_GAP)
             add_frames(reader, NULL, 1, false);
         else

@@ -43,6 +43,7 @@ struct walk {
     const struct walk_request *request;
     struct walker *walker;
     enum walk_end gap;
+    uint8_t short_slices;
     bool owes_native_frames; /* the root is in the last slice */
     bool awaits_rules;
     bool has_left_java; /* it has passed a call into Java, whose anchor tells what lies below */
@@ -63,17 +64,18 @@ struct walker {
     /* These are 0 until they are final. */
     uintptr_t interpreter_low, interpreter_size;
     uintptr_t code_low, code_high;
-
     uint32_t modules_stamp;
+    struct pinned_module jvm;
     uintptr_t process_entry;
-    struct registers registers; /* of a frame other than the first */
+    struct sites sites;
+
     site_id trace[WALK_DEPTH_LIMIT + 2];
     struct scope scopes[DEEPEST_INLINING];
+    struct registers registers; /* of a frame other than the first */
     struct follower follower;
     struct slice_header slice;
     unsigned char tail[SLICES_CAPACITY + LONGEST_THREAD_NAME]; /* slices, then the name */
     unsigned char name[LONGEST_THREAD_NAME];
-    struct sites sites;
 };
 
 static inline enum walk_end walk_emit_id(struct walk *walk, site_id id) {
@@ -160,6 +162,7 @@ void pass_familiar_native_frames(struct walk *walk);
 
 /* native_frames.c */
 enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site);
+enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf);
 enum walk_end step_native(struct walk *walk, struct site *site);
 enum walk_end step_native_without_rule(struct walk *walk, struct site *site);
 enum walk_end step_native_pending(struct walk *walk, struct site *site);

@@ -145,7 +145,11 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
         hotspot_begin_walk(&walk);
 
     enum walk_end end = WALK_CONTINUES;
-    if (request->java_only && walk.anchor.sp != 0 && !walk_is_in_code_cache(&walk, walk.at.pc))
+    struct native_site leaf;
+    if (!request->java_only && pinned_module_holds(&walker->jvm, walk.at.pc) &&
+        pinned_module_lookup(&walker->jvm, walk.at.pc, &leaf))
+        end = step_jvm_leaf(&walk, &leaf);
+    else if (request->java_only && walk.anchor.sp != 0 && !walk_is_in_code_cache(&walk, walk.at.pc))
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;

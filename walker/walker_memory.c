@@ -1,4 +1,5 @@
 /* A walker's memory comes and goes outside the signal handler. */
+#include "walker/hotspot/layout.h"
 #include "walker/walk.h"
 
 #include <sys/auxv.h>
@@ -13,6 +14,8 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
     walker->cpu = cpu;
     walker->modules = modules;
     walker->vm = hotspot;
+    if (modules && hotspot)
+        walker->jvm = modules_pin(modules, hotspot->jvm_address);
     walker->process_entry = getauxval(AT_ENTRY);
     sites_init(&walker->sites);
     return walker;

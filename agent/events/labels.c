@@ -53,7 +53,7 @@ uint32_t labels_claim_for_virtual_thread(uint64_t id) {
     uint32_t block = claim(id);
     if (!block)
         return 0;
-    _Atomic uint64_t *bucket = label_store.buckets[id % LABEL_BUCKETS];
+    _Atomic uint64_t *bucket = label_buckets[id % LABEL_BUCKETS];
     for (size_t i = 0; i < LABEL_BUCKET_SIZE; i++) {
         uint64_t vacant = 0;
         if (bucket[i] == 0 &&
@@ -66,7 +66,7 @@ uint32_t labels_claim_for_virtual_thread(uint64_t id) {
 
 void labels_release_from_virtual_thread(uint32_t block) {
     uint64_t id = label_store.blocks[block].virtual_thread;
-    _Atomic uint64_t *bucket = label_store.buckets[id % LABEL_BUCKETS];
+    _Atomic uint64_t *bucket = label_buckets[id % LABEL_BUCKETS];
     for (size_t i = 0; i < LABEL_BUCKET_SIZE; i++) {
         if (bucket[i] == (id << LABEL_BLOCK_BITS | block)) {
             atomic_store_explicit(&bucket[i], 0, memory_order_release);
@@ -78,5 +78,5 @@ void labels_release_from_virtual_thread(uint32_t block) {
 
 size_t labels_memory(void) {
     return pool.highest * sizeof(struct label_block) +
-           (label_store.has_virtual_threads ? sizeof label_store.buckets : 0);
+           (label_store.has_virtual_threads ? sizeof label_buckets : 0);
 }

@@ -26,11 +26,12 @@ enum {
 struct label_store {
     struct label_block *_Atomic blocks; /* from 1; NULL until the API is first used */
     atomic_bool has_virtual_threads;
-    /* A virtual thread's id above its block's number; 0 where vacant. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
 };
 
 extern struct label_store label_store;
+
+/* A virtual thread's id above its block's number; 0 where vacant. */
+extern _Atomic uint64_t label_buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
 
 /* The calling thread's labels, or NULL. Signal-safe, unlike the rest. */
 const char *labels_current(const struct thread *thread, uint16_t *size);

@@ -2,7 +2,8 @@
 #include "agent/capture.h"
 #include "agent/events/labels.h"
 
-struct label_store label_store;
+READ_BY_EVERY_SAMPLE struct label_store label_store;
+_Alignas(CACHE_LINE) _Atomic uint64_t label_buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
 
 static uint32_t block_of_virtual_thread(const struct thread *carrier) {
     const struct backend *backend = capture_state.backend;
@@ -10,7 +11,7 @@ static uint32_t block_of_virtual_thread(const struct thread *carrier) {
         return 0;
     uint64_t id = backend->java_thread_id(carrier);
     for (size_t i = 0; id && i < LABEL_BUCKET_SIZE; i++) {
-        uint64_t entry = label_store.buckets[id % LABEL_BUCKETS][i];
+        uint64_t entry = label_buckets[id % LABEL_BUCKETS][i];
         if (entry >> LABEL_BLOCK_BITS == id)
             return entry % (1U << LABEL_BLOCK_BITS);
     }

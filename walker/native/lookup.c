@@ -46,6 +46,19 @@ enum native_lookup modules_lookup(struct modules *modules, uintptr_t pc, struct 
     return result;
 }
 
+bool pinned_module_lookup(const struct pinned_module *module, uintptr_t pc,
+                          struct native_site *site) {
+    size_t offset = pc - module->code_start;
+    const struct piece *piece =
+        atomic_load_explicit(&module->pieces[offset / PIECE_SIZE], memory_order_acquire);
+    if (!piece)
+        return false;
+    *site = (struct native_site){.address = module->first_address,
+                                 .rule = piece_find(piece, offset % PIECE_SIZE)};
+    site->address.offset += (uint32_t)offset;
+    return site->rule.kind != RULE_NONE;
+}
+
 uint32_t modules_stamp(const struct modules *modules) {
     return atomic_load_explicit(&modules->stamp, memory_order_acquire);
 }

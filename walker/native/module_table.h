@@ -24,6 +24,7 @@ struct module {
     /* Under the lock. */
     struct module *next;
     bool is_loaded;
+    bool is_pinned;
     bool is_listed;          /* by the listing that is being compared */
     uint32_t settled_stamp;  /* nothing else has been at its address since this stamp */
     uint64_t unloaded_round; /* the count of updates when it went */

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    /* Past this, all rows are dropped, and those still in use are compiled again. */
+    /* Past this, the rows of unpinned modules are dropped, and those still in use are compiled
+     * again. */
     MOST_ROW_BYTES = 16 << 20,
     /* An unloaded module always lasts until the samples that name it have been drained, */
     ROUNDS_TO_DRAIN = 3,
@@ -149,16 +150,24 @@ static void serve_requests(struct modules *modules) {
     }
 }
 
+static void drop_unpinned_rows(struct modules *modules) {
+    size_t unpinned = modules->row_bytes;
+    for (const struct module *module = modules->all; module; module = module->next)
+        unpinned -= module->is_pinned ? module->row_bytes : 0;
+    for (struct module *module = modules->all; module; module = module->next) {
+        if (unpinned > MOST_ROW_BYTES && !module->is_pinned)
+            drop_rows(modules, module);
+    }
+}
+
 void modules_update(struct modules *modules) {
     pthread_mutex_lock(&modules->lock);
     modules->round++;
     module_table_refresh(modules);
     if (modules->unloaded_count > 0)
         forget_unloaded(modules);
-    if (modules->row_bytes > MOST_ROW_BYTES) {
-        for (struct module *module = modules->all; module; module = module->next)
-            drop_rows(modules, module);
-    }
+    if (modules->row_bytes > MOST_ROW_BYTES)
+        drop_unpinned_rows(modules);
     module_table_reclaim(modules);
     measure(modules);
     pthread_mutex_unlock(&modules->lock);
@@ -247,12 +256,35 @@ const char *modules_file_name(struct modules *modules, uint32_t id) {
     return module ? module->file_name : unknown_file_name;
 }
 
-uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name) {
-    pthread_mutex_lock(&modules->lock);
+/* Needs the lock. */
+static struct module *find_holder(struct modules *modules, uintptr_t inside) {
     module_table_refresh(modules);
     struct module *module = modules->all;
     while (module && !(module->is_loaded && object_holds(&module->library.object, inside)))
         module = module->next;
+    return module;
+}
+
+struct pinned_module modules_pin(struct modules *modules, uintptr_t inside) {
+    struct pinned_module pinned = {0};
+    pthread_mutex_lock(&modules->lock);
+    struct module *module = find_holder(modules, inside);
+    if (module && module->is_permanent) {
+        const struct loaded_object *object = &module->library.object;
+        struct extent code = object->layout.code;
+        module->is_pinned = true;
+        pinned = (struct pinned_module){object->bias + code.start,
+                                        code.size,
+                                        {module->id, (uint32_t)code.start},
+                                        module->pieces};
+    }
+    pthread_mutex_unlock(&modules->lock);
+    return pinned;
+}
+
+uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name) {
+    pthread_mutex_lock(&modules->lock);
+    struct module *module = find_holder(modules, inside);
     pthread_mutex_unlock(&modules->lock);
     uint64_t address = module ? symbols_find(module->symbols, name) : 0;
     return address ? module->library.object.bias + address : 0;

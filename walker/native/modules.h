@@ -5,6 +5,7 @@
 #include "walker/native/rule.h"
 
 struct modules;
+struct piece;
 
 /* Stays meaningful after the module is unloaded. An id comes from a library's contents and
  * name, so it is neither small nor 0, and never stands for other code. */
@@ -35,6 +36,26 @@ enum native_lookup modules_lookup(struct modules *modules, uintptr_t pc, struct 
 /* Signal-safe. Changes when an unload is noticed. A library without a build id has a witness that
  * its successor may share, so a cache should then drop the sites that have one. */
 uint32_t modules_stamp(const struct modules *modules);
+
+/* A module that is never unloaded and keeps its rows, so that they can be read at little cost. */
+struct pinned_module {
+    uintptr_t code_start;
+    size_t code_size; /* 0 if there is no such module */
+    struct native_address first_address;
+    struct piece *_Atomic const *pieces;
+};
+
+/* Signal-safe. */
+static inline bool pinned_module_holds(const struct pinned_module *module, uintptr_t pc) {
+    return pc - module->code_start < module->code_size;
+}
+
+/* Signal-safe. As modules_lookup() for a pc that it holds, but false unless a rule is at hand. */
+bool pinned_module_lookup(const struct pinned_module *module, uintptr_t pc,
+                          struct native_site *site);
+
+/* Not signal-safe, from any thread: pins the module that holds `inside`, if that can be done. */
+struct pinned_module modules_pin(struct modules *modules, uintptr_t inside);
 
 /* Not signal-safe, from any thread: makes a library's symbols outlive its file. */
 void modules_library_loaded(struct modules *modules);
