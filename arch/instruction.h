@@ -52,12 +52,21 @@ struct instruction {
 enum skim_stop {
     SKIM_GOES_ON, /* at a jump's target, or at the end of the bytes */
     SKIM_AFTER_CALL,
-    SKIM_AT_EPILOGUE, /* the whole frame is about to be popped */
+    SKIM_AT_RETURN,
     SKIM_GIVES_UP,
 };
 
-/* How far code runs, with no branch taken, while it surely leaves its frame as it is. */
+enum skimmed_fp {
+    FP_UNTOUCHED,
+    FP_TO_BE_SAVED,
+    FP_TO_BE_RESTORED,
+};
+
+/* What a compiled method does to its frame from some point on, if it takes no branch. */
 struct skim {
-    enum skim_stop stop;
-    int64_t distance;
+    uint32_t frame_size;
+    uintptr_t pc;
+    uintptr_t sp;
+    enum skimmed_fp fp; /* whichever comes first */
+    uintptr_t fp_slot;
 };

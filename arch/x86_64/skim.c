@@ -1,10 +1,11 @@
-/* Passes the common instructions that leave the frame alone, knowing little more than their
- * lengths. A handler runs cold, where this is several times quicker than the whole decoder. */
+/* Passes the common instructions knowing little more than their lengths, and of the rest knows only
+ * those that build and pop a frame. A handler runs cold, where this is several times quicker than
+ * the whole decoder. */
 #include "arch/x86_64/x86_64.h"
 
 #include <string.h>
 
-/* An opcode that is not listed ends the skim. */
+/* An opcode that is not listed needs a closer look. */
 enum shape {
     IMMEDIATE_BYTES = 7,
     IMMEDIATE_8 = 1,
@@ -80,7 +81,8 @@ enum {
     REX_R = 4,
     REX_W = 8,
     SP_FIELD = 4,
-    RECORD = 16,
+    WORD = 8,
+    RECORD = 2 * WORD,
 };
 
 struct opcode {
@@ -98,7 +100,8 @@ static inline int32_t read_32(const uint8_t *at) {
 
 static inline const uint8_t *read_opcode(const uint8_t *at, struct opcode *opcode) {
     *opcode = (struct opcode){.is_16_bit = *at == 0x66};
-    at += *at == 0x66 && at[1] == 0x66; /* padding */
+    for (int padding = 0; padding < 2; padding++)
+        at += *at == 0x66 && at[1] == 0x66;
     at += *at == 0x66 || *at == 0xf0 || (*at & 0xfe) == 0xf2;
     if ((*at & 0xfe) == 0xc4) {
         bool is_long = *at == 0xc4;
@@ -142,45 +145,94 @@ static inline unsigned immediate_size(const struct opcode *opcode, unsigned grou
     return UNLIKELY(opcode->is_16_bit && size == IMMEDIATE_32) ? 2 : size;
 }
 
-/* `add rsp, size` and then `pop rbp`. */
-static bool is_epilogue(const uint8_t *at, uint32_t frame_size) {
-    if (at[0] != 0x48 || at[2] != 0xc4)
-        return false;
-    int64_t size = (int64_t)frame_size - RECORD;
-    return at[1] == 0x83 ? (int8_t)at[3] == size && at[4] == 0x5d
-                         : at[1] == 0x81 && read_32(at + 3) == size && at[7] == 0x5d;
-}
-
-static struct skim stop_at(const uint8_t *at, int64_t passed, uint32_t frame_size) {
-    switch (*at) {
-    case 0xe8:
-        return (struct skim){read_32(at + 1) ? SKIM_AFTER_CALL : SKIM_GIVES_UP, passed + 5};
-    case 0xe9:
-        return (struct skim){SKIM_GOES_ON, passed + 5 + read_32(at + 1)};
-    case 0xeb:
-        return (struct skim){SKIM_GOES_ON, passed + 2 + (int8_t)at[1]};
-    default:
-        return (struct skim){is_epilogue(at, frame_size) ? SKIM_AT_EPILOGUE : SKIM_GIVES_UP,
-                             passed};
+static void note_fp(struct skim *skim, enum skimmed_fp use, uintptr_t slot) {
+    if (skim->fp == FP_UNTOUCHED) {
+        skim->fp = use;
+        skim->fp_slot = slot;
     }
 }
 
-struct skim x86_64_skim(const uint8_t *bytes, size_t size, uint32_t frame_size) {
+/* Returns the instruction's length, or 0 if it is none of these. */
+static unsigned pass_frame_change(const uint8_t *at, struct skim *skim) {
+    enum {
+        PUSH_FP = 0x55,
+        POP_FP = 0x5d,
+        /* The first three bytes, in memory's order. */
+        ADD_SP_8 = 0xc48348,
+        ADD_SP_32 = 0xc48148,
+        SUBTRACT_SP_8 = 0xec8348,
+        SUBTRACT_SP_32 = 0xec8148,
+        STORE_FP_8 = 0x6c8948,
+        STORE_FP_32 = 0xac8948,
+        POLL_8 = 0x673b49, /* cmp rsp, [r15 + offset] */
+        POLL_32 = 0xa73b49,
+        JUST_SP = 0x24, /* as a SIB byte */
+    };
+    if (*at == PUSH_FP || *at == POP_FP) {
+        bool is_push = *at == PUSH_FP;
+        note_fp(skim, is_push ? FP_TO_BE_SAVED : FP_TO_BE_RESTORED,
+                skim->sp - (is_push ? WORD : 0));
+        skim->sp += is_push ? -WORD : WORD;
+        return 1;
+    }
+    unsigned start = at[0] | at[1] << 8 | at[2] << 16;
+    bool is_short =
+        start == ADD_SP_8 || start == SUBTRACT_SP_8 || start == STORE_FP_8 || start == POLL_8;
+    bool is_store = start == STORE_FP_8 || start == STORE_FP_32;
+    int64_t operand = is_short ? (int8_t)at[3 + is_store] : read_32(at + 3 + is_store);
+    if (start == ADD_SP_8 || start == ADD_SP_32)
+        skim->sp += operand;
+    else if (start == SUBTRACT_SP_8 || start == SUBTRACT_SP_32)
+        skim->sp -= operand;
+    else if (is_store && at[3] == JUST_SP)
+        note_fp(skim, FP_TO_BE_SAVED, skim->sp + operand);
+    else if (start != POLL_8 && start != POLL_32)
+        return 0;
+    return 3 + is_store + (is_short ? 1 : 4);
+}
+
+static enum skim_stop transfer_control(const uint8_t *at, struct skim *skim) {
+    switch (*at) {
+    case 0xc3:
+        return SKIM_AT_RETURN;
+    case 0xe8: /* A call of the next instruction is a way to push the pc. */
+        skim->pc += 5;
+        return read_32(at + 1) ? SKIM_AFTER_CALL : SKIM_GIVES_UP;
+    case 0xe9:
+        skim->pc += 5 + (int64_t)read_32(at + 1);
+        return SKIM_GOES_ON;
+    case 0xeb:
+        skim->pc += 2 + (int8_t)at[1];
+        return SKIM_GOES_ON;
+    default:
+        return SKIM_GIVES_UP;
+    }
+}
+
+enum skim_stop x86_64_skim(const uint8_t *bytes, size_t size, struct skim *skim) {
     enum {
         CALL_IN_LAST_GROUP = 2
     };
-    const uint8_t *start = bytes;
-    while (start < bytes + size) {
+    const uint8_t *next = bytes;
+    bool is_call = false;
+    while (next < bytes + size && !is_call) {
         struct opcode opcode;
-        const uint8_t *at = read_opcode(start, &opcode);
+        const uint8_t *at = read_opcode(next, &opcode);
         unsigned group = *at >> 3 & 7;
         if (opcode.shape & HAS_RM)
-            at = pass_operands(at, &opcode, frame_size);
-        if (UNLIKELY(!opcode.shape || !at || (opcode.is_last_group && group > CALL_IN_LAST_GROUP)))
-            return stop_at(start, start - bytes, frame_size);
-        start = at + immediate_size(&opcode, group);
-        if (UNLIKELY(opcode.is_last_group && group == CALL_IN_LAST_GROUP))
-            return (struct skim){SKIM_AFTER_CALL, start - bytes};
+            at = pass_operands(at, &opcode, skim->frame_size);
+        if (LIKELY(opcode.shape && at && !(opcode.is_last_group && group > CALL_IN_LAST_GROUP))) {
+            next = at + immediate_size(&opcode, group);
+            is_call = opcode.is_last_group && group == CALL_IN_LAST_GROUP;
+            continue;
+        }
+        unsigned length = pass_frame_change(next, skim);
+        if (length == 0) {
+            skim->pc += next - bytes;
+            return transfer_control(next, skim);
+        }
+        next += length;
     }
-    return (struct skim){SKIM_GOES_ON, start - bytes};
+    skim->pc += next - bytes;
+    return is_call ? SKIM_AFTER_CALL : SKIM_GOES_ON;
 }

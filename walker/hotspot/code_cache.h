@@ -61,5 +61,11 @@ bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc
 bool scopes_next(const struct hotspot *vm, struct scope_reader *reader, uintptr_t *method,
                  int32_t *bytecode_index);
 
+static inline bool blob_describes_call(const struct hotspot *vm, const struct blob *blob,
+                                       uintptr_t return_address) {
+    struct scope_reader unused;
+    return scopes_open(vm, blob, return_address, &unused);
+}
+
 /* Reads one number in HotSpot's UNSIGNED5 encoding, and moves `address` past it. */
 uint32_t read_unsigned5(const struct hotspot *vm, uintptr_t *address);

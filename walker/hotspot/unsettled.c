@@ -133,11 +133,6 @@ static bool pops_frame(struct search *search, const struct follower *follower) {
     return is_read;
 }
 
-static bool is_described_call(const struct walk *walk, const struct blob *blob, uintptr_t pc) {
-    struct scope_reader unused;
-    return scopes_open(walk->vm, blob, pc, &unused);
-}
-
 /* C1 calls one stub by a jump, having set the link register to a place that follows no call. */
 static bool calls_by_jump(const struct search *search, const struct follower *follower) {
     uintptr_t link;
@@ -156,7 +151,7 @@ static bool accept_in_method(void *context, const struct follower *follower,
                              enum follow_stop stop) {
     struct search *search = context;
     if (stop == FOLLOW_AT_CALL)
-        return is_described_call(search->walk, search->blob, follower->registers.pc) &&
+        return blob_describes_call(search->walk->vm, search->blob, follower->registers.pc) &&
                pops_frame(search, follower);
     if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->kind == BLOB_COMPILED &&
         (is_switch(search, follower) || calls_by_jump(search, follower)) &&
@@ -172,34 +167,23 @@ static bool is_in_exception_handler(const struct walk *walk, const struct blob *
            walk->at.pc < blob_part(blob, code->deopt_handler);
 }
 
-/* If nothing changes the frame on the way to a place where it is whole, it is whole now. */
-static bool skims_to_whole_frame(const struct walk *walk, const struct blob *blob) {
-    enum {
-        MOST_STRETCHES = 12,
-        STRETCH = 112
-    };
-    const struct cpu *cpu = walk->walker->cpu;
-    if (!cpu->skim || blob->kind != BLOB_COMPILED || blob->frame_size < FRAME_RECORD_SIZE)
+/* As skim_to_caller(), for any code. */
+static bool follow_to_caller(struct walk *walk, const struct blob *blob, struct position *caller,
+                             bool *keeps_record) {
+    struct search search = {.walk = walk, .blob = blob};
+    if (!follow_blob(&search, accept_in_method))
         return false;
-    uintptr_t pc = walk->at.pc, end = blob_part(blob, walk->vm->code.stubs);
-    for (int i = 0; i < MOST_STRETCHES && pc > blob->start && pc < end; i++) {
-        uint8_t bytes[STRETCH + LONGEST_INSTRUCTION];
-        if (peek_bytes(pc, bytes, sizeof bytes) != sizeof bytes)
-            return false;
-        struct skim skim = cpu->skim(bytes, smaller(end - pc, STRETCH), blob->frame_size);
-        pc += skim.distance;
-        if (skim.stop == SKIM_AT_EPILOGUE || skim.stop == SKIM_GIVES_UP)
-            return skim.stop == SKIM_AT_EPILOGUE;
-        if (skim.stop == SKIM_AFTER_CALL && is_described_call(walk, blob, pc))
-            return true;
-    }
-    return false;
+    const struct follower *follower = &walk->walker->follower;
+    *caller = search.caller;
+    *keeps_record = !follow_wrote(follower, slot_address(caller->sp, -1)) &&
+                    !follow_wrote(follower, slot_address(caller->sp, -2));
+    return true;
 }
 
 static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
                                            const struct blob *blob) {
-    if ((walk->arrival != ARRIVED_BY_INTERRUPT && is_described_call(walk, blob, walk->at.pc)) ||
-        skims_to_whole_frame(walk, blob) || is_in_exception_handler(walk, blob)) {
+    if (is_in_exception_handler(walk, blob) || (walk->arrival != ARRIVED_BY_INTERRUPT &&
+                                                blob_describes_call(walk->vm, blob, walk->at.pc))) {
         site->flags |= SITE_FRAME_IS_PLAIN;
         return step_compiled(walk, site);
     }
@@ -215,17 +199,15 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
     enum walk_end end = is_call_stub ? WALK_CONTINUES : walk_emit(walk, site);
     if (end != WALK_CONTINUES)
         return end;
-    struct search search = {.walk = walk, .blob = blob};
-    if (!follow_blob(&search, accept_in_method))
+    struct position caller;
+    bool keeps_record;
+    if (!skim_to_caller(walk, blob, &caller, &keeps_record) &&
+        !follow_to_caller(walk, blob, &caller, &keeps_record))
         return WALK_UNKNOWN_FRAME;
-    const struct follower *follower = &walk->walker->follower;
-    uintptr_t caller_sp = search.caller.sp;
-    if (blob->kind == BLOB_COMPILED && !is_call_stub &&
-        caller_sp == walk->at.sp + blob->frame_size &&
-        !follow_wrote(follower, slot_address(caller_sp, -1)) &&
-        !follow_wrote(follower, slot_address(caller_sp, -2)))
+    if (blob->kind == BLOB_COMPILED && !is_call_stub && keeps_record &&
+        caller.sp == walk->at.sp + blob->frame_size)
         site->flags |= SITE_FRAME_IS_PLAIN;
-    return move_to_caller(walk, search.caller, ARRIVED_BY_JAVA_CALL);
+    return move_to_caller(walk, caller, ARRIVED_BY_JAVA_CALL);
 }
 
 static bool accept_in_stub(void *context, const struct follower *follower, enum follow_stop stop) {
