@@ -27,7 +27,8 @@ struct trace_request {
 /* Members marked as optional may be NULL. */
 struct backend {
     const char *name;
-    const char *bias; /* how it distorts the picture, for the log and the metadata; or NULL */
+    const char *bias;  /* how it distorts the picture, for the log and the metadata; or NULL */
+    bool copies_names; /* into the trace, so that it can wait to be read */
 
     /* For threads that were there first. False if it is not running, or cannot be told. */
     bool (*describe_thread)(JNIEnv *jni, jthread java_thread,

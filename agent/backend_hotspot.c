@@ -65,6 +65,7 @@ static uint32_t read_trace(void *reader, const struct sample *sample, const void
 const struct backend *backend_hotspot(struct hotspot *calibrated) {
     static const struct backend backend = {
         .name = "hotspot",
+        .copies_names = true,
         .describe_thread = describe_thread,
         .thread_joined = thread_joined,
         .awaits_monitor = backend_hotspot_awaits_monitor,

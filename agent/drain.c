@@ -11,8 +11,11 @@
 
 #include <stdio.h>
 
-/* Each wake starts with cold caches, and costs as much as several samples. */
-#define NAP (250 * MILLISECOND)
+/* Each wake starts with cold caches, and costs as much as dozens of samples. */
+#define LONG_NAP CHECKPOINT_PERIOD
+#define SHORT_NAP (250 * MILLISECOND)
+/* Reading CPU clocks invites a task switch, so checkpoints repeat a figure for this long. */
+#define COST_PERIOD (5 * SECOND)
 /* With no samples coming, all that is left to notice is a handler that has replaced ours. */
 #define IDLE_WAIT SECOND
 #define PATIENCE (10 * SECOND)
@@ -40,29 +43,45 @@ static struct {
     char jvm[sizeof((struct metadata *)0)->jvm];
     uint64_t unweighted_walks;
     int64_t last_sample_time;
+    struct {
+        int64_t cpu_time;
+        size_t memory;
+        int64_t measured_at;
+    } cost;
 } drain;
 
 struct recording **drain_recordings(void) {
     return drain.recordings;
 }
 
-struct vitals drain_vitals(void) {
+static void measure_cost(void) {
+    drain.cost.measured_at = clock_now(CLOCK_MONOTONIC);
+    drain.cost.cpu_time = own_threads_cpu_time() + collector_capture_time();
+    drain.cost.memory = collector_memory() + threads_memory() + events_memory();
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (drain.recordings[i])
+            drain.cost.memory += recording_memory(drain.recordings[i]);
+    }
+}
+
+static struct vitals vitals_at_known_cost(void) {
     const struct backend *backend = collector_backend();
     struct vitals vitals = {
         .jvm = drain.jvm,
         .backend = backend ? backend->name : "",
         .bias = backend ? backend->bias : NULL,
         .unweighted_walks = drain.unweighted_walks,
-        .own_cpu_time = own_threads_cpu_time() + collector_capture_time(),
-        .own_memory = collector_memory() + threads_memory() + events_memory(),
+        .own_cpu_time = drain.cost.cpu_time,
+        .own_memory = drain.cost.memory,
     };
     for (enum event event = 0; event < EVENT_COUNT; event++)
         vitals.dropped[event] = capture_state.dropped[event];
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (drain.recordings[i])
-            vitals.own_memory += recording_memory(drain.recordings[i]);
-    }
     return vitals;
+}
+
+struct vitals drain_vitals(void) {
+    measure_cost();
+    return vitals_at_known_cost();
 }
 
 static void record(const struct observation *observation) {
@@ -90,7 +109,9 @@ static int64_t tend(struct recording *recording, struct instant now, bool had_sa
     recording_note_missing_timers(recording, timers_missing());
     enum window_due due = window_clock_poll(&recording->clock, now);
     if (due == WINDOW_DUE_ROTATION || (due == WINDOW_DUE_CHECKPOINT && recording->has_news)) {
-        struct vitals vitals = drain_vitals();
+        if (due == WINDOW_DUE_ROTATION || now.steady - drain.cost.measured_at >= COST_PERIOD)
+            measure_cost();
+        struct vitals vitals = vitals_at_known_cost();
         if (due == WINDOW_DUE_ROTATION)
             recording_rotate(recording, &vitals, recording->clock.previous_end);
         else
@@ -134,6 +155,18 @@ static bool has_sessions(void) {
     return false;
 }
 
+/* Live objects and lock waits are judged as time passes, and names that the handler did not copy
+ * must be read before their classes are unloaded. */
+static int64_t nap_length(void) {
+    const struct backend *backend = collector_backend();
+    bool may_wait_long = backend && backend->copies_names;
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        const struct recording *recording = drain.recordings[i];
+        may_wait_long &= !recording || !(recording->options.live || recording->options.lock);
+    }
+    return may_wait_long ? LONG_NAP : SHORT_NAP;
+}
+
 static void run_round(void) {
     bool is_called = mailbox.calls != NULL;
     fault_guard_check();
@@ -142,10 +175,11 @@ static void run_round(void) {
         answer_call();
 
     struct instant now = instant_now();
-    bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * NAP);
+    int64_t nap = nap_length();
+    bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * nap);
     if (samples)
         drain.last_sample_time = now.steady;
-    int64_t wait = !has_sessions() ? INT64_MAX : is_busy ? NAP : IDLE_WAIT;
+    int64_t wait = !has_sessions() ? INT64_MAX : is_busy ? nap : IDLE_WAIT;
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
         if (drain.recordings[i])
             wait = sooner(wait, tend(drain.recordings[i], now, samples > 0));
@@ -154,7 +188,7 @@ static void run_round(void) {
         timers_maintain(now.steady);
     wait = sooner(wait, events_tick());
     if (!mailbox.calls)
-        doorbell_wait(wait, wait > NAP);
+        doorbell_wait(wait, wait > nap);
 }
 
 static void *run(void *unused) {

@@ -145,13 +145,14 @@ static struct spelled spell_frame(struct spelling *spelling, struct modules *mod
 }
 
 static struct spelled spell_and_cache(struct spelling *spelling, struct lane_cache *cache,
-                                      struct modules *modules, const struct frame *frame) {
+                                      struct modules *modules, const struct frame *frame,
+                                      uint32_t id) {
     struct spelled spelled = spell_frame(spelling, modules, frame);
     size_t old = cache->capacity;
-    if (frame->id != FRAME_NO_ID &&
-        array_reserve(&cache->by_id, &cache->capacity, frame->id + 1, sizeof spelled)) {
+    if (id != FRAME_NO_ID &&
+        array_reserve(&cache->by_id, &cache->capacity, id + 1, sizeof spelled)) {
         memset(cache->by_id + old, 0, (cache->capacity - old) * sizeof spelled);
-        cache->by_id[frame->id] = spelled;
+        cache->by_id[id] = spelled;
     }
     return spelled;
 }
@@ -167,15 +168,19 @@ static enum walk_end push_frames(struct spelling *spelling, struct modules *modu
         cache->generation = observation->generation;
     }
 
+    bool goes_by_method = !options->naming.lines && !options->naming.annotate;
     size_t limit = spelling->depth + options->depth;
     uint32_t depth = stack->depth - (options->cstack == CSTACK_VMX ? 0 : stack->plumbing);
     for (uint32_t i = 0; i < depth; i++) {
         const struct frame *frame = stack->frames[i];
         struct spelled spelled = {.is_hidden = options->cstack == CSTACK_NO};
-        if (LIKELY(frame && frame->id < cache->capacity && cache->by_id[frame->id].is_known))
-            spelled = cache->by_id[frame->id];
+        uint32_t id = !frame                                     ? FRAME_NO_ID
+                      : goes_by_method && frame->method_frame_id ? frame->method_frame_id
+                                                                 : frame->id;
+        if (LIKELY(id < cache->capacity && cache->by_id[id].is_known))
+            spelled = cache->by_id[id];
         else if (frame)
-            spelled = spell_and_cache(spelling, cache, modules, frame);
+            spelled = spell_and_cache(spelling, cache, modules, frame, id);
 
         if (spelled.is_hidden)
             continue;

@@ -84,6 +84,9 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 bool profile_add_profile(struct profile *profile, const struct profile *source);
 /* Sets every count to 0, and keeps the ids. */
 void profile_clear_counts(struct profile *profile);
+/* The next node whose count has changed since it was last taken, or PROFILE_NONE. `previous` is the
+ * last result, and PROFILE_ROOT at first. */
+uint32_t profile_take_recounted(struct profile *profile, uint32_t previous);
 
 uint32_t profile_text_count(const struct profile *profile);
 uint32_t profile_frame_count(const struct profile *profile);

@@ -27,6 +27,8 @@ struct java_method {
 struct frame {
     /* Small and dense. Within one reader and generation, the same id means the same frame. */
     uint32_t id;
+    /* The same for all of a method's frames, whatever their kind and line. 0 if there is none. */
+    uint32_t method_frame_id;
     uint16_t line; /* 0 if unknown */
     uint8_t kind;
     union {

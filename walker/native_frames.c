@@ -210,6 +210,8 @@ enum walk_end step_native_pending(struct walk *walk, struct site *site) {
     }
     if (found == NATIVE_NO_RULE)
         return step_native_without_rule(walk, site);
+    /* The rules of a library that can be unloaded have to be read before that. */
+    walk->awaits_rules |= site->witness_distance != 0;
     if (walk->anchor.sp != 0 || !hotspot_may_be_in_java(walk))
         return defer_to_next_link(walk) ? WALK_CONTINUES : defer(walk);
     /* Without an anchor, the Java frames below can be reached only now. */

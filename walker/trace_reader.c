@@ -14,6 +14,11 @@ struct known_site {
     bool is_plumbing;
 };
 
+struct method_record {
+    struct java_method names;
+    uint32_t frame_id;
+};
+
 struct trace_reader {
     const struct cpu *cpu;
     struct modules *modules;
@@ -23,10 +28,11 @@ struct trace_reader {
     struct arena definitions;
     struct known_site *sites;
     size_t site_count, site_capacity;
-    const struct java_method **methods;
+    const struct method_record **methods;
     size_t method_count, method_capacity;
     /* These hold one stack. */
     struct arena scratch;
+    struct frame leaf;
     const struct frame **frames;
     size_t depth, frame_capacity;
     size_t plumbing;
@@ -68,7 +74,7 @@ uint32_t trace_reader_generation(const struct trace_reader *reader) {
 static void start_afresh(struct trace_reader *reader) {
     arena_free(&reader->definitions);
     reader->site_count = reader->method_count = NO_ID + 1;
-    reader->frame_count = 0;
+    reader->frame_count = 1;
     reader->generation++;
 }
 
@@ -89,15 +95,18 @@ static const char *after(const char *text) {
 
 static void define_method(struct trace_reader *reader, struct definition definition,
                           const char *content) {
-    const struct java_method **place = place_for(&reader->methods, &reader->method_capacity,
-                                                 reader->method_count++, sizeof *place);
+    const struct method_record **place = place_for(&reader->methods, &reader->method_capacity,
+                                                   reader->method_count++, sizeof *place);
     if (!place)
         return;
-    struct java_method *method = arena_take(&reader->definitions, sizeof *method + definition.size);
-    *place = method;
-    if (!method)
+    struct method_record *record =
+        arena_take(&reader->definitions, sizeof *record + definition.size);
+    *place = record;
+    if (!record)
         return;
-    method->class_name = memcpy(method + 1, content, definition.size);
+    record->frame_id = reader->frame_count++;
+    struct java_method *method = &record->names;
+    method->class_name = memcpy(record + 1, content, definition.size);
     method->name = after(method->class_name);
     method->signature = after(method->name);
     method->source_file = after(method->signature);
@@ -111,10 +120,12 @@ static bool fill_java(const struct trace_reader *reader, struct definition defin
         memcpy(&scope, content + i * sizeof scope, sizeof scope);
         frames[i].line = scope.line;
         frames[i].kind = i + 1 < count ? FRAME_INLINED : definition.detail;
-        frames[i].method =
+        const struct method_record *record =
             scope.method < reader->method_capacity ? reader->methods[scope.method] : NULL;
-        if (!frames[i].method)
+        if (!record)
             return false;
+        frames[i].method = &record->names;
+        frames[i].method_frame_id = record->frame_id;
     }
     return true;
 }
@@ -201,6 +212,11 @@ static bool add_native_frame(void *context, struct native_address address) {
     return add_frames(reader, frame, 1, is_plumbing(reader->modules, address));
 }
 
+static void add_leaf(struct trace_reader *reader, struct native_address address) {
+    reader->leaf = (struct frame){.id = FRAME_NO_ID, .kind = FRAME_NATIVE, .native = address};
+    add_frames(reader, &reader->leaf, 1, true);
+}
+
 /* Returns what follows the slice, or NULL if the rest of the trace is not to be trusted. */
 static const char *add_slice(struct trace_reader *reader, const char *at, struct stack *stack) {
     struct slice_header slice;
@@ -232,6 +248,13 @@ static void add_site(struct trace_reader *reader, site_id id) {
         add_frames(reader, site->frames, site->count, site->is_plumbing);
 }
 
+/* The sites are cold by now, and this lets their misses overlap. */
+static void fetch_sites(const struct trace_reader *reader, const site_id *ids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] < reader->site_capacity)
+            __builtin_prefetch(reader->sites[ids[i]].frames);
+}
+
 /* Java keeps a string as Latin-1 or as UTF-16. */
 static void decode_name(const unsigned char *bytes, size_t size, bool is_utf16,
                         struct buffer *name) {
@@ -261,6 +284,8 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
         start_afresh(reader);
     read_definitions(reader, definitions, (const char *)ids);
 
+    fetch_sites(reader, ids, header.depth);
+
     arena_free(&reader->scratch);
     reader->depth = reader->plumbing = 0;
     reader->is_overloaded = false;
@@ -269,7 +294,7 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
         if (ids[i] == SITE_OF_SLICE)
             slices = add_slice(reader, slices, stack);
         else if (ids[i] == SITE_OF_LEAF)
-            add_native_frame(reader, header.leaf);
+            add_leaf(reader, header.leaf);
         else if (ids[i] == SITE_OF_GAP)
             add_frames(reader, NULL, 1, false);
         else

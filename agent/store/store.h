@@ -38,7 +38,7 @@ struct store *store_open(const struct store_config *config, struct error *error)
 
 /* Queues what `profile` has gained since the last call, and its metadata, for the journal. Keep
  * the metadata's end and counters current. The profile is not used after the call returns. */
-void store_checkpoint(struct store *store, size_t event, const struct profile *profile);
+void store_checkpoint(struct store *store, size_t event, struct profile *profile);
 
 /* Call before checkpointing a profile that replaces the open window's instead of extending it. */
 void store_restart_journal(struct store *store, size_t event);

@@ -6,7 +6,7 @@
 #include "support/common.h"
 
 /* Half of the second that a crash may cost; the rest is for draining and writing. */
-#define CHECKPOINT_PERIOD (500 * MILLISECOND)
+#define CHECKPOINT_PERIOD (750 * MILLISECOND)
 
 struct instant {
     int64_t utc;

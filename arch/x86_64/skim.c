@@ -105,6 +105,7 @@ static inline const uint8_t *read_opcode(const uint8_t *at, struct opcode *opcod
     at += *at == 0x66 || *at == 0xf0 || (*at & 0xfe) == 0xf2;
     if ((*at & 0xfe) == 0xc4) {
         bool is_long = *at == 0xc4;
+        opcode->is_16_bit = false;
         opcode->rex = ~at[1] >> 5 & (is_long ? REX_R | REX_B : REX_R);
         opcode->shape = !is_long || (at[1] & 0x1f) == 1 ? shapes_0f[at[2 + is_long]] : 0;
         return at + 3 + is_long;
@@ -114,6 +115,7 @@ static inline const uint8_t *read_opcode(const uint8_t *at, struct opcode *opcod
     at += has_rex;
     bool is_escaped = *at == 0x0f;
     opcode->is_last_group = *at == 0xff;
+    opcode->is_16_bit &= !is_escaped; /* a branch keeps its 32 bits */
     at += is_escaped;
     opcode->shape = (is_escaped ? shapes_0f : primary_shapes)[*at];
     return at + 1;
