@@ -49,6 +49,7 @@ struct backend {
 
     void *(*tracer_new)(struct modules *modules);
     void (*tracer_free)(void *tracer);
+    void (*tracer_tend)(void *tracer); /* now and then, unclaimed; may be NULL */
     size_t (*tracer_memory)(const void *tracer);
     /* These two must be signal-safe. They are as walker_walk() and walker_trace_delivered(). */
     void (*trace)(void *tracer, const struct trace_request *request, struct trace *trace);

@@ -39,6 +39,10 @@ static void tracer_free(void *walker) {
     walker_free(walker);
 }
 
+static void tracer_tend(void *walker) {
+    walker_tend(walker);
+}
+
 static size_t tracer_memory(const void *walker) {
     return walker_memory(walker);
 }
@@ -74,6 +78,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .is_false_allocation = is_false_allocation,
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
+        .tracer_tend = tracer_tend,
         .tracer_memory = tracer_memory,
         .trace = backend_hotspot_trace,
         .trace_delivered = backend_hotspot_trace_delivered,

@@ -2,11 +2,12 @@
 
 struct thread_facts backend_hotspot_facts;
 
-void backend_hotspot_trace(void *walker, const struct trace_request *request, struct trace *trace) {
+HOT_CODE void backend_hotspot_trace(void *walker, const struct trace_request *request,
+                                    struct trace *trace) {
     walker_walk(walker, &request->walk, trace);
 }
 
-void backend_hotspot_trace_delivered(void *walker) {
+HOT_CODE void backend_hotspot_trace_delivered(void *walker) {
     walker_trace_delivered(walker);
 }
 

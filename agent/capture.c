@@ -21,7 +21,7 @@ enum {
     WAKE_DRAIN_AT = 128 << 10,
 };
 
-READ_BY_EVERY_SAMPLE struct capture_state capture_state;
+HOT_DATA struct capture_state capture_state;
 
 struct texts {
     const char *text[TEXT_COUNT];
@@ -86,8 +86,8 @@ static bool write_record(struct ring *ring, struct capture *capture, const struc
 }
 
 /* Not inlined, so that its frame is not there before the room for it is known. */
-__attribute__((noinline)) static bool walk_into(struct lane *lane, struct capture *capture,
-                                                uint32_t depth) {
+HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, struct capture *capture,
+                                                         uint32_t depth) {
     struct registers registers;
     if (capture->ucontext)
         host_registers_from_context(capture->ucontext, &registers);
@@ -146,7 +146,7 @@ static bool capture_into(struct lane *lane, struct capture *capture, uint32_t de
     return is_written;
 }
 
-bool capture_sample(struct capture *capture) {
+HOT_CODE bool capture_sample(struct capture *capture) {
     uint32_t depth = atomic_load_explicit(&capture_state.depth, memory_order_acquire);
     if (depth == 0)
         return false;

@@ -219,6 +219,8 @@ size_t collector_collect(observer *observe) {
         lane_rewind(&lanes->lane[i]);
         if (count == 0)
             shrink_lane(i);
+        else if (lanes->lane[i].backend->tracer_tend)
+            lanes->lane[i].backend->tracer_tend(lanes->lane[i].tracer);
         total += count;
     }
     return total;

@@ -16,7 +16,7 @@ enum {
 
 static _Atomic int64_t debt_to_brief_threads;
 
-READ_BY_EVERY_SAMPLE struct process_timer process_timer = {.id = NO_TIMER};
+HOT_DATA struct process_timer process_timer = {.id = NO_TIMER};
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer) {
     return timer->phase / timer->tick * timer->tick + 1;
@@ -69,8 +69,8 @@ static int64_t take_debt(const struct cpu_timer *timer, int64_t weight) {
                : 0;
 }
 
-int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_forking,
-                        int64_t *next_expiry) {
+HOT_CODE int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_forking,
+                                 int64_t *next_expiry) {
     *next_expiry = 0;
     int64_t weight = LIKELY(timer->has_fired) ? (1 + (int64_t)overrun) * timer->interval
                                               : weigh_first(timer, overrun, next_expiry);

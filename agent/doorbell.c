@@ -14,14 +14,14 @@ enum {
     IDLE
 };
 
-READ_BY_EVERY_SAMPLE static _Alignas(CACHE_LINE) atomic_int state;
+HOT_DATA static _Alignas(CACHE_LINE) atomic_int state;
 
 void doorbell_ring(void) {
     if (atomic_exchange(&state, RUNG) >= NAPPING)
         syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-void doorbell_ring_if_idle(void) {
+HOT_CODE void doorbell_ring_if_idle(void) {
     if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) == IDLE))
         doorbell_ring();
 }

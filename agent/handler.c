@@ -14,7 +14,7 @@
 struct sigaction replaced_actions[NSIG];
 
 /* errno is at the same place in every thread, and asking libc for it costs several misses. */
-READ_BY_EVERY_SAMPLE static intptr_t errno_offset;
+HOT_DATA static intptr_t errno_offset;
 
 __attribute__((constructor)) static void find_errno(void) {
     errno_offset = (intptr_t)&errno - (intptr_t)__builtin_thread_pointer();
@@ -67,7 +67,7 @@ static void sample(struct thread *thread, enum event event, int64_t weight, void
     capture_sample(&capture);
 }
 
-static void sample_cpu(struct thread *thread, int64_t weight, void *ucontext) {
+HOT_CODE static void sample_cpu(struct thread *thread, int64_t weight, void *ucontext) {
     weight += thread->pacing.unsampled;
     bool is_resting = pacing_is_resting(&thread->pacing);
     thread->pacing.unsampled = is_resting ? weight : 0;
@@ -94,7 +94,7 @@ __attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight,
     sample(&unlisted, EVENT_CPU, weight, ucontext);
 }
 
-static void on_process_timer(int overrun, void *ucontext) {
+HOT_CODE static void on_process_timer(int overrun, void *ucontext) {
     int64_t interval = process_timer.interval;
     if (!process_timer.stands_in || interval == 0)
         return;
@@ -143,7 +143,7 @@ static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
     return false;
 }
 
-void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
+HOT_CODE void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
     volatile int *own_errno = (int *)((intptr_t)__builtin_thread_pointer() + errno_offset);
     int saved_errno = *own_errno;
     bool is_ours = false;

@@ -5,7 +5,7 @@ enum {
     REWIND_AFTER = 16 << 10
 };
 
-struct lane *lanes_claim(struct lanes *lanes, uint8_t *preferred) {
+HOT_CODE struct lane *lanes_claim(struct lanes *lanes, uint8_t *preferred) {
     unsigned count = atomic_load_explicit(&lanes->count, memory_order_acquire);
     /* Read once: a signal handler that interrupts this call changes it. */
     unsigned first = *(volatile uint8_t *)preferred;

@@ -15,7 +15,7 @@ static size_t footprint(size_t size) {
     return sizeof(uint64_t) + align_up(size, sizeof(uint64_t));
 }
 
-void *ring_reserve(struct ring *ring, size_t size) {
+HOT_CODE void *ring_reserve(struct ring *ring, size_t size) {
     if (size > ring->capacity)
         return NULL;
     size_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
@@ -34,11 +34,11 @@ void *ring_reserve(struct ring *ring, size_t size) {
     return header_at(ring, start) + 1;
 }
 
-void ring_publish(struct ring *ring) {
+HOT_CODE void ring_publish(struct ring *ring) {
     atomic_store_explicit(&ring->head, ring->reserved_end, memory_order_release);
 }
 
-size_t ring_used(const struct ring *ring) {
+HOT_CODE size_t ring_used(const struct ring *ring) {
     size_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
     return atomic_load_explicit(&ring->head, memory_order_relaxed) - tail;
 }

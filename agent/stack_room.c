@@ -12,7 +12,7 @@ enum {
     LONGEST_PROBE = 256 << 10,
 };
 
-READ_BY_EVERY_SAMPLE struct stack_margins stack_margins;
+HOT_DATA struct stack_margins stack_margins;
 
 /* A fault would need the very room that is in doubt, so this asks the kernel. It reads the signal
  * set before it rejects the invalid `how`. */
@@ -52,7 +52,7 @@ static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
     return (thread->stack_high == 0 && is_deep_in_own_stack(thread, here)) || probe_below(here);
 }
 
-bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
+HOT_CODE bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (ucontext && here - (uintptr_t)ucontext->uc_stack.ss_sp < ucontext->uc_stack.ss_size)
         return here - (uintptr_t)ucontext->uc_stack.ss_sp >= stack_margins.needed;
@@ -66,7 +66,7 @@ bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
     return here - low >= stack_margins.needed && probe_below(here);
 }
 
-struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
+HOT_CODE struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
     uintptr_t low = thread->stack_low;
     uintptr_t high = thread->stack_high;
     if (LIKELY(sp > low + stack_margins.safe && sp < high))

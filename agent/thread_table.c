@@ -8,7 +8,7 @@ enum {
     TAG_SHIFT = NUMBER_BITS + GENERATION_BITS,
 };
 
-READ_BY_EVERY_SAMPLE struct thread_table thread_table;
+HOT_DATA struct thread_table thread_table;
 struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
 
 struct thread *thread_after(const struct thread *thread) {
@@ -20,7 +20,7 @@ struct thread *thread_after(const struct thread *thread) {
     return next;
 }
 
-struct thread *thread_find(pid_t tid) {
+HOT_CODE struct thread *thread_find(pid_t tid) {
     struct thread *thread = thread_buckets[(unsigned)tid % THREAD_BUCKETS];
     for (unsigned steps = thread_table.slot_count; thread && steps > 0; steps--) {
         if (thread->tid == tid)
@@ -35,14 +35,14 @@ static uintptr_t cookie_tag(void) {
     return hash_word((uintptr_t)&thread_table) >> TAG_SHIFT | 1;
 }
 
-union sigval thread_cookie(const struct thread *thread) {
+HOT_CODE union sigval thread_cookie(const struct thread *thread) {
     uintptr_t cookie = cookie_tag() << TAG_SHIFT;
     if (thread)
         cookie |= (thread->generation % (1U << GENERATION_BITS)) << NUMBER_BITS | thread->number;
     return (union sigval){.sival_ptr = (void *)cookie};
 }
 
-bool thread_from_cookie(union sigval cookie, struct thread **thread) {
+HOT_CODE bool thread_from_cookie(union sigval cookie, struct thread **thread) {
     uintptr_t bits = (uintptr_t)cookie.sival_ptr;
     if (bits >> TAG_SHIFT != cookie_tag())
         return false;

@@ -4,11 +4,11 @@
 
 #if defined(__x86_64__)
 
-const struct cpu *host_cpu(void) {
+HOT_CODE const struct cpu *host_cpu(void) {
     return &cpu_x86_64;
 }
 
-void host_registers_from_context(const void *ucontext, struct registers *registers) {
+HOT_CODE void host_registers_from_context(const void *ucontext, struct registers *registers) {
     static const uint8_t slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                     REG_R12, REG_R13, REG_R14, REG_R15};
@@ -23,7 +23,7 @@ void host_registers_from_context(const void *ucontext, struct registers *registe
 
 static const struct cpu *host = &cpu_aarch64;
 
-const struct cpu *host_cpu(void) {
+HOT_CODE const struct cpu *host_cpu(void) {
     return host;
 }
 
@@ -41,7 +41,7 @@ __attribute__((constructor)) static void measure_code_addresses(void) {
     host = &narrower;
 }
 
-void host_registers_from_context(const void *ucontext, struct registers *registers) {
+HOT_CODE void host_registers_from_context(const void *ucontext, struct registers *registers) {
     const mcontext_t *saved = &((const ucontext_t *)ucontext)->uc_mcontext;
     registers->pc = saved->pc;
     for (size_t i = 0; i < COUNT_OF(saved->regs); i++)

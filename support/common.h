@@ -10,8 +10,10 @@
 #define PRINTF_LIKE(format_at, arguments_at)                                                       \
     __attribute__((format(printf, format_at, arguments_at)))
 
-/* What every sample reads shares a page: by then even the page tables have left the cache. */
-#define READ_BY_EVERY_SAMPLE __attribute__((section("sampler_hot")))
+/* By the next sample even the page tables have left the cache, so the code that most samples run,
+ * and the variables that they read, are each kept together on few pages. */
+#define HOT_CODE __attribute__((hot))
+#define HOT_DATA __attribute__((section("sampler_hot")))
 
 enum {
     CACHE_LINE = 64

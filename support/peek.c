@@ -21,7 +21,7 @@ struct listed_load {
 extern const struct listed_load __start_sampler_peeks[] __attribute__((visibility("hidden")));
 extern const struct listed_load __stop_sampler_peeks[] __attribute__((visibility("hidden")));
 
-READ_BY_EVERY_SAMPLE atomic_bool peek_is_guarded;
+HOT_DATA atomic_bool peek_is_guarded;
 static atomic_bool kernel_will_not_copy;
 
 static uintptr_t absolute(const int32_t *relative) {
@@ -94,7 +94,7 @@ static bool copy_guarded(uintptr_t address, unsigned char *destination, size_t s
     return true;
 }
 
-size_t peek_bytes(uintptr_t address, void *destination, size_t size) {
+HOT_CODE size_t peek_bytes(uintptr_t address, void *destination, size_t size) {
     size_t done = 0;
     while (done < size) {
         uintptr_t from = address + done;

@@ -27,7 +27,7 @@ static inline site_id find_site(struct sites *sites, site_id callee, uintptr_t k
     return LIKELY(sites->site[id].key == key) ? id : guess_site(sites, callee, key, true);
 }
 
-void pass_familiar_java_frames(struct walk *walk) {
+HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
     if (!walk_has_plain_stack(walk) || !walk->vm)
         return;
     struct sites *sites = walk->sites;
@@ -74,7 +74,7 @@ void pass_familiar_java_frames(struct walk *walk) {
     walk->last_site = callee;
 }
 
-void pass_familiar_native_frames(struct walk *walk) {
+HOT_CODE void pass_familiar_native_frames(struct walk *walk) {
     if (walk->request->java_only)
         return;
     struct sites *sites = walk->sites;

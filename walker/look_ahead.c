@@ -27,7 +27,7 @@ static inline uint64_t find_code_pointers(const struct walk *walk, uintptr_t rec
     return found;
 }
 
-bool walk_look_ahead(struct walk *walk) {
+HOT_CODE bool walk_look_ahead(struct walk *walk) {
     if (!walk_has_plain_stack(walk))
         return false;
     const struct sites *sites = walk->sites;

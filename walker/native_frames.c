@@ -156,7 +156,7 @@ static enum walk_end step_signal_frame(struct walk *walk) {
     return end == WALK_CONTINUES ? end : lose_native_callers(walk, end);
 }
 
-static enum walk_end unwind(struct walk *walk, const struct unwind_rule *rule) {
+HOT_CODE static enum walk_end unwind(struct walk *walk, const struct unwind_rule *rule) {
     const struct cpu *cpu = walk->walker->cpu;
     struct position caller = walk->at;
     enum walk_end end =
@@ -172,12 +172,12 @@ static enum walk_end unwind(struct walk *walk, const struct unwind_rule *rule) {
     return lose_native_callers(walk, end == WALK_ROOT ? WALK_BAD_STACK : end);
 }
 
-enum walk_end step_native(struct walk *walk, struct site *site) {
+HOT_CODE enum walk_end step_native(struct walk *walk, struct site *site) {
     enum walk_end end = emit_native(walk, site);
     return LIKELY(end == WALK_CONTINUES) ? unwind(walk, &site->rule) : end;
 }
 
-enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf) {
+HOT_CODE enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf) {
     walk->sites->header.leaf = leaf->address;
     enum walk_end end = walk_emit_id(walk, SITE_OF_LEAF);
     return LIKELY(end == WALK_CONTINUES) ? unwind(walk, &leaf->rule) : end;

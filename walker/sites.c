@@ -29,7 +29,7 @@ static void start_afresh(struct sites *sites) {
     sites_init(sites);
 }
 
-void sites_begin_walk(struct sites *sites, bool wants_lines) {
+HOT_CODE void sites_begin_walk(struct sites *sites, bool wants_lines) {
     bool is_full = sites->site_count > SITE_LIMIT - SPARE_SITES ||
                    sites->method_count > METHOD_LIMIT - SPARE_METHODS ||
                    sites->reader_bytes > READER_BUDGET ||
@@ -44,7 +44,7 @@ void sites_begin_walk(struct sites *sites, bool wants_lines) {
     }
 }
 
-method_id *sites_method_slot(struct sites *sites, uintptr_t address) {
+HOT_CODE method_id *sites_method_slot(struct sites *sites, uintptr_t address) {
     for (size_t at = hash_word(address);; at++) {
         method_id *slot = &sites->method_index[at % COUNT_OF(sites->method_index)];
         if (*slot == NO_ID || sites->method[*slot].address == address)
@@ -52,7 +52,7 @@ method_id *sites_method_slot(struct sites *sites, uintptr_t address) {
     }
 }
 
-void *sites_draft(struct sites *sites, size_t size) {
+HOT_CODE void *sites_draft(struct sites *sites, size_t size) {
     size_t start = sites->header.definitions_size + sizeof(struct definition);
     bool fits = size <= UINT16_MAX && start + size <= DEFINITIONS_CAPACITY;
     return fits ? sites->definitions + start : NULL;
@@ -68,8 +68,8 @@ static void keep_draft(struct sites *sites, struct definition definition) {
                                : (size_t)definition.size + READER_BYTES_EACH;
 }
 
-struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
-                       struct definition definition) {
+HOT_CODE struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
+                                struct definition definition) {
     if (sites->site_count == SITE_LIMIT || !sites_draft(sites, definition.size))
         return NULL;
     keep_draft(sites, definition);
@@ -93,7 +93,7 @@ method_id sites_add_method(struct sites *sites, struct known_method method,
     return *slot;
 }
 
-void site_set_witness(struct site *site, uintptr_t address, uint32_t witness) {
+HOT_CODE void site_set_witness(struct site *site, uintptr_t address, uint32_t witness) {
     if (address == 0)
         return;
     intptr_t distance = (intptr_t)(address - site_address(site));

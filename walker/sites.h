@@ -111,7 +111,12 @@ static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
     }
 }
 
-/* The same for methods. */
+/* The same two for methods. */
+static inline const method_id *sites_first_method_slot(const struct sites *sites,
+                                                       uintptr_t address) {
+    return &sites->method_index[hash_word(address) % COUNT_OF(sites->method_index)];
+}
+
 method_id *sites_method_slot(struct sites *sites, uintptr_t address);
 
 /* Room for a definition's content of up to `size` bytes. NULL if there is none. */

@@ -67,6 +67,7 @@ struct walker {
     uint32_t modules_stamp;
     struct pinned_module jvm;
     uintptr_t process_entry;
+    bool has_asked_for_huge_page, may_have_huge_page; /* the background thread's */
     struct sites sites;
 
     site_id trace[WALK_DEPTH_LIMIT + 2];

@@ -26,7 +26,7 @@ static inline bool site_holds(struct walk *walk, const struct site *site) {
             peek8(hotspot_block_flag(walk->vm, witness)));
 }
 
-static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {
+HOT_CODE static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {
     if (walk_is_in_code_cache(walk, walk->at.pc))
         return generated_site_define(walk, key, site);
     return native_site_define(walk, key, site);
@@ -123,7 +123,8 @@ static void finish_trace(struct walk *walk, enum walk_end end, struct trace *tra
     trace->size = trace->pieces[0].size + trace->pieces[1].size + trace->pieces[2].size;
 }
 
-void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace) {
+HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *request,
+                          struct trace *trace) {
     struct walk walk = {
         .at = position_of_registers(walker->cpu, request->registers),
         .arrival = ARRIVED_BY_INTERRUPT,
@@ -156,7 +157,7 @@ void walker_walk(struct walker *walker, const struct walk_request *request, stru
     finish_trace(&walk, end, trace);
 }
 
-void walker_trace_delivered(struct walker *walker) {
+HOT_CODE void walker_trace_delivered(struct walker *walker) {
     walker->sites.header.definitions_size = 0;
     walker->sites.header.flags = 0;
 }

@@ -2,14 +2,38 @@
 #include "walker/hotspot/layout.h"
 #include "walker/walk.h"
 
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    SITES_WORTH_A_HUGE_PAGE = 1024,
+};
+_Static_assert(sizeof(struct walker) <= HUGE_PAGE, "a walker fits in one huge page");
+
+static void *map_aligned(void) {
+    char *start = mmap(NULL, 2 * (size_t)HUGE_PAGE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    size_t before = align_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+    if (before > 0)
+        munmap(start, before);
+    munmap(start + before + HUGE_PAGE, HUGE_PAGE - before);
+    madvise(start + before, HUGE_PAGE, MADV_NOHUGEPAGE);
+    return start + before;
+}
 
 struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
                           const struct hotspot *hotspot) {
-    struct walker *walker = mmap(NULL, sizeof *walker, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (walker == MAP_FAILED)
+    struct walker *walker = map_aligned();
+    if (!walker)
         return NULL;
     walker->cpu = cpu;
     walker->modules = modules;
@@ -23,10 +47,35 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
 
 void walker_free(struct walker *walker) {
     if (walker)
-        munmap(walker, sizeof *walker);
+        munmap(walker, HUGE_PAGE);
+}
+
+/* MADV_COLLAPSE would override an administrator who has turned them off. */
+static bool allows_huge_pages(void) {
+    char setting[64] = "";
+    int file = open("/sys/kernel/mm/transparent_hugepage/enabled", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_read = read(file, setting, sizeof setting - 1) > 0;
+    close(file);
+    return is_read && !strstr(setting, "[never]");
+}
+
+void walker_tend(struct walker *walker) {
+    if (walker->has_asked_for_huge_page ||
+        __atomic_load_n(&walker->sites.site_count, __ATOMIC_RELAXED) < SITES_WORTH_A_HUGE_PAGE)
+        return;
+    walker->has_asked_for_huge_page = true;
+    walker->may_have_huge_page =
+        allows_huge_pages() && madvise(walker, HUGE_PAGE, MADV_HUGEPAGE) == 0;
+    /* Before Linux 6.1 this fails, and the kernel gets round to it by itself. */
+    if (walker->may_have_huge_page)
+        madvise(walker, HUGE_PAGE, MADV_COLLAPSE);
 }
 
 size_t walker_memory(const struct walker *walker) {
+    if (walker->may_have_huge_page)
+        return HUGE_PAGE;
     size_t tables = sites_memory(&walker->sites);
     return tables == 0 ? 0 : tables + sizeof walker->follower + SLICES_CAPACITY;
 }

@@ -2,7 +2,7 @@
 #include "agent/capture.h"
 #include "agent/events/labels.h"
 
-READ_BY_EVERY_SAMPLE struct label_store label_store;
+HOT_DATA struct label_store label_store;
 _Alignas(CACHE_LINE) _Atomic uint64_t label_buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
 
 static uint32_t block_of_virtual_thread(const struct thread *carrier) {
@@ -18,7 +18,7 @@ static uint32_t block_of_virtual_thread(const struct thread *carrier) {
     return 0;
 }
 
-const char *labels_current(const struct thread *thread, uint16_t *size) {
+HOT_CODE const char *labels_current(const struct thread *thread, uint16_t *size) {
     const struct label_block *blocks = label_store.blocks;
     *size = 0;
     if (LIKELY(!blocks))

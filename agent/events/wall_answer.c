@@ -16,7 +16,7 @@ static const char *state_of(const struct thread *thread, bool was_waiting) {
     return is_blocked ? STATE_BLOCKED : STATE_IN_SYSTEM_CALL;
 }
 
-bool wall_answer(struct thread *thread, void *ucontext) {
+HOT_CODE bool wall_answer(struct thread *thread, void *ucontext) {
     struct wall_exchange *wall = &thread->wall;
     /* A request that is left standing grows, and is sent again. */
     bool is_due = wall->request && !pacing_is_resting(&thread->pacing);

@@ -211,7 +211,7 @@ static enum skim_stop transfer_control(const uint8_t *at, struct skim *skim) {
     }
 }
 
-enum skim_stop x86_64_skim(const uint8_t *bytes, size_t size, struct skim *skim) {
+HOT_CODE enum skim_stop x86_64_skim(const uint8_t *bytes, size_t size, struct skim *skim) {
     enum {
         CALL_IN_LAST_GROUP = 2
     };

@@ -2,6 +2,7 @@
 
 enum {
     MOST_HEAPS = 8,
+    FETCHED_PARTS = 8,
     FREE_SEGMENT = 0xff,
     MOST_SEGMENT_HOPS = 1 << 16
 };
@@ -12,7 +13,7 @@ static bool heap_holds(const struct code_layout *code, uintptr_t heap, uintptr_t
 }
 
 /* 0 past the last. Until the JVM has made its code cache, there are no heaps. */
-static uintptr_t heap_at(const struct code_layout *code, size_t index) {
+HOT_CODE static uintptr_t heap_at(const struct code_layout *code, size_t index) {
     if (code->single_heap)
         return index == 0 ? peek64(code->single_heap) : 0;
     uintptr_t array = peek64(code->heaps);
@@ -21,7 +22,7 @@ static uintptr_t heap_at(const struct code_layout *code, size_t index) {
     return peek64(peek64(array + code->array_data) + index * sizeof(uintptr_t));
 }
 
-static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
+HOT_CODE static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
     uintptr_t heap;
     for (size_t i = 0; (heap = heap_at(code, i)) && !heap_holds(code, heap, pc); i++) {
     }
@@ -39,7 +40,7 @@ void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *hi
     }
 }
 
-bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
+HOT_CODE bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
     return find_heap(&vm->code, pc) != 0;
 }
 
@@ -101,7 +102,7 @@ static void read_name(uintptr_t name, struct blob *blob) {
     blob->kind = kind_named(blob->name);
 }
 
-bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
+HOT_CODE bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
     const struct code_layout *code = &vm->code;
     uintptr_t heap = find_heap(code, pc);
     uintptr_t block = heap ? find_block(code, heap, pc) : 0;
@@ -115,19 +116,20 @@ bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
     return pc > blob->start && pc <= blob->end;
 }
 
-uintptr_t blob_part(const struct blob *blob, struct blob_part part) {
+HOT_CODE uintptr_t blob_part(const struct blob *blob, struct blob_part part) {
     uintptr_t base = part.base == ABSENT ? blob->start : peek64(blob->start + part.base);
     return part.offset == ABSENT ? base : base + (int32_t)peek32(blob->start + part.offset);
 }
 
-bool blob_is_deopt_handler(const struct hotspot *vm, const struct blob *blob, uintptr_t pc) {
+HOT_CODE bool blob_is_deopt_handler(const struct hotspot *vm, const struct blob *blob,
+                                    uintptr_t pc) {
     return blob->kind == BLOB_COMPILED &&
            (pc == blob_part(blob, vm->code.deopt_handler) ||
             pc == blob_part(blob, vm->code.deopt_method_handle_handler));
 }
 
-bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc,
-                 struct scope_reader *reader) {
+HOT_CODE bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc,
+                          struct scope_reader *reader) {
     const struct code_layout *code = &vm->code;
     *reader = (struct scope_reader){0};
     if (blob->kind != BLOB_COMPILED)
@@ -136,6 +138,12 @@ bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc
     uintptr_t end = blob_part(blob, code->pc_descriptions_end);
     int32_t offset = (int32_t)(pc - blob_part(blob, code->code));
     size_t count = end > first ? (end - first) / code->pc_description_size : 0;
+    reader->scopes = blob_part(blob, code->scopes);
+    reader->metadata = blob_part(blob, code->metadata);
+    __builtin_prefetch((const void *)reader->metadata);
+    /* The places of the search's first steps are known, so their misses can overlap. */
+    for (size_t part = 1; part < FETCHED_PARTS; part++)
+        __builtin_prefetch((const void *)(first + (end - first) * part / FETCHED_PARTS));
     size_t low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -148,14 +156,12 @@ bool scopes_open(const struct hotspot *vm, const struct blob *blob, uintptr_t pc
     if (low == count)
         return false;
     uintptr_t description = first + low * code->pc_description_size;
-    reader->scopes = blob_part(blob, code->scopes);
-    reader->metadata = blob_part(blob, code->metadata);
     reader->next = peek32(description + code->pc_description_scope);
     return reader->next != 0 &&
            (int32_t)peek32(description + code->pc_description_offset) == offset;
 }
 
-uint32_t read_unsigned5(const struct hotspot *vm, uintptr_t *address) {
+HOT_CODE uint32_t read_unsigned5(const struct hotspot *vm, uintptr_t *address) {
     enum {
         LONGEST = 5,
         FIRST_HIGH_BYTE = 192,
@@ -171,8 +177,8 @@ uint32_t read_unsigned5(const struct hotspot *vm, uintptr_t *address) {
     return value;
 }
 
-bool scopes_next(const struct hotspot *vm, struct scope_reader *reader, uintptr_t *method,
-                 int32_t *bytecode_index) {
+HOT_CODE bool scopes_next(const struct hotspot *vm, struct scope_reader *reader, uintptr_t *method,
+                          int32_t *bytecode_index) {
     if (reader->next == 0)
         return false;
     uintptr_t address = reader->scopes + reader->next;

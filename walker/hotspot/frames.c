@@ -26,7 +26,7 @@ static void find_interpreter(struct walk *walk) {
     }
 }
 
-void hotspot_begin_walk(struct walk *walk) {
+HOT_CODE void hotspot_begin_walk(struct walk *walk) {
     const struct hotspot *vm = walk->vm;
     struct walker *walker = walk->walker;
     walk->interpreter_low = walker->interpreter_low;
@@ -43,7 +43,7 @@ bool hotspot_may_be_in_java(const struct walk *walk) {
            (int32_t)peek32(thread + walk->vm->thread.state) == walk->vm->thread.in_java;
 }
 
-enum walk_end step_to_anchor(struct walk *walk) {
+HOT_CODE enum walk_end step_to_anchor(struct walk *walk) {
     struct position java = {walk->anchor.pc, walk->anchor.sp, walk->anchor.fp};
     walk->anchor.sp = 0;
     /* With no pc, the anchor relies on the return address that the call pushed. */
@@ -104,7 +104,7 @@ static enum walk_end leave_java(struct walk *walk, struct anchor anchor, bool an
     return walk_pop_frame(walk, slot_address(walk->at.fp, SLOT_CALLER_SP), ARRIVED_BY_OTHER_CALL);
 }
 
-enum walk_end step_call_stub(struct walk *walk) {
+HOT_CODE enum walk_end step_call_stub(struct walk *walk) {
     const struct hotspot *vm = walk->vm;
     uintptr_t wrapper;
     if (!stack_read(&walk->stack, slot_address(walk->at.fp, vm->cpu->hotspot.call_wrapper_slot),

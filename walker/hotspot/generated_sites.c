@@ -3,11 +3,18 @@
 #include "walker/hotspot/methods.h"
 
 enum {
-    HIGHEST_C1_LEVEL = 3
+    HIGHEST_C1_LEVEL = 3,
+    SCOPES_AT_ONCE = 8,
 };
 
-static enum walk_end add_java_site(struct walk *walk, uintptr_t key, enum site_kind kind,
-                                   enum frame_kind frame_kind, size_t count, struct site **site) {
+struct raw_scope {
+    uintptr_t method;
+    int32_t bytecode_index;
+};
+
+HOT_CODE static enum walk_end add_java_site(struct walk *walk, uintptr_t key, enum site_kind kind,
+                                            enum frame_kind frame_kind, size_t count,
+                                            struct site **site) {
     size_t size = count * sizeof(struct scope);
     void *draft = sites_draft(walk->sites, size);
     if (!draft)
@@ -27,19 +34,37 @@ static enum walk_end read_scope(struct walk *walk, uintptr_t method, int32_t byt
     return end;
 }
 
+/* Each method takes two cache misses to look up, so several are fetched together. */
+static size_t read_raw_scopes(const struct walk *walk, struct scope_reader *reader,
+                              struct raw_scope raw[SCOPES_AT_ONCE]) {
+    const method_id *slots[SCOPES_AT_ONCE];
+    size_t count = 0;
+    for (; count < SCOPES_AT_ONCE &&
+           scopes_next(walk->vm, reader, &raw[count].method, &raw[count].bytecode_index);
+         count++)
+        __builtin_prefetch(slots[count] = sites_first_method_slot(walk->sites, raw[count].method));
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&walk->sites->method[*slots[i]]);
+    return count;
+}
+
 static enum walk_end read_scopes(struct walk *walk, const struct blob *blob, size_t *count) {
     struct scope *scopes = walk->walker->scopes;
     uintptr_t compiled = peek64(blob->start + walk->vm->code.method);
     struct scope_reader reader;
     scopes_open(walk->vm, blob, walk->at.pc, &reader);
-    uintptr_t method;
-    int32_t index;
-    for (*count = 0; scopes_next(walk->vm, &reader, &method, &index); ++*count) {
-        if (*count == COUNT_OF(walk->walker->scopes))
+    struct raw_scope raw[SCOPES_AT_ONCE];
+    *count = 0;
+    while (reader.next != 0) {
+        size_t found = read_raw_scopes(walk, &reader, raw);
+        if (*count + found > COUNT_OF(walk->walker->scopes))
             return WALK_BAD_METADATA;
-        enum walk_end end = read_scope(walk, method, index, &scopes[*count]);
-        if (end != WALK_CONTINUES)
-            return end;
+        for (size_t i = 0; i < found; i++) {
+            enum walk_end end =
+                read_scope(walk, raw[i].method, raw[i].bytecode_index, &scopes[(*count)++]);
+            if (end != WALK_CONTINUES)
+                return end;
+        }
     }
     if (*count > 0)
         return WALK_CONTINUES;
@@ -113,7 +138,7 @@ static enum walk_end define_stub(struct walk *walk, uintptr_t key, const struct 
     return WALK_CONTINUES;
 }
 
-enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site) {
+HOT_CODE enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site) {
     struct blob blob;
     if (!blob_find(walk->vm, walk->at.pc, &blob))
         return WALK_UNKNOWN_CODE;

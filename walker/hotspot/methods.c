@@ -154,7 +154,7 @@ static enum walk_end define(struct walk *walk, uintptr_t method, method_id *id) 
     return *id == NO_ID ? WALK_OVERLOADED : WALK_CONTINUES;
 }
 
-enum walk_end method_intern(struct walk *walk, uintptr_t method, method_id *id) {
+HOT_CODE enum walk_end method_intern(struct walk *walk, uintptr_t method, method_id *id) {
     *id = *sites_method_slot(walk->sites, method);
     return *id != NO_ID && method_holds(walk, *id, method) ? WALK_CONTINUES
                                                            : define(walk, method, id);

@@ -24,8 +24,8 @@ static uintptr_t skim_to_known_frame(const struct walk *walk, const struct blob 
     return 0;
 }
 
-bool skim_to_caller(const struct walk *walk, const struct blob *blob, struct position *caller,
-                    bool *keeps_record) {
+HOT_CODE bool skim_to_caller(const struct walk *walk, const struct blob *blob,
+                             struct position *caller, bool *keeps_record) {
     if (!walk->walker->cpu->skim || blob->kind != BLOB_COMPILED ||
         blob->frame_size < FRAME_RECORD_SIZE)
         return false;

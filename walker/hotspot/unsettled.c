@@ -95,8 +95,8 @@ static bool jumps_onward(struct search *search, const struct follower *follower)
 }
 
 /* Frames that are found by their fp may see their sp end up lower than it is now. */
-static enum walk_end move_to_caller(struct walk *walk, struct position caller,
-                                    enum arrival arrival) {
+HOT_CODE static enum walk_end move_to_caller(struct walk *walk, struct position caller,
+                                             enum arrival arrival) {
     if (walk_is_in_interpreter(walk, caller.pc) ||
         caller.pc == peek64(walk->vm->interpreter.call_stub_return))
         caller.sp = larger(caller.sp, walk->at.sp);
@@ -266,7 +266,7 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
     return walk->anchor.sp != 0 && walk->anchor.pc != 0 ? step_to_anchor(walk) : WALK_UNKNOWN_FRAME;
 }
 
-enum walk_end step_unsettled(struct walk *walk, struct site *site) {
+HOT_CODE enum walk_end step_unsettled(struct walk *walk, struct site *site) {
     if (LIKELY(site->flags & SITE_FRAME_IS_PLAIN)) {
         walk->anchor.sp = 0;
         return step_compiled(walk, site);

@@ -46,8 +46,8 @@ enum native_lookup modules_lookup(struct modules *modules, uintptr_t pc, struct 
     return result;
 }
 
-bool pinned_module_lookup(const struct pinned_module *module, uintptr_t pc,
-                          struct native_site *site) {
+HOT_CODE bool pinned_module_lookup(const struct pinned_module *module, uintptr_t pc,
+                                   struct native_site *site) {
     size_t offset = pc - module->code_start;
     const struct piece *piece =
         atomic_load_explicit(&module->pieces[offset / PIECE_SIZE], memory_order_acquire);

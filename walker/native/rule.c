@@ -84,9 +84,9 @@ static inline uintptr_t find_frame_pointer(const struct step *step,
     return slot < at->sp ? at->fp : 0;
 }
 
-enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
-                          const struct stack_memory *stack, const struct registers *leaf,
-                          struct position *at) {
+HOT_CODE enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
+                                   const struct stack_memory *stack, const struct registers *leaf,
+                                   struct position *at) {
     struct step step = {.cpu = cpu, .stack = stack, .leaf = leaf, .at = at};
     uintptr_t pc = 0;
     enum walk_end end = find_base(&step, rule);
