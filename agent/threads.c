@@ -289,6 +289,17 @@ bool threads_has_ended(pid_t tid) {
     return syscall(SYS_tgkill, list.pid, tid, 0) != 0 && errno == ESRCH;
 }
 
+/* A listing can skip threads while others end, so absence from it proves nothing. */
+static void drop_ended(void) {
+    for (struct thread *thread = NULL; (thread = thread_after(thread));) {
+        if (thread->announces_exit)
+            continue;
+        if (own_thread_is(thread->tid) ||
+            (thread->last_scan != list.scan && threads_has_ended(thread->tid)))
+            remove_thread(thread);
+    }
+}
+
 bool threads_scan(void) {
     if (!threads_try_lock())
         return false;
@@ -299,24 +310,28 @@ bool threads_scan(void) {
     if (folder)
         closedir(folder);
 
-    /* A listing can skip threads while others end, so absence from it proves nothing. */
-    for (struct thread *thread = NULL; (thread = thread_after(thread));) {
-        if (thread->announces_exit)
-            continue;
-        if (own_thread_is(thread->tid) ||
-            (thread->last_scan != list.scan && threads_has_ended(thread->tid)))
-            remove_thread(thread);
-    }
+    drop_ended();
     threads_unlock();
     return true;
 }
 
-bool threads_count_is_right(void) {
+static bool count_is_right(void) {
     size_t known = list.count;
     for (size_t i = 0; i < OWN_THREAD_LIMIT; i++)
         known += own_thread_ids[i] != 0;
     struct stat folder;
     return stat(TASK_FOLDER, &folder) == 0 && folder.st_nlink == known + 2;
+}
+
+bool threads_are_all_known(void) {
+    if (count_is_right())
+        return true;
+    if (!threads_try_lock())
+        return false;
+    list.scan++;
+    drop_ended();
+    threads_unlock();
+    return count_is_right();
 }
 
 size_t threads_count(void) {

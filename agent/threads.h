@@ -36,8 +36,9 @@ struct thread *threads_keep_current(void);
  * False if the list stayed locked. */
 bool threads_scan(void);
 
-/* Much cheaper than a scan: whether the kernel has as many threads as we know of. */
-bool threads_count_is_right(void);
+/* Much cheaper than a scan: whether the kernel has as many threads as we know of, once those that
+ * have ended are dropped. */
+bool threads_are_all_known(void);
 
 bool threads_has_ended(pid_t tid);
 

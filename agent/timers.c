@@ -312,7 +312,7 @@ static void scan_if_due(int64_t now) {
     if (!watch.wants_scan && now >= watch.next_census) {
         watch.next_census = now + CENSUS_PERIOD;
         watch.wants_scan =
-            !threads_count_is_right() || (!process_timer.stands_in && now >= watch.latest_scan);
+            !threads_are_all_known() || (!process_timer.stands_in && now >= watch.latest_scan);
     }
     if (!watch.wants_scan || now < watch.earliest_scan)
         return;

@@ -14,21 +14,30 @@ static inline bool frame_is_within(struct position at, uintptr_t high) {
            at.fp >= at.sp + -SLOT_METHOD * sizeof at.fp;
 }
 
-/* After looking ahead, a wrong last caller would be the only miss left. */
-static inline site_id guess_site(struct sites *sites, site_id callee, uintptr_t key,
-                                 bool has_looked_ahead) {
-    if (!has_looked_ahead)
-        return sites->site[callee].last_caller;
-    return sites->site[callee].last_caller = *sites_slot(sites, key);
-}
-
-static inline site_id find_site(struct sites *sites, site_id callee, uintptr_t key) {
-    site_id id = sites->site[callee].last_caller;
-    return LIKELY(sites->site[id].key == key) ? id : guess_site(sites, callee, key, true);
+/* Looking ahead pays only in a stack that keeps departing from the way that it went last time.
+ * After it, a wrong last caller would be the only miss left. */
+static inline site_id find_compiled(struct walk *walk, site_id callee, struct position at) {
+    enum {
+        SURPRISES_WORTH_A_LOOK = 2
+    };
+    struct sites *sites = walk->sites;
+    if (sites->site[callee].key == at.pc)
+        return callee;
+    if (at.sp >= walk->looked_ahead_to) {
+        site_id id = sites->site[callee].last_caller;
+        if (LIKELY(sites->site[id].key == at.pc))
+            return id;
+        if (id == NO_ID || walk->surprises == SURPRISES_WORTH_A_LOOK)
+            walk_look_ahead(walk, at.sp);
+        else
+            walk->surprises++;
+    }
+    return sites_find_new_caller(sites, callee, at.pc);
 }
 
 HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
-    if (!walk_has_plain_stack(walk) || !walk->vm)
+    if (!walk->stack.is_mapped || walk->stack.bias != 0 ||
+        !stack_holds(&walk->stack, walk->at.sp) || !walk->vm)
         return;
     struct sites *sites = walk->sites;
     const uintptr_t high = walk->stack.high;
@@ -40,7 +49,7 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
     for (site_id id; depth < walk->max_depth; walk->trace[depth++] = callee = id) {
         uintptr_t record, caller_sp;
         if (LIKELY(!walk_is_in_interpreter(walk, at.pc))) {
-            id = guess_site(sites, callee, at.pc, at.sp < walk->looked_ahead_to);
+            id = find_compiled(walk, callee, at);
             const struct site *site = &sites->site[id];
             uintptr_t witness = at.pc + (uintptr_t)(intptr_t)site->witness_distance;
             /* A site that calls itself has just been checked. */
@@ -58,7 +67,7 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
             record = at.fp;
             uintptr_t key = word_at(record, SLOT_METHOD) | KEY_INTERPRETED;
             uintptr_t sender_sp = word_at(record, SLOT_SENDER_SP);
-            id = find_site(sites, callee, key);
+            id = sites_find_caller(sites, callee, key);
             if (UNLIKELY(!(sites->site[id].flags & SITE_METHOD_IS_PERMANENT) || sender_sp > high ||
                          sender_sp % sizeof sender_sp != 0))
                 break;
@@ -82,7 +91,7 @@ HOT_CODE void pass_familiar_native_frames(struct walk *walk) {
     uint32_t depth = walk->depth;
     site_id callee = walk->last_site;
     for (site_id id; depth < walk->max_depth; walk->trace[depth++] = callee = id) {
-        id = find_site(sites, callee, at.pc);
+        id = sites_find_caller(sites, callee, at.pc);
         struct position caller = {.sp = at.fp + FRAME_RECORD_SIZE};
         if (UNLIKELY(
                 !(sites->site[id].flags & SITE_ENDS_AT_FP) || at.fp < at.sp ||

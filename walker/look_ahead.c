@@ -27,14 +27,14 @@ static inline uint64_t find_code_pointers(const struct walk *walk, uintptr_t rec
     return found;
 }
 
-HOT_CODE bool walk_look_ahead(struct walk *walk) {
-    if (!walk_has_plain_stack(walk))
-        return false;
+HOT_CODE void walk_look_ahead(struct walk *walk, uintptr_t sp) {
     const struct sites *sites = walk->sites;
     const site_id *slots[MOST_GUESSES];
     size_t count = 0;
-    uintptr_t record = align_up(walk->at.sp, FRAME_ALIGNMENT);
-    size_t left = smaller((walk->stack.high - record) / FRAME_ALIGNMENT, MOST_PLACES);
+    uintptr_t record = align_up(sp, FRAME_ALIGNMENT);
+    size_t left = record < walk->stack.high
+                      ? smaller((walk->stack.high - record) / FRAME_ALIGNMENT, MOST_PLACES)
+                      : 0;
     while (left > 0 && count < MOST_GUESSES) {
         size_t places = smaller(left, PLACES_AT_ONCE);
         for (uint64_t found = find_code_pointers(walk, record, places);
@@ -49,5 +49,4 @@ HOT_CODE bool walk_look_ahead(struct walk *walk) {
     for (size_t i = 0; i < count; i++)
         __builtin_prefetch(&sites->site[*slots[i]]);
     walk->looked_ahead_to = record;
-    return record > walk->at.sp;
 }

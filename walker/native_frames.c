@@ -129,8 +129,7 @@ static bool defer_to_next_link(struct walk *walk) {
     /* Where calls use a link register, the fp does not tell where its frame ends. */
     if (walker->cpu->lr != NO_REGISTER || walk->request->java_only ||
         walk->short_slices == MOST_SLICES || walk->depth == walk->max_depth ||
-        fp - walk->at.sp > LONGEST_SLICE || (walk->anchor.sp != 0 && link.sp >= walk->anchor.sp) ||
-        !pinned_module_holds(&walker->jvm, walk->at.pc) ||
+        fp - walk->at.sp > LONGEST_SLICE || !pinned_module_holds(&walker->jvm, walk->at.pc) ||
         !stack_read(&walk->stack, slot_address(fp, SLOT_CALLER_FP), &link.fp) ||
         !stack_read(&walk->stack, slot_address(fp, SLOT_RETURN_ADDRESS), &link.pc) ||
         !pinned_module_holds(&walker->jvm, link.pc) || !keep_slice(walk, link))
@@ -212,7 +211,9 @@ enum walk_end step_native_pending(struct walk *walk, struct site *site) {
         return step_native_without_rule(walk, site);
     /* The rules of a library that can be unloaded have to be read before that. */
     walk->awaits_rules |= site->witness_distance != 0;
-    if (walk->anchor.sp != 0 || !hotspot_may_be_in_java(walk))
+    if (walk->anchor.sp != 0)
+        return defer(walk);
+    if (!hotspot_may_be_in_java(walk))
         return defer_to_next_link(walk) ? WALK_CONTINUES : defer(walk);
     /* Without an anchor, the Java frames below can be reached only now. */
     struct position caller;

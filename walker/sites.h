@@ -26,7 +26,8 @@ enum site_flag {
     SITE_CONTINUATION_FLAGS = SITE_ENTERS_CONTINUATION | SITE_FREEZES_CONTINUATION,
     SITE_METHOD_IS_PERMANENT = 16,
     SITE_IS_ORDINARY_CALL = 32, /* in a compiled method: popping its frame is all there is to do */
-    SITE_ENDS_AT_FP = 64, /* a call in native code that stays, with a frame record at its fp */
+    SITE_ENDS_AT_FP = 64,    /* a call in native code that stays, with a frame record at its fp */
+    SITE_HAS_NO_FRAME = 128, /* if interrupted here, only the return address has been pushed */
 };
 
 /* A key is a return address, or one of these tags on some other address. */
@@ -111,7 +112,18 @@ static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
     }
 }
 
-/* The same two for methods. */
+/* Looks `key` up, and notes it as the last caller of `callee`. NO_ID if it is new. */
+static inline site_id sites_find_new_caller(struct sites *sites, site_id callee, uintptr_t key) {
+    return sites->site[callee].last_caller = *sites_slot(sites, key);
+}
+
+/* The same, but tries the last caller first. */
+static inline site_id sites_find_caller(struct sites *sites, site_id callee, uintptr_t key) {
+    site_id id = sites->site[callee].last_caller;
+    return LIKELY(sites->site[id].key == key) ? id : sites_find_new_caller(sites, callee, key);
+}
+
+/* For methods, as sites_first_slot() and sites_slot(). */
 static inline const method_id *sites_first_method_slot(const struct sites *sites,
                                                        uintptr_t address) {
     return &sites->method_index[hash_word(address) % COUNT_OF(sites->method_index)];

@@ -28,6 +28,7 @@ struct walk {
     uint32_t depth;
     uint32_t max_depth;
     site_id last_site;
+    uint8_t surprises;         /* callers that were not the last ones */
     uintptr_t looked_ahead_to; /* the sites of frames below this address are on their way */
 
     struct sites *sites;
@@ -91,22 +92,16 @@ static inline enum walk_end walk_emit(struct walk *walk, const struct site *site
     return walk_emit_id(walk, sites_id(walk->sites, site));
 }
 
-/* Whether all from the current frame up can be read with plain loads. */
-static inline bool walk_has_plain_stack(const struct walk *walk) {
-    return walk->stack.is_mapped && walk->stack.bias == 0 && stack_holds(&walk->stack, walk->at.sp);
-}
-
-/* Has the CPU fetch the sites that the compiled callers of the current frame are likely to need.
- * False if it cannot. */
-bool walk_look_ahead(struct walk *walk);
+/* Has the CPU fetch the sites that compiled frames from `sp` up are likely to need. The stack must
+ * be readable with plain loads. */
+void walk_look_ahead(struct walk *walk, uintptr_t sp);
 
 /* The site that has `key`, which may be out of date, or NULL. */
 static inline struct site *walk_find_site(struct walk *walk, uintptr_t key) {
     struct sites *sites = walk->sites;
-    site_id id = *sites_slot(sites, key);
+    site_id id = sites_find_caller(sites, walk->last_site, key);
     if (id == NO_ID)
         return NULL;
-    sites->site[walk->last_site].last_caller = id;
     walk->last_site = id;
     return &sites->site[id];
 }

@@ -67,18 +67,9 @@ static enum walk_end step_at_call(struct walk *walk, struct site *site) {
     }
 }
 
-/* Looking ahead pays only where a stack departs from the way that it went last time. */
-static void pass_java_frames(struct walk *walk) {
-    pass_familiar_java_frames(walk);
-    while (walk->at.sp >= walk->looked_ahead_to && !walk_is_in_interpreter(walk, walk->at.pc) &&
-           walk->sites->site[walk->sites->site[walk->last_site].last_caller].key != walk->at.pc &&
-           walk_look_ahead(walk))
-        pass_familiar_java_frames(walk);
-}
-
 static enum walk_end step(struct walk *walk) {
     if (walk->arrival == ARRIVED_BY_JAVA_CALL)
-        pass_java_frames(walk);
+        pass_familiar_java_frames(walk);
     else if (walk->arrival == ARRIVED_BY_OTHER_CALL)
         pass_familiar_native_frames(walk);
     if (walk_is_in_interpreter(walk, walk->at.pc))

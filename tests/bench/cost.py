@@ -26,8 +26,8 @@ T = TypeVar("T")
 Row = list[str]
 
 HELLO_RUNS_PER_ROUND = 10
+SHORT_RUNS_PER_ROUND = 3
 IDLE_THREADS = 2000
-IDLE_WINDOW = 3  # seconds
 NOT_MEASURED = "-"
 
 # Each dimension's name, its argument of Runs.scaled(), the two values, and the other arguments.
@@ -58,9 +58,31 @@ def ratio_target(values: dict[Profiler, list[float]], limit: float) -> str:
     return verdict(f"≤ {limit:g}×", median(ratios(values[SAMPLER], values[PEER])) <= limit)
 
 
+Readings = dict[Profiler, list[Reading]]
+
+
+def overall(readings: list[Reading], share: Callable[[Reading], float]) -> float:
+    """In percent."""
+    return 100 * share(readings[-1] - readings[0])
+
+
+def shares(
+    title: str, readings: Readings, share: Callable[[Reading], float], target: str = ""
+) -> Row:
+    """Each cell is the whole run's figure, then the least and the greatest of its parts."""
+
+    def cell(of_one: list[Reading]) -> str:
+        parts = [overall(of_one[i : i + 2], share) for i in range(len(of_one) - 1)]
+        return f"{figure(overall(of_one, share))}% ({figure(min(parts))} to {figure(max(parts))})"
+
+    cells = [cell(readings[p]) if p in readings else NOT_MEASURED for p in (SAMPLER, PEER, JFR)]
+    ratio = ratios([overall(readings[SAMPLER], share)], [overall(readings[PEER], share)])
+    return [title, *cells, with_spread(ratio, "×") if ratio else NOT_MEASURED, target]
+
+
 class Bench:
-    def __init__(self, jvm: Jvm, rounds: int, window: int):
-        self.jvm, self.rounds, self.window = jvm, rounds, window
+    def __init__(self, jvm: Jvm, rounds: int, warm_up: int, windows: int):
+        self.jvm, self.rounds, self.warm_up, self.windows = jvm, rounds, warm_up, windows
 
     def in_turn(
         self, profilers: Sequence[Profiler], run: Callable[[Runs], T], rounds: int
@@ -72,8 +94,10 @@ class Bench:
                 results[profiler].append(run(Runs(self.jvm, profiler)))
         return results
 
-    def handler(self, where: str, run: Callable[[Runs], list[int]], limit: float) -> Iterator[Row]:
-        times = self.in_turn([SAMPLER, PEER], run, self.rounds)
+    def handler(
+        self, where: str, run: Callable[[Runs], list[int]], limit: float, repeats: int = 1
+    ) -> Iterator[Row]:
+        times = self.in_turn([SAMPLER, PEER], run, self.rounds * repeats)
         for name, percent in (("median", 50), ("99th percentile", 99)):
             values = {p: [percentile(ns, percent) / 1000 for ns in times[p]] for p in times}
             target = ratio_target(values, limit) if percent == 50 else ""
@@ -94,45 +118,45 @@ class Bench:
             title = f"{name} added to Hello's {figure(median(medians[NONE]))}{unit}"
             yield comparison(title, unit, added, ratio_target(added, limit))
 
-    def _windows(
+    def _readings(
         self, profilers: Sequence[Profiler], run: Callable[[Runs], list[Reading]]
-    ) -> dict[Profiler, list[Reading]]:
+    ) -> Readings:
         return {p: runs[0] for p, runs in self.in_turn(profilers, run, 1).items()}
 
     def steady_state(self, workload: Workload) -> Iterator[Row]:
         if not workload.runs_on(self.jvm):
             progress(f"skipped: {workload.name} does not run on {self.jvm.name}")
             return
-        windows = self._windows(
-            [SAMPLER, PEER, JFR], lambda runs: runs.steady_state(workload, self.window, self.rounds)
+        readings = self._readings(
+            [SAMPLER, PEER, JFR],
+            lambda runs: runs.steady_state(workload, self.warm_up, self.windows),
         )
 
-        def percent(part: str) -> dict[Profiler, list[float]]:
-            return {
-                p: [100 * getattr(w, part) / w.application for w in windows[p]] for p in windows
-            }
+        def of_application(part: str) -> Callable[[Reading], float]:
+            return lambda reading: float(getattr(reading, part) / reading.application)
 
-        total = percent("profiler")
-        ours = median(total[SAMPLER])
-        target = verdict("≤ 0.3% and < 1×", ours <= 0.3 and ours < median(total[PEER]))
-        yield comparison(f"All profiler CPU on {workload.name}", "%", total, target)
-        yield comparison(
-            "… in the handler", "%", {p: percent("handler")[p] for p in (SAMPLER, PEER)}
+        ours, peers = (overall(readings[p], of_application("profiler")) for p in (SAMPLER, PEER))
+        target = verdict("≤ 0.3% and < 1×", ours <= 0.3 and ours < peers)
+        yield shares(
+            f"All profiler CPU on {workload.name}", readings, of_application("profiler"), target
         )
-        yield comparison("… in the profiler's threads", "%", percent("own_threads"))
+        with_handler = {p: readings[p] for p in (SAMPLER, PEER)}
+        yield shares("… in delivering signals", with_handler, of_application("delivery"))
+        yield shares("… in the handler", with_handler, of_application("handler"))
+        yield shares("… in the profiler's threads", readings, of_application("own_threads"))
 
     def idle(self) -> Iterator[Row]:
-        windows = self._windows(
-            [NONE, SAMPLER, PEER, JFR],
-            lambda runs: runs.idle(IDLE_THREADS, IDLE_WINDOW, self.rounds),
+        readings = self._readings(
+            [SAMPLER, PEER, JFR], lambda runs: runs.idle(IDLE_THREADS, self.windows)
         )
-        own = {p: [100 * w.profiler / w.wall for w in windows[p]] for p in windows}
-        whole = {p: [100 * w.process / w.wall for w in windows[p]] for p in windows}
-        target = verdict("≤ 0.05%", median(own[SAMPLER]) <= 0.05)
-        yield comparison(
-            f"Profiler CPU with {IDLE_THREADS:,} idle threads, of a core", "%", own, target
-        )
-        yield comparison(f"… the whole JVM's, {figure(median(whole[NONE]))}% without", "%", whole)
+
+        def of_core(reading: Reading) -> float:
+            return reading.profiler / reading.wall
+
+        title = f"Profiler CPU with {IDLE_THREADS:,} idle threads, of a core"
+        target = verdict("≤ 0.05%", overall(readings[SAMPLER], of_core) <= 0.05)
+        yield shares(title, readings, of_core, target)
+        yield shares("… the whole JVM's", readings, lambda reading: reading.process / reading.wall)
 
     def scaling(self) -> Iterator[Row]:
         runs = Runs(self.jvm, SAMPLER)
@@ -172,10 +196,10 @@ class Bench:
 COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "handler-javac": lambda bench: bench.handler("on javac", Runs.handler_on_javac, 0.5),
     "handler-deep": lambda bench: bench.handler(
-        "at depth 1,000", lambda r: r.handler_at_depth(1000), 0.5
+        "at depth 1,000", lambda r: r.handler_at_depth(1000), 0.5, SHORT_RUNS_PER_ROUND
     ),
     "handler-shallow": lambda bench: bench.handler(
-        "at depth 10", lambda r: r.handler_at_depth(10), 1
+        "at depth 10", lambda r: r.handler_at_depth(10), 1, SHORT_RUNS_PER_ROUND
     ),
     "hello": Bench.hello,
     "steady-javac": lambda bench: bench.steady_state(JAVAC),
@@ -187,9 +211,8 @@ COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="figures behind each median")
-    parser.add_argument(
-        "--window", type=int, default=8, help="seconds between files in steady state"
-    )
+    parser.add_argument("--warm-up", type=int, default=60, help="seconds before steady state")
+    parser.add_argument("--windows", type=int, default=1, help="minutes of steady state to measure")
     arguments = parse_arguments(parser, [*COMPARISONS, "scaling"])
     async_profiler_library()
     for jvm in arguments.jvms if arguments.jdk else arguments.jvms[:1]:
@@ -197,7 +220,7 @@ def main() -> None:
             describe_machine([jvm]),
             f"Delivering a signal takes {signal_delivery_ns() / 1000:.1f} µs.",
         )
-        bench, rows = Bench(jvm, arguments.rounds, arguments.window), []
+        bench, rows = Bench(jvm, arguments.rounds, arguments.warm_up, arguments.windows), []
         for name in filter(arguments.names.__contains__, COMPARISONS):
             progress(f"measuring {name}")
             rows += list(COMPARISONS[name](bench))

@@ -12,7 +12,7 @@ from harness import native_library
 
 from .profilers import Profiler
 
-TIMINGS_HEADER = struct.Struct("=QQQQ")  # `struct timings` in handler_clock.c
+TIMINGS_HEADER = struct.Struct("=QQQQQ")  # `struct timings` in handler_clock.c
 TIMINGS_SIZE = 4 << 20
 
 
@@ -31,12 +31,17 @@ class Reading:
 
     wall: int
     signals: int
-    handler: int
+    timed_signals: int  # those whose handler was not preempted
+    timed_handler: int
     own_threads: int
     process: int
 
     def __sub__(self, earlier: "Reading") -> "Reading":
         return Reading(*(now - then for now, then in zip(astuple(self), astuple(earlier))))
+
+    @property
+    def handler(self) -> int:
+        return self.timed_handler * self.signals // max(self.timed_signals, 1)
 
     @property
     def delivery(self) -> int:
@@ -52,7 +57,7 @@ class Reading:
 
 
 class Meter:
-    """Start the JVM with `env`."""
+    """Start the JVM with `env` for handler_times(), or with `cpu_env` for read()."""
 
     def __init__(self, profiler: Profiler, folder: Path):
         self._profiler = profiler
@@ -63,6 +68,7 @@ class Meter:
             "HANDLER_CLOCK_FILE": str(self._timings),
             "HANDLER_CLOCK_THREADS": profiler.thread_prefix,
         }
+        self.cpu_env = {**self.env, "HANDLER_CLOCK_CPU": "1"}
 
     def handler_times(self) -> list[int]:
         """The nanoseconds that each sample took."""
@@ -72,11 +78,11 @@ class Meter:
 
     def read(self, pid: int) -> Reading:
         with open(self._timings, "rb") as timings:
-            calls, handler, ended_threads, _ = TIMINGS_HEADER.unpack(
+            calls, timed, handler, ended_threads, _ = TIMINGS_HEADER.unpack(
                 timings.read(TIMINGS_HEADER.size)
             )
         own_threads = ended_threads + self._own_cpu(pid)
-        return Reading(time.monotonic_ns(), calls, handler, own_threads, _process_cpu(pid))
+        return Reading(time.monotonic_ns(), calls, timed, handler, own_threads, _process_cpu(pid))
 
     def _own_cpu(self, pid: int) -> int:
         total = 0

@@ -14,6 +14,10 @@ from .meter import Meter, Reading
 from .profilers import Profiler
 from .workloads import FOREVER, Workload
 
+WINDOW = 60  # seconds, as by default
+PARTS_OF_WINDOW = 3
+IDLE_WARM_UP = 2
+
 
 @dataclass
 class Runs:
@@ -64,38 +68,35 @@ class Runs:
             result = subprocess.run(command, capture_output=True, text=True, check=True)
             return (time.perf_counter() - start) * 1000, int(result.stderr.split()[-1]) / 1024
 
-    def steady_state(self, workload: Workload, window: int, windows: int) -> list[Reading]:
-        """What each window cost, after one to warm up."""
+    def steady_state(self, workload: Workload, warm_up: int, windows: int) -> list[Reading]:
+        """Readings over whole windows, so that each file's cost counts once."""
         with self._metered() as (java, meter):
-            flags = self.profiler.continuous_flags(self.jvm, java.folder, window)
-            with workload.running(java, FOREVER, flags, env=meter.env) as process:
-                return _readings(meter, process.pid, window, window, windows)
+            flags = self.profiler.continuous_flags(self.jvm, java.folder, WINDOW)
+            with workload.running(java, FOREVER, flags, env=meter.cpu_env) as process:
+                return _readings(meter, process.pid, warm_up, windows)
 
-    def idle(self, threads: int, window: int, windows: int) -> list[Reading]:
+    def idle(self, threads: int, windows: int) -> list[Reading]:
         with self._metered() as (java, meter):
-            flags = [
-                f"-Didle={threads}",
-                *self.profiler.continuous_flags(self.jvm, java.folder, 60),
-            ]
-            process = java.start("Scale", flags=flags, env=meter.env)
+            flags = self.profiler.continuous_flags(self.jvm, java.folder, WINDOW)
+            process = java.start("Scale", flags=[f"-Didle={threads}", *flags], env=meter.cpu_env)
             process.wait_for_output("done")
-            return _readings(meter, process.pid, 2, window, windows)
+            return _readings(meter, process.pid, IDLE_WARM_UP, windows)
 
     def scaled(self, interval_ms: int = 10, **properties: int) -> tuple[Reading, list[int]]:
         """The cost of Scale.java's work, without its start, and its handler times."""
         with self._metered() as (java, meter):
             flags = [f"-D{name}={value}" for name, value in {"seconds": 2, **properties}.items()]
             flags += self.profiler.flags(self.jvm, java.folder, f"interval={interval_ms}ms")
-            process = java.start("Scale", flags=flags, env=meter.env)
+            process = java.start("Scale", flags=flags, env=meter.cpu_env)
             process.wait_for_output("working")
             start, earlier_samples = meter.read(process.pid), len(meter.handler_times())
             process.wait_for_output("done")
             return meter.read(process.pid) - start, meter.handler_times()[earlier_samples:]
 
 
-def _readings(meter: Meter, pid: int, warm_up: int, window: int, windows: int) -> list[Reading]:
+def _readings(meter: Meter, pid: int, warm_up: int, windows: int) -> list[Reading]:
     readings = []
-    for seconds in [warm_up, *[window] * windows]:
+    for seconds in [warm_up, *[WINDOW // PARTS_OF_WINDOW] * PARTS_OF_WINDOW * windows]:
         time.sleep(seconds)
         readings.append(meter.read(pid))
-    return [later - earlier for earlier, later in zip(readings, readings[1:])]
+    return readings

@@ -75,6 +75,7 @@ static enum blob_kind kind_named(const char *name) {
     } kinds[] = {
 
         {"native nmethod", BLOB_NATIVE_WRAPPER},
+        {"vtable chunks", BLOB_DISPATCH},
         {"DeoptimizationBlob", BLOB_DEOPTIMIZER},
         {"UncommonTrapBlob", BLOB_DEOPTIMIZER},
         {"I2C/C2I", BLOB_ADAPTER},

@@ -13,6 +13,7 @@ enum blob_kind {
     BLOB_SAFEPOINT,
     BLOB_UPCALL,
     BLOB_CONTINUATION_STUBS,
+    BLOB_DISPATCH, /* vtable and itable stubs */
     BLOB_OTHER,
 };
 

@@ -242,7 +242,7 @@ static bool anchor_is_in(const struct walk *walk, const struct blob *blob) {
     return walk->anchor.sp != 0 && pc > blob->start && pc <= blob->end;
 }
 
-static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *site,
+static enum walk_end step_unsettled_stub(struct walk *walk, struct site *site,
                                          const struct blob *blob) {
     enum walk_end end = walk_emit(walk, site);
     if (end != WALK_CONTINUES)
@@ -256,6 +256,9 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
         .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
     bool leaves_stub = follow_blob(&search, accept_in_stub);
     if (leaves_stub || walk_follow(walk, blob->start, blob->end, accept_runtime_call, &search)) {
+        if (blob->kind == BLOB_DISPATCH && walk->arrival == ARRIVED_BY_INTERRUPT &&
+            search.caller.sp == walk->at.sp + sizeof(uintptr_t) && search.caller.fp == walk->at.fp)
+            site->flags |= SITE_HAS_NO_FRAME;
         /* The interpreter calls some stubs with its own caller's sp only in a register. */
         if (leaves_stub && !search.takes_jumps)
             walk_inherit_registers(walk, search.caller);
@@ -266,11 +269,25 @@ static enum walk_end step_unsettled_stub(struct walk *walk, const struct site *s
     return walk->anchor.sp != 0 && walk->anchor.pc != 0 ? step_to_anchor(walk) : WALK_UNKNOWN_FRAME;
 }
 
+/* A dispatch stub is called just as the method that it will jump to. */
+static enum walk_end step_frameless_stub(struct walk *walk, const struct site *site) {
+    struct position caller = {.sp = walk->at.sp + sizeof(uintptr_t), .fp = walk->at.fp};
+    enum walk_end end = walk_emit(walk, site);
+    if (end != WALK_CONTINUES)
+        return end;
+    walk->anchor.sp = 0;
+    return stack_read(&walk->stack, walk->at.sp, &caller.pc)
+               ? walk_move(walk, caller, ARRIVED_BY_JAVA_CALL)
+               : WALK_BAD_STACK;
+}
+
 HOT_CODE enum walk_end step_unsettled(struct walk *walk, struct site *site) {
     if (LIKELY(site->flags & SITE_FRAME_IS_PLAIN)) {
         walk->anchor.sp = 0;
         return step_compiled(walk, site);
     }
+    if (site->flags & SITE_HAS_NO_FRAME)
+        return step_frameless_stub(walk, site);
     if (site->kind == SITE_DEOPTIMIZED)
         return step_deoptimized(walk, site);
     if (walk->arrival != ARRIVED_BY_INTERRUPT &&

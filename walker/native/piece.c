@@ -1,6 +1,7 @@
 #include "walker/native/piece.h"
 
 #include "arch/host.h"
+#include "walker/native/quiet_masks.h"
 #include "walker/native/stubs.h"
 
 #include <stdlib.h>
@@ -109,7 +110,9 @@ struct piece *piece_compile(struct compiler *compiler, const struct reader *imag
                             const struct layout *layout, struct extent code) {
     struct builder builder = {.image = image, .layout = layout, .code = code};
     struct piece *piece = NULL;
+    quiet_masks_begin();
     bool is_whole = add_functions(&builder, compiler);
+    quiet_masks_end();
     cover_up_to(&builder, UINT64_MAX, (struct unwind_rule){0});
     size_t count = builder.starts.size / sizeof piece->starts[0];
     if (is_whole && !builder.starts.failed && !builder.rules.failed && count > 0)

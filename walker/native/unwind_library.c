@@ -3,6 +3,7 @@
 #include "support/channel.h"
 #include "walker/native/imports.h"
 #include "walker/native/loader.h"
+#include "walker/native/quiet_masks.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -82,5 +83,6 @@ bool libunwind_load(struct libunwind *libunwind, struct error *error) {
         !FIND(get_register, unw_get_reg) || !FIND(search_table, UNW_OBJ(dwarf_search_unwind_table)))
         return fail(error, "native stacks need libunwind 1.6 or later: %s", dlerror());
     initialise_without_pipe(library, libunwind);
+    quiet_masks_install(library);
     return true;
 }

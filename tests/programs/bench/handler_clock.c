@@ -5,6 +5,9 @@
  *
  * /proc forgets the CPU time of a thread that has ended, so this also keeps that of the threads
  * whose names start with HANDLER_CLOCK_THREADS.
+ *
+ * With HANDLER_CLOCK_CPU set, a call that was preempted is counted but not timed: nearly all of its
+ * time is another thread's.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,17 +16,20 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 struct timings {
     _Atomic uint64_t calls;
+    _Atomic uint64_t timed_calls;
     _Atomic uint64_t total_ns;
     _Atomic uint64_t ended_threads_ns;
     _Atomic uint64_t samples; /* the calls that are in elapsed_ns */
@@ -35,6 +41,7 @@ typedef void (*signal_handler)(int, siginfo_t *, void *);
 static struct timings *timings;
 static size_t capacity;
 static const char *thread_prefix;
+static bool skips_preempted;
 static _Atomic signal_handler profiler_handler;
 /* A process-wide timer only watches for new threads. Its quick calls would flatter the median. */
 static _Atomic int process_timer = -1;
@@ -45,14 +52,23 @@ static uint64_t read_clock(clockid_t clock) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+static long count_preemptions(void) {
+    struct rusage usage;
+    return skips_preempted && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
 /* Reading the thread's CPU clock here would invite a task switch, and so cool the caches. */
 static void timed_handler(int number, siginfo_t *info, void *context) {
+    long preemptions = count_preemptions();
     uint64_t start = read_clock(CLOCK_MONOTONIC);
     profiler_handler(number, info, context);
     uint64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
 
-    timings->total_ns += elapsed;
     timings->calls++;
+    if (count_preemptions() != preemptions)
+        return;
+    timings->timed_calls++;
+    timings->total_ns += elapsed;
     if (info->si_code == SI_TIMER && info->si_timerid == process_timer)
         return;
     uint64_t sample = timings->samples++;
@@ -74,6 +90,7 @@ __attribute__((constructor)) static void map_timings(void) {
     capacity = (size - sizeof *timings) / sizeof timings->elapsed_ns[0];
     close(file);
     thread_prefix = getenv("HANDLER_CLOCK_THREADS");
+    skips_preempted = getenv("HANDLER_CLOCK_CPU") != NULL;
 }
 
 static int installs_handler(const struct sigaction *action) {
