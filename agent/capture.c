@@ -130,6 +130,9 @@ static bool write_without_stack(struct ring *ring, const struct sample *sample) 
 }
 
 static bool capture_into(struct lane *lane, struct capture *capture, uint32_t depth) {
+    __builtin_prefetch(lane->tracer);
+    __builtin_prefetch((const void *)capture->thread->vm_thread);
+    ring_fetch_head(&lane->ring);
     if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
         return write_without_stack(&lane->ring, &capture->sample);
     struct pacing *pacing = &capture->thread->pacing;

@@ -21,6 +21,13 @@ void *ring_reserve(struct ring *ring, size_t size);
 void ring_publish(struct ring *ring);
 size_t ring_used(const struct ring *ring);
 
+/* For a producer that is about to write: starts the cache misses. */
+static inline void ring_fetch_head(const struct ring *ring) {
+    size_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch(ring->bytes + ((head + line * CACHE_LINE) & (ring->capacity - 1)), 1);
+}
+
 /* The oldest record, or NULL. It stays valid until ring_pop(). */
 const void *ring_front(struct ring *ring, size_t *size);
 void ring_pop(struct ring *ring);

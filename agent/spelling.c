@@ -22,9 +22,15 @@ enum {
     EXTRA_FRAMES = 4,
 };
 
-struct lane_cache {
-    struct spelled *by_id;
+struct table {
+    struct spelled *spelled;
     size_t capacity;
+};
+
+struct lane_cache {
+    struct table by_id;
+    /* Much smaller, and enough unless the kind or the line of a Java frame is shown. */
+    struct table by_method;
     uint64_t generation;
 };
 
@@ -50,7 +56,8 @@ struct spelling *spelling_new(const struct options *options) {
 }
 
 static void clear_cache(struct lane_cache *cache) {
-    free(cache->by_id);
+    free(cache->by_id.spelled);
+    free(cache->by_method.spelled);
     *cache = (struct lane_cache){0};
 }
 
@@ -71,7 +78,8 @@ void spelling_free(struct spelling *spelling) {
 size_t spelling_memory(const struct spelling *spelling) {
     size_t total = sizeof *spelling + spelling->capacity * sizeof *spelling->frames;
     for (size_t i = 0; i < LANE_LIMIT; i++)
-        total += spelling->caches[i].capacity * sizeof(struct spelled);
+        total += (spelling->caches[i].by_id.capacity + spelling->caches[i].by_method.capacity) *
+                 sizeof(struct spelled);
     return total;
 }
 
@@ -144,15 +152,17 @@ static struct spelled spell_frame(struct spelling *spelling, struct modules *mod
                      frame->method->source_file, options->naming.lines ? frame->line : 0);
 }
 
-static struct spelled spell_and_cache(struct spelling *spelling, struct lane_cache *cache,
-                                      struct modules *modules, const struct frame *frame,
-                                      uint32_t id) {
+static inline struct spelled recall_or_spell(struct spelling *spelling, struct table *table,
+                                             uint32_t id, struct modules *modules,
+                                             const struct frame *frame) {
+    size_t old = table->capacity;
+    if (LIKELY(id < old && table->spelled[id].is_known))
+        return table->spelled[id];
     struct spelled spelled = spell_frame(spelling, modules, frame);
-    size_t old = cache->capacity;
     if (id != FRAME_NO_ID &&
-        array_reserve(&cache->by_id, &cache->capacity, id + 1, sizeof spelled)) {
-        memset(cache->by_id + old, 0, (cache->capacity - old) * sizeof spelled);
-        cache->by_id[id] = spelled;
+        array_reserve(&table->spelled, &table->capacity, id + 1, sizeof spelled)) {
+        memset(table->spelled + old, 0, (table->capacity - old) * sizeof spelled);
+        table->spelled[id] = spelled;
     }
     return spelled;
 }
@@ -174,13 +184,11 @@ static enum walk_end push_frames(struct spelling *spelling, struct modules *modu
     for (uint32_t i = 0; i < depth; i++) {
         const struct frame *frame = stack->frames[i];
         struct spelled spelled = {.is_hidden = options->cstack == CSTACK_NO};
-        uint32_t id = !frame                                     ? FRAME_NO_ID
-                      : goes_by_method && frame->method_frame_id ? frame->method_frame_id
-                                                                 : frame->id;
-        if (LIKELY(id < cache->capacity && cache->by_id[id].is_known))
-            spelled = cache->by_id[id];
-        else if (frame)
-            spelled = spell_and_cache(spelling, cache, modules, frame, id);
+        if (LIKELY(frame)) {
+            bool is_method = goes_by_method && frame->method_number != 0;
+            spelled = recall_or_spell(spelling, is_method ? &cache->by_method : &cache->by_id,
+                                      is_method ? frame->method_number : frame->id, modules, frame);
+        }
 
         if (spelled.is_hidden)
             continue;

@@ -1,8 +1,6 @@
 #include "agent/stack_room.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -14,10 +12,9 @@ enum {
 
 HOT_DATA struct stack_margins stack_margins;
 
-/* A fault would need the very room that is in doubt, so this asks the kernel. It reads the signal
- * set before it rejects the invalid `how`. */
+/* A fault would need the very room that is in doubt. */
 static bool is_readable(uintptr_t address) {
-    return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT;
+    return peek_probe(address) != EFAULT;
 }
 
 static bool probe_below(uintptr_t here) {

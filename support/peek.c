@@ -46,11 +46,14 @@ bool peek_recover(void *ucontext) {
 }
 
 /* The kernel reads the set before it looks at `how`, so the error tells whether it could. */
+int peek_probe(uintptr_t address) {
+    return syscall(SYS_rt_sigprocmask, INVALID_HOW, address, NULL, KERNEL_SIGSET_SIZE) == 0 ? 0
+                                                                                            : errno;
+}
+
 static bool page_is_readable(uintptr_t address) {
     uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
-    return page != 0 &&
-           syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_SIGSET_SIZE) != 0 &&
-           errno == EINVAL;
+    return page != 0 && peek_probe(page) == EINVAL;
 }
 
 __attribute__((no_sanitize("address", "thread"))) static void

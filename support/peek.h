@@ -16,6 +16,10 @@ bool peek_recover(void *ucontext);
 /* Copies as much of the range as can be read, from its start, and returns that size. */
 size_t peek_bytes(uintptr_t address, void *destination, size_t size);
 
+/* Asks the kernel, with no risk of a fault: EINVAL if the word at `address` can be read, EFAULT if
+ * not, and anything else if it would not say. */
+int peek_probe(uintptr_t address);
+
 uint64_t peek_through_kernel(uintptr_t address, size_t size);
 
 /* Each load is listed in a section, as its own address and the one after it. */

@@ -27,9 +27,9 @@ struct java_method {
 struct frame {
     /* Small and dense. Within one reader and generation, the same id means the same frame. */
     uint32_t id;
-    /* The same for all of a method's frames, whatever their kind and line. 0 if there is none. */
-    uint32_t method_frame_id;
     uint16_t line; /* 0 if unknown */
+    /* Like the id, but the same for all of a method's frames. 0 if there is none. */
+    uint16_t method_number;
     uint8_t kind;
     union {
         const struct java_method *method;

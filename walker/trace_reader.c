@@ -14,11 +14,6 @@ struct known_site {
     bool is_plumbing;
 };
 
-struct method_record {
-    struct java_method names;
-    uint32_t frame_id;
-};
-
 struct trace_reader {
     const struct cpu *cpu;
     struct modules *modules;
@@ -28,7 +23,7 @@ struct trace_reader {
     struct arena definitions;
     struct known_site *sites;
     size_t site_count, site_capacity;
-    const struct method_record **methods;
+    const struct java_method **methods;
     size_t method_count, method_capacity;
     /* These hold one stack. */
     struct arena scratch;
@@ -74,7 +69,7 @@ uint32_t trace_reader_generation(const struct trace_reader *reader) {
 static void start_afresh(struct trace_reader *reader) {
     arena_free(&reader->definitions);
     reader->site_count = reader->method_count = NO_ID + 1;
-    reader->frame_count = 1;
+    reader->frame_count = 0;
     reader->generation++;
 }
 
@@ -95,18 +90,15 @@ static const char *after(const char *text) {
 
 static void define_method(struct trace_reader *reader, struct definition definition,
                           const char *content) {
-    const struct method_record **place = place_for(&reader->methods, &reader->method_capacity,
-                                                   reader->method_count++, sizeof *place);
+    const struct java_method **place = place_for(&reader->methods, &reader->method_capacity,
+                                                 reader->method_count++, sizeof *place);
     if (!place)
         return;
-    struct method_record *record =
-        arena_take(&reader->definitions, sizeof *record + definition.size);
-    *place = record;
-    if (!record)
+    struct java_method *method = arena_take(&reader->definitions, sizeof *method + definition.size);
+    *place = method;
+    if (!method)
         return;
-    record->frame_id = reader->frame_count++;
-    struct java_method *method = &record->names;
-    method->class_name = memcpy(record + 1, content, definition.size);
+    method->class_name = memcpy(method + 1, content, definition.size);
     method->name = after(method->class_name);
     method->signature = after(method->name);
     method->source_file = after(method->signature);
@@ -119,13 +111,12 @@ static bool fill_java(const struct trace_reader *reader, struct definition defin
         struct scope scope;
         memcpy(&scope, content + i * sizeof scope, sizeof scope);
         frames[i].line = scope.line;
+        frames[i].method_number = scope.method;
         frames[i].kind = i + 1 < count ? FRAME_INLINED : definition.detail;
-        const struct method_record *record =
+        frames[i].method =
             scope.method < reader->method_capacity ? reader->methods[scope.method] : NULL;
-        if (!record)
+        if (!frames[i].method)
             return false;
-        frames[i].method = &record->names;
-        frames[i].method_frame_id = record->frame_id;
     }
     return true;
 }
@@ -196,7 +187,7 @@ static bool add_frames(struct trace_reader *reader, const struct frame *frames, 
         return false;
     }
     for (size_t i = 0; i < count; i++)
-        reader->frames[reader->depth++] = frames ? frames + i : NULL;
+        __builtin_prefetch(reader->frames[reader->depth++] = frames ? frames + i : NULL);
     reader->plumbing = may_be_plumbing ? reader->plumbing + count : 0;
     return true;
 }
@@ -252,7 +243,7 @@ static void add_site(struct trace_reader *reader, site_id id) {
 static void fetch_sites(const struct trace_reader *reader, const site_id *ids, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (ids[i] < reader->site_capacity)
-            __builtin_prefetch(reader->sites[ids[i]].frames);
+            __builtin_prefetch(&reader->sites[ids[i]]);
 }
 
 /* Java keeps a string as Latin-1 or as UTF-16. */

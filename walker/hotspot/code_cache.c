@@ -1,59 +1,85 @@
 #include "walker/hotspot/code_cache.h"
 
 enum {
-    MOST_HEAPS = 8,
+
     FETCHED_PARTS = 8,
+    HEADER_LINES = 6,
     FREE_SEGMENT = 0xff,
     MOST_SEGMENT_HOPS = 1 << 16
 };
 
-static bool heap_holds(const struct code_layout *code, uintptr_t heap, uintptr_t pc) {
-    uintptr_t memory = heap + code->heap_memory;
-    return pc >= peek64(memory + code->space_low) && pc < peek64(memory + code->space_high);
-}
-
 /* 0 past the last. Until the JVM has made its code cache, there are no heaps. */
-HOT_CODE static uintptr_t heap_at(const struct code_layout *code, size_t index) {
+static uintptr_t heap_at(const struct code_layout *code, size_t index) {
     if (code->single_heap)
         return index == 0 ? peek64(code->single_heap) : 0;
     uintptr_t array = peek64(code->heaps);
-    if (!array || index >= smaller(peek32(array + code->array_length), MOST_HEAPS))
+    if (!array || index >= smaller(peek32(array + code->array_length), MOST_CODE_HEAPS))
         return 0;
     return peek64(peek64(array + code->array_data) + index * sizeof(uintptr_t));
 }
 
-HOT_CODE static uintptr_t find_heap(const struct code_layout *code, uintptr_t pc) {
-    uintptr_t heap;
-    for (size_t i = 0; (heap = heap_at(code, i)) && !heap_holds(code, heap, pc); i++) {
+static bool read_heap(const struct code_layout *code, size_t index, struct code_heap *heap) {
+    uintptr_t address = heap_at(code, index);
+    if (!address)
+        return false;
+    heap->low = peek64(address + code->heap_memory + code->space_low);
+    heap->size = peek64(address + code->heap_memory + code->space_limit) - heap->low;
+    heap->segment_map = peek64(address + code->heap_segment_map + code->space_low);
+    heap->segment_shift = peek32(address + code->heap_segment_shift) % 64;
+    return true;
+}
+
+void hotspot_remember_code_heaps(struct hotspot *vm) {
+    if (vm->code_heaps.count > 0)
+        return;
+    unsigned count = 0;
+    while (count < MOST_CODE_HEAPS && read_heap(&vm->code, count, &vm->code_heaps.heap[count]))
+        count++;
+    vm->code_heaps.count = count;
+}
+
+HOT_CODE static bool find_heap(const struct hotspot *vm, uintptr_t pc, struct code_heap *heap) {
+    unsigned count = atomic_load_explicit(&vm->code_heaps.count, memory_order_acquire);
+    for (unsigned i = 0; i < count; i++) {
+        *heap = vm->code_heaps.heap[i];
+        if (pc - heap->low < heap->size)
+            return true;
     }
-    return heap;
+    for (size_t i = 0; UNLIKELY(count == 0) && read_heap(&vm->code, i, heap); i++)
+        if (pc - heap->low < heap->size)
+            return true;
+    return false;
 }
 
 void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *high) {
-    const struct code_layout *code = &vm->code;
     *low = UINTPTR_MAX;
     *high = 0;
-    uintptr_t heap;
-    for (size_t i = 0; (heap = heap_at(code, i)); i++) {
-        *low = smaller(*low, peek64(heap + code->heap_memory + code->space_low));
-        *high = larger(*high, peek64(heap + code->heap_memory + code->space_limit));
+    struct code_heap heap;
+    for (size_t i = 0; read_heap(&vm->code, i, &heap); i++) {
+        *low = smaller(*low, heap.low);
+        *high = larger(*high, heap.low + heap.size);
     }
 }
 
-HOT_CODE bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
-    return find_heap(&vm->code, pc) != 0;
+bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
+    struct code_heap heap;
+    return find_heap(vm, pc, &heap);
+}
+
+HOT_CODE void blob_fetch(const struct hotspot *vm, uintptr_t pc) {
+    struct code_heap heap;
+    if (find_heap(vm, pc, &heap))
+        __builtin_prefetch((const char *)heap.segment_map +
+                           ((pc - heap.low) >> heap.segment_shift));
 }
 
 /* Each byte of the segment map says how far back to hop towards the block's first segment. */
-static uintptr_t find_block(const struct code_layout *code, uintptr_t heap, uintptr_t pc) {
-    uintptr_t low = peek64(heap + code->heap_memory + code->space_low);
-    uintptr_t map = peek64(heap + code->heap_segment_map + code->space_low);
-    unsigned shift = peek32(heap + code->heap_segment_shift) % 64;
-    size_t segment = (pc - low) >> shift;
+static uintptr_t find_block(const struct code_heap *heap, uintptr_t pc) {
+    size_t segment = (pc - heap->low) >> heap->segment_shift;
     for (unsigned hops = 0; hops < MOST_SEGMENT_HOPS; hops++) {
-        uint8_t hop = peek8(map + segment);
+        uint8_t hop = peek8(heap->segment_map + segment);
         if (hop == 0)
-            return low + (segment << shift);
+            return heap->low + (segment << heap->segment_shift);
         if (hop == FREE_SEGMENT || hop > segment)
             break;
         segment -= hop;
@@ -105,8 +131,11 @@ static void read_name(uintptr_t name, struct blob *blob) {
 
 HOT_CODE bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob) {
     const struct code_layout *code = &vm->code;
-    uintptr_t heap = find_heap(code, pc);
-    uintptr_t block = heap ? find_block(code, heap, pc) : 0;
+    struct code_heap heap;
+    uintptr_t block = find_heap(vm, pc, &heap) ? find_block(&heap, pc) : 0;
+    /* A method's header takes several lines. */
+    for (size_t line = 1; block && line < HEADER_LINES; line++)
+        __builtin_prefetch((const char *)block + line * CACHE_LINE);
     if (!block || !peek8(block + code->block_used))
         return false;
     blob->start = block + code->block_size;

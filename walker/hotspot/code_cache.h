@@ -33,6 +33,11 @@ bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc);
 /* All that the code cache can ever grow into. */
 void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *high);
 
+/* Once the JVM has started, this spares later searches a few cache misses. */
+void hotspot_remember_code_heaps(struct hotspot *vm);
+
+/* Starts the first cache miss that blob_find() will have. */
+void blob_fetch(const struct hotspot *vm, uintptr_t pc);
 bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob);
 
 static inline bool blob_is_method(const struct blob *blob) {

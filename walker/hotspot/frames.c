@@ -33,8 +33,15 @@ HOT_CODE void hotspot_begin_walk(struct walk *walk) {
     walk->interpreter_size = walker->interpreter_size;
     if (UNLIKELY(walk->interpreter_size == 0))
         find_interpreter(walk);
-    if (walk->request->vm_thread)
-        walk->anchor = read_anchor(vm, walk->request->vm_thread + vm->thread.anchor);
+    if (!walk->request->vm_thread)
+        return;
+    if (walk->at.pc >= walker->code_low && walk->at.pc < walker->code_high) {
+        __builtin_prefetch(sites_first_slot(walk->sites, walk->at.pc | KEY_INTERRUPTED));
+        for (size_t at = 0; at < offsetof(struct hotspot, heap); at += CACHE_LINE)
+            __builtin_prefetch((const char *)vm + at);
+        blob_fetch(vm, walk->at.pc);
+    }
+    walk->anchor = read_anchor(vm, walk->request->vm_thread + vm->thread.anchor);
 }
 
 bool hotspot_may_be_in_java(const struct walk *walk) {

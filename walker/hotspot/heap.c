@@ -75,3 +75,14 @@ uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *
     uintptr_t carrier = heap_handle(reader, thread + vm->thread.carrier_handle);
     return reader->is_lost || current == carrier ? 0 : current;
 }
+
+struct heap_text heap_thread_name(struct heap_reader *reader, uintptr_t thread) {
+    const struct heap_layout *layout = reader->layout;
+    uintptr_t string = heap_field(reader, thread, layout->thread_name);
+    uintptr_t array = heap_field(reader, string, layout->string_bytes);
+    if (array == 0)
+        return (struct heap_text){0};
+    uintptr_t start = array + layout->byte_array_base;
+    return (struct heap_text){start, peek32(start - sizeof(uint32_t)),
+                              peek8(string + layout->string_coder) != 0};
+}

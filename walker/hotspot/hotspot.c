@@ -2,6 +2,7 @@
 #include "walker/hotspot/hotspot.h"
 
 #include "support/thread_id.h"
+#include "walker/hotspot/code_cache.h"
 #include "walker/hotspot/heap_layout.h"
 #include "walker/hotspot/vm_structs.h"
 
@@ -101,6 +102,7 @@ bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct 
     bool is_found = thread != 0 && thread_id(vm, thread) == current_thread_id();
     if (is_found) {
         vm->env_offset = (intptr_t)((uintptr_t)jni - thread);
+        hotspot_remember_code_heaps(vm);
         heap_layout_find(vm, jni);
     }
     (*jni)->ExceptionClear(jni);

@@ -73,7 +73,6 @@ static void read_code_heap(struct reading *reading, struct code_layout *code) {
     code->heap_segment_map = required(reading, "CodeHeap", "_segmap");
     code->heap_segment_shift = required(reading, "CodeHeap", "_log2_segment_size");
     code->space_low = required(reading, "VirtualSpace", "_low");
-    code->space_high = required(reading, "VirtualSpace", "_high");
     code->space_limit = required(reading, "VirtualSpace", "_high_boundary");
     code->block_size = size(reading, "HeapBlock");
     code->block_used = required(reading, "HeapBlock::Header", "_used");

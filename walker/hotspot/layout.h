@@ -24,7 +24,7 @@ struct code_layout {
     uintptr_t heaps;
     int32_t array_length, array_data;
     int32_t heap_memory, heap_segment_map, heap_segment_shift;
-    int32_t space_low, space_high, space_limit;
+    int32_t space_low, space_limit;
     int32_t block_size, block_used;
     int32_t blob_name, blob_size, blob_frame_size, blob_header_size;
     int32_t method, compile_id, level, original_pc_offset;
@@ -33,6 +33,23 @@ struct code_layout {
     struct blob_part pc_descriptions, pc_descriptions_end, scopes, metadata;
     int32_t pc_description_size, pc_description_offset, pc_description_scope;
     uint8_t excluded_bytes; /* UNSIGNED5 leaves out the byte 0 since JDK 20 */
+};
+
+enum {
+    MOST_CODE_HEAPS = 8
+};
+
+/* All that a part of the code cache can ever grow into. */
+struct code_heap {
+    uintptr_t low;
+    size_t size;
+    uintptr_t segment_map;
+    unsigned segment_shift;
+};
+
+struct code_heaps {
+    atomic_uint count; /* 0 until the JVM has made them */
+    struct code_heap heap[MOST_CODE_HEAPS];
 };
 
 struct method_layout {
@@ -105,6 +122,7 @@ struct hotspot {
     struct interpreter_layout interpreter;
     struct thread_layout thread;
     struct code_layout code;
+    struct code_heaps code_heaps;
     struct method_layout method;
     struct heap_layout heap;
     const struct cpu *cpu;

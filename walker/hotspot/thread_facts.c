@@ -48,19 +48,14 @@ bool thread_facts_name(const struct thread_facts *facts, uintptr_t vm_thread, ch
     struct heap_reader heap;
     if (!vm_thread || !heap_begin(facts->vm, &heap))
         return false;
-    const struct heap_layout *layout = heap.layout;
     uintptr_t thread = heap_handle(&heap, vm_thread + facts->vm->thread.carrier_handle);
-    uintptr_t string = heap_field(&heap, thread, layout->thread_name);
-    uintptr_t array = heap_field(&heap, string, layout->string_bytes);
-    if (!array)
+    struct heap_text text = heap_thread_name(&heap, thread);
+    if (!text.start)
         return false;
 
-    uintptr_t text = array + layout->byte_array_base;
-    size_t size = peek32(text - sizeof(uint32_t));
-    size_t width = peek8(string + layout->string_coder) ? 2 : 1;
     char *at = name;
-    for (size_t i = 0; i < size && at + 3 < name + capacity; i += width)
-        at = put_character(at, width == 2 ? peek16(text + i) : peek8(text + i));
+    for (size_t i = 0; i < text.size && at + 3 < name + capacity; i += text.is_utf16 ? 2 : 1)
+        at = put_character(at, text.is_utf16 ? peek16(text.start + i) : peek8(text.start + i));
     *at = '\0';
     return heap_end(&heap);
 }

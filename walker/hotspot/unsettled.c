@@ -242,6 +242,12 @@ static bool anchor_is_in(const struct walk *walk, const struct blob *blob) {
     return walk->anchor.sp != 0 && pc > blob->start && pc <= blob->end;
 }
 
+/* The usual case of the above needs no search: a method's witness is in its header. */
+static bool anchor_is_before_call(const struct walk *walk, const struct site *site) {
+    return site->kind == SITE_COMPILED && walk->anchor.sp != 0 && walk->anchor.pc <= walk->at.pc &&
+           walk->anchor.pc > walk->at.pc + (uintptr_t)(intptr_t)site->witness_distance;
+}
+
 static enum walk_end step_unsettled_stub(struct walk *walk, struct site *site,
                                          const struct blob *blob) {
     enum walk_end end = walk_emit(walk, site);
@@ -296,10 +302,12 @@ HOT_CODE enum walk_end step_unsettled(struct walk *walk, struct site *site) {
         walk->arrival = ARRIVED_BY_JAVA_CALL;
         return WALK_CONTINUES;
     }
+    drop_passed_anchor(walk);
+    if (anchor_is_before_call(walk, site))
+        return step_to_anchor(walk);
     struct blob blob;
     if (!blob_find(walk->vm, walk->at.pc, &blob))
         return WALK_UNKNOWN_CODE;
-    drop_passed_anchor(walk);
     if (anchor_is_in(walk, &blob))
         return step_to_anchor(walk);
     if (!blob_is_method(&blob))

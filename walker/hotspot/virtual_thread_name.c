@@ -3,16 +3,11 @@
 #include "walker/hotspot/heap.h"
 
 static void note_name(struct walk *walk, struct heap_reader *heap, uintptr_t thread) {
-    const struct heap_layout *layout = heap->layout;
     struct trace_header *header = &walk->sites->header;
-    uintptr_t name = heap_field(heap, thread, layout->thread_name);
-    uintptr_t bytes = heap_field(heap, name, layout->string_bytes);
-    if (bytes == 0)
-        return;
-    uintptr_t text = bytes + layout->byte_array_base;
-    size_t size = smaller(peek32(text - sizeof(uint32_t)), LONGEST_THREAD_NAME);
-    size = peek_bytes(text, walk->walker->name, size);
-    header->flags |= peek8(name + layout->string_coder) ? TRACE_NAME_IS_UTF16 : 0;
+    struct heap_text name = heap_thread_name(heap, thread);
+    size_t size =
+        peek_bytes(name.start, walk->walker->name, smaller(name.size, LONGEST_THREAD_NAME));
+    header->flags |= name.is_utf16 ? TRACE_NAME_IS_UTF16 : 0;
     header->name_size = heap_end(heap) ? (uint8_t)size : 0;
 }
 

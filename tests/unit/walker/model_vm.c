@@ -71,7 +71,6 @@ static void describe(struct hotspot *vm, const struct cpu *cpu) {
         .single_heap = (uintptr_t)&jvm.heap_pointer,
         .heap_segment_map = offsetof(struct heap, map),
         .heap_segment_shift = offsetof(struct heap, shift),
-        .space_high = offsetof(struct space, high),
         .space_limit = offsetof(struct space, high),
         .block_size = sizeof(uint64_t),
         .blob_name = IN_BLOB(name),
