@@ -21,6 +21,8 @@ enum {
     SPARE_LANES = 2,
     /* For producers that are preempted, which those outside a handler often are. */
     LATER_SPARE_LANES = 12,
+    /* Tending costs memory, and the low lanes take most samples. */
+    TENDED_LANES = 2,
     KEPT_RING_BYTES = 256 << 10,
     CLAIM_ATTEMPTS = 1000,
 
@@ -219,7 +221,7 @@ size_t collector_collect(observer *observe) {
         lane_rewind(&lanes->lane[i]);
         if (count == 0)
             shrink_lane(i);
-        else if (lanes->lane[i].backend->tracer_tend)
+        else if (i < TENDED_LANES && lanes->lane[i].backend->tracer_tend)
             lanes->lane[i].backend->tracer_tend(lanes->lane[i].tracer);
         total += count;
     }

@@ -1,6 +1,7 @@
 #include "agent/signals.h"
 
 #include "agent/handler.h"
+#include "walker/native/quiet_masks.h"
 
 #include <errno.h>
 #include <string.h>
@@ -38,6 +39,8 @@ static bool install(int signal, struct error *error) {
     if (sigaction(signal, NULL, &replaced_actions[signal]) != 0 ||
         sigaction(signal, &action, NULL) != 0)
         return fail(error, "cannot handle signal %d: %s", signal, strerror(errno));
+    if (!is_unhandled(&replaced_actions[signal]))
+        quiet_masks_forbid();
     return true;
 }
 

@@ -1,11 +1,17 @@
 """Fixtures for every test that starts a JVM."""
 
+import signal
 import subprocess
 
 import pytest
 
 from harness import SAMPLER, Java
 from harness.marks import JvmChoice
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT. JVMs would inherit that, and -Xcheck:jni reports it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):

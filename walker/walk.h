@@ -57,7 +57,7 @@ enum {
     DEEPEST_INLINING = 512
 };
 
-/* What every walk touches comes first, on one page. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what every walk reads comes first. */
 struct walker {
     const struct cpu *cpu;
     struct modules *modules;

@@ -13,6 +13,7 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
+    PAGE_BELOW_HUGE = 4096, /* with larger pages, huge ones are far larger too */
     SITES_WORTH_A_HUGE_PAGE = 1024,
 };
 _Static_assert(sizeof(struct walker) <= HUGE_PAGE, "a walker fits in one huge page");
@@ -66,8 +67,8 @@ void walker_tend(struct walker *walker) {
         __atomic_load_n(&walker->sites.site_count, __ATOMIC_RELAXED) < SITES_WORTH_A_HUGE_PAGE)
         return;
     walker->has_asked_for_huge_page = true;
-    walker->may_have_huge_page =
-        allows_huge_pages() && madvise(walker, HUGE_PAGE, MADV_HUGEPAGE) == 0;
+    walker->may_have_huge_page = getpagesize() == PAGE_BELOW_HUGE && allows_huge_pages() &&
+                                 madvise(walker, HUGE_PAGE, MADV_HUGEPAGE) == 0;
     /* Before Linux 6.1 this fails, and the kernel gets round to it by itself. */
     if (walker->may_have_huge_page)
         madvise(walker, HUGE_PAGE, MADV_COLLAPSE);

@@ -75,8 +75,16 @@ static struct window *window_for(struct store *store, size_t event, const struct
     return series->open;
 }
 
+static void measure_encoders(struct store *store) {
+    size_t memory = 0;
+    for (size_t i = 0; i < store->event_count; i++)
+        memory += store->series[i].encoder.capacity * sizeof(uint64_t);
+    store->encoder_memory = memory;
+}
+
 void store_restart_journal(struct store *store, size_t event) {
     journal_encoder_reset(&store->series[event].encoder);
+    measure_encoders(store);
 }
 
 static void wake_writer_and_unlock(struct store *store) {
@@ -152,6 +160,7 @@ void store_checkpoint(struct store *store, size_t event, struct profile *profile
     chunk_free(&chunk);
     if (!is_sound)
         journal_encoder_reset(&series->encoder);
+    measure_encoders(store);
 }
 
 static bool has_backlog(struct store *store) {

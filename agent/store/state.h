@@ -54,6 +54,7 @@ struct store {
     atomic_bool delivery_is_failing;
     _Atomic int64_t busy_since;    /* When the writer began its present step; 0 if it sleeps. */
     _Atomic int64_t closing_since; /* Set under the lock. */
+    _Atomic size_t encoder_memory;
 
     pthread_mutex_t lock; /* Never held during I/O. */
     pthread_cond_t writer_wakes;

@@ -53,6 +53,8 @@ static struct store *create(const struct store_config *config) {
 void store_free(struct store *store) {
     while (store->queue.first)
         queue_remove(&store->queue, store->queue.first);
+    for (size_t i = 0; store->series && i < store->event_count; i++)
+        journal_encoder_reset(&store->series[i].encoder);
     destination_free(&store->destination);
     pthread_cond_destroy(&store->caller_wakes);
     pthread_cond_destroy(&store->writer_wakes);
@@ -121,7 +123,7 @@ void store_health(struct store *store, struct store_health *health) {
         .dropped_windows = store->queue.total_loss.windows,
         .dropped_samples = store->queue.total_loss.samples,
         .queued_windows = store->queue.finished_count,
-        .memory = store->queue.memory,
+        .memory = store->queue.memory + store->encoder_memory,
         .failing = store->journal_is_failing || store->delivery_is_failing,
         .last_error = store->last_error,
     };

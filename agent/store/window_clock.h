@@ -5,7 +5,7 @@
 #include "support/clock.h"
 #include "support/common.h"
 
-/* Half of the second that a crash may cost; the rest is for draining and writing. */
+/* Most of the second that a crash may cost; the rest is for draining and writing. */
 #define CHECKPOINT_PERIOD (750 * MILLISECOND)
 
 struct instant {

@@ -3,7 +3,7 @@
 #include "output/window/journal_format.h"
 
 #include <endian.h>
-
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -90,51 +90,43 @@ static void put_growth(struct buffer *bytes, struct journal_encoder *encoder,
     encoder->node_count = nodes;
 }
 
-static void put_count(struct buffer *bytes, const struct profile *profile, uint32_t id,
-                      uint32_t *previous) {
-    put_number(bytes, id - *previous);
-    put_number(bytes, profile_nodes(profile)[id].count);
-    *previous = id;
+/* `changing` is the profile if only its recounted nodes need a look, and otherwise NULL. */
+static uint32_t next_candidate(struct profile *changing, uint32_t id) {
+    return changing ? profile_take_recounted(changing, id) : id + 1;
 }
 
-/* Writes all of a checkpoint up to its counts, and returns where its record starts. */
-static size_t begin_checkpoint(struct buffer *bytes, struct journal_encoder *encoder,
-                               const struct profile *profile) {
+/* `known` is NULL if the journal has no counts yet and will get no further checkpoint. */
+static bool put_counts(struct buffer *bytes, uint64_t *known, const struct profile *profile,
+                       struct profile *changing) {
+    const struct profile_node *nodes = profile_nodes(profile);
+    uint32_t node_count = profile_node_count(profile);
+    uint32_t previous = PROFILE_ROOT;
+    for (uint32_t id = PROFILE_ROOT; (id = next_candidate(changing, id)) < node_count;) {
+        if (nodes[id].count == (known ? known[id] : 0))
+            continue;
+        put_number(bytes, id - previous);
+        put_number(bytes, nodes[id].count);
+        previous = id;
+        if (known)
+            known[id] = nodes[id].count;
+    }
+    put_number(bytes, 0);
+    return previous != PROFILE_ROOT;
+}
+
+static bool put_checkpoint(struct buffer *bytes, struct journal_encoder *encoder,
+                           const struct profile *profile, struct profile *changing) {
+    bool has_grown = profile_text_count(profile) != encoder->text_count ||
+                     profile_frame_count(profile) != encoder->frame_count ||
+                     profile_node_count(profile) != encoder->node_count;
     if (!journal_encoder_has_begun(encoder))
         begin_journal(encoder, bytes);
     size_t start = begin_record(bytes, RECORD_CHECKPOINT);
     put_metadata(bytes, profile);
     put_growth(bytes, encoder, profile);
-    return start;
-}
-
-static void end_checkpoint(struct buffer *bytes, size_t start) {
-    put_number(bytes, 0);
+    bool has_counted = put_counts(bytes, encoder->counts, profile, changing);
     end_record(bytes, start);
-}
-
-static void put_first_checkpoint(struct buffer *bytes, struct journal_encoder *encoder,
-                                 const struct profile *profile) {
-    size_t start = begin_checkpoint(bytes, encoder, profile);
-    const struct profile_node *nodes = profile_nodes(profile);
-    uint32_t previous = PROFILE_ROOT;
-    for (uint32_t id = PROFILE_ROOT + 1; id < encoder->node_count; id++)
-        if (nodes[id].count != 0)
-            put_count(bytes, profile, id, &previous);
-    end_checkpoint(bytes, start);
-}
-
-static bool put_later_checkpoint(struct buffer *bytes, struct journal_encoder *encoder,
-                                 struct profile *profile) {
-    bool has_grown = profile_text_count(profile) != encoder->text_count ||
-                     profile_frame_count(profile) != encoder->frame_count ||
-                     profile_node_count(profile) != encoder->node_count;
-    size_t start = begin_checkpoint(bytes, encoder, profile);
-    uint32_t previous = PROFILE_ROOT;
-    for (uint32_t id; (id = profile_take_recounted(profile, previous)) != PROFILE_NONE;)
-        put_count(bytes, profile, id, &previous);
-    end_checkpoint(bytes, start);
-    return has_grown || previous != PROFILE_ROOT;
+    return has_grown || has_counted;
 }
 
 static bool extends_journal(const struct journal_encoder *encoder, const struct profile *profile) {
@@ -145,24 +137,25 @@ static bool extends_journal(const struct journal_encoder *encoder, const struct 
 
 bool journal_encode(struct journal_encoder *encoder, struct profile *profile,
                     struct buffer *bytes) {
-    if (!extends_journal(encoder, profile)) {
+    size_t nodes = profile_node_count(profile);
+    if (!extends_journal(encoder, profile) ||
+        !array_reserve(&encoder->counts, &encoder->capacity, nodes, sizeof *encoder->counts)) {
         bytes->failed = true;
         return true;
     }
-    if (journal_encoder_has_begun(encoder))
-        return put_later_checkpoint(bytes, encoder, profile);
-    put_first_checkpoint(bytes, encoder, profile);
-    for (uint32_t id = PROFILE_ROOT; id != PROFILE_NONE;)
-        id = profile_take_recounted(profile, id);
-    return true;
+    memset(encoder->counts + encoder->node_count, 0,
+           (nodes - encoder->node_count) * sizeof *encoder->counts);
+    return put_checkpoint(bytes, encoder, profile,
+                          journal_encoder_has_begun(encoder) ? profile : NULL);
 }
 
 void journal_encoder_reset(struct journal_encoder *encoder) {
+    free(encoder->counts);
     *encoder = (struct journal_encoder){0};
 }
 
 void journal_encode_whole(const struct profile *profile, struct buffer *bytes) {
-    put_first_checkpoint(bytes, &(struct journal_encoder){0}, profile);
+    put_checkpoint(bytes, &(struct journal_encoder){0}, profile, NULL);
 }
 
 void journal_encode_seal(struct buffer *bytes) {

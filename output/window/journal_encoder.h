@@ -8,6 +8,8 @@ struct journal_encoder {
     uint32_t text_count;
     uint32_t frame_count;
     uint32_t node_count;
+    uint64_t *counts;
+    size_t capacity;
 };
 
 static inline bool journal_encoder_has_begun(const struct journal_encoder *encoder) {
@@ -20,7 +22,7 @@ static inline bool journal_encoder_has_begun(const struct journal_encoder *encod
  */
 bool journal_encode(struct journal_encoder *encoder, struct profile *profile, struct buffer *bytes);
 
-/* Its next checkpoint begins a new journal. */
+/* Frees the encoder's memory; its next checkpoint begins a new journal. */
 void journal_encoder_reset(struct journal_encoder *encoder);
 
 /* Appends a whole journal of one checkpoint. */

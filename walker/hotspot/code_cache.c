@@ -61,7 +61,7 @@ void hotspot_code_bounds(const struct hotspot *vm, uintptr_t *low, uintptr_t *hi
     }
 }
 
-bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
+HOT_CODE bool hotspot_is_generated(const struct hotspot *vm, uintptr_t pc) {
     struct code_heap heap;
     return find_heap(vm, pc, &heap);
 }

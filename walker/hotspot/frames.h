@@ -30,8 +30,8 @@ static inline bool walk_is_in_interpreter(const struct walk *walk, uintptr_t pc)
 
 static inline bool walk_is_in_code_cache(const struct walk *walk, uintptr_t pc) {
     const struct walker *walker = walk->walker;
-    if (LIKELY(walker->interpreter_size != 0))
-        return pc >= walker->code_low && pc < walker->code_high;
+    if (LIKELY(walker->interpreter_size != 0) && (pc < walker->code_low || pc >= walker->code_high))
+        return false;
     return walk->vm && hotspot_is_generated(walk->vm, pc);
 }
 

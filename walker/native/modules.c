@@ -89,7 +89,7 @@ static void forget_unloaded(struct modules *modules) {
     size_t bytes = 0;
     for (struct module **link = &modules->all; *link;) {
         struct module *module = *link;
-        if (!module->is_loaded) {
+        if (!module->is_loaded && !module->is_pinned) {
             drop_rows(modules, module);
             size_t size = module_memory(module);
             if (modules->round - module->unloaded_round >= ROUNDS_TO_DRAIN &&

@@ -11,6 +11,7 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
 static _Atomic pthread_t quiet_thread;
+static atomic_bool is_forbidden;
 
 static int change_mask(int how, const sigset_t *mask, sigset_t *previous) {
     return pthread_equal(quiet_thread, pthread_self()) ? 0 : sigprocmask(how, mask, previous);
@@ -37,9 +38,13 @@ static bool can_interrupt_allocator(int signal) {
            signal != SIGSYS && signal != SIGKILL && signal != SIGSTOP;
 }
 
+void quiet_masks_forbid(void) {
+    is_forbidden = true;
+}
+
 void quiet_masks_begin(void) {
     sigset_t blocked;
-    if (pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0)
+    if (is_forbidden || pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0)
         return;
     for (int signal = 1; signal < NSIG; signal++) {
         if (!sigismember(&blocked, signal) && can_interrupt_allocator(signal) &&

@@ -6,6 +6,9 @@
 /* `library` is a handle from dlopen(). Its other users notice no difference. */
 void quiet_masks_install(void *library);
 
+/* For good, once one of our handlers passes signals on to a foreign one. */
+void quiet_masks_forbid(void);
+
 /* For one thread at a time, around its use of the library. */
 void quiet_masks_begin(void);
 void quiet_masks_end(void);

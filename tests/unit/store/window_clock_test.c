@@ -34,11 +34,11 @@ static void windows_are_aligned_and_adjacent(void **state) {
     (void)state;
     start(MINUTE, NOON + 17 * SECOND);
     assert_int_equal(window_clock_poll(&windows, now), WINDOW_DUE_NOTHING);
-    assert_in_range(run_to_rotation(), 84, 86);
+    assert_in_range(run_to_rotation(), 56, 58);
     for (int minute = 1; minute < 100; minute++) {
         assert_int_equal(windows.previous_end, NOON + minute * MINUTE);
         assert_int_equal(windows.start, windows.previous_end);
-        assert_in_range(run_to_rotation(), 118, 120);
+        assert_in_range(run_to_rotation(), 78, 80);
     }
 }
 

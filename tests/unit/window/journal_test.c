@@ -113,6 +113,11 @@ static void a_checkpoint_holds_only_what_is_new(void **state) {
     assert_true(journal_encode(&encoder, profile, &bytes));
     struct profile *decoded = journal_decode(bytes.data, bytes.size, NULL, NULL);
     assert_stacks(decoded, "main;method7 3\n");
+
+    /* As the live profile does at every checkpoint. */
+    profile_clear_counts(profile);
+    add_samples(profile, "main;method7", 3);
+    assert_false(journal_encode(&encoder, profile, &bytes));
     profile_destroy(decoded);
     profile_destroy(profile);
     journal_encoder_reset(&encoder);
