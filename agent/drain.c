@@ -14,6 +14,7 @@
 /* Each wake starts with cold caches, and costs as much as dozens of samples. */
 #define LONG_NAP CHECKPOINT_PERIOD
 #define SHORT_NAP (250 * MILLISECOND)
+#define START_UP (5 * SECOND)
 /* Reading CPU clocks invites a task switch, so checkpoints repeat a figure for this long. */
 #define COST_PERIOD (5 * SECOND)
 /* With no samples coming, all that is left to notice is a handler that has replaced ours. */
@@ -42,6 +43,7 @@ static struct {
     bool (*on_timeout)(uint32_t number);
     char jvm[sizeof((struct metadata *)0)->jvm];
     uint64_t unweighted_walks;
+    int64_t start_time;
     int64_t last_sample_time;
     struct {
         int64_t cpu_time;
@@ -156,10 +158,12 @@ static bool has_sessions(void) {
 }
 
 /* Live objects and lock waits are judged as time passes, and names that the handler did not copy
- * must be read before their classes are unloaded. */
-static int64_t nap_length(void) {
+ * must be read before their classes are unloaded. A JVM that is starting loads libraries, and the
+ * first walk through one that is not known yet can lose frames. */
+static int64_t nap_length(struct instant now) {
     const struct backend *backend = collector_backend();
-    bool may_wait_long = backend && backend->copies_names;
+    bool may_wait_long =
+        backend && backend->copies_names && now.steady - drain.start_time >= START_UP;
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
         const struct recording *recording = drain.recordings[i];
         may_wait_long &= !recording || !(recording->options.live || recording->options.lock);
@@ -175,7 +179,7 @@ static void run_round(void) {
         answer_call();
 
     struct instant now = instant_now();
-    int64_t nap = nap_length();
+    int64_t nap = nap_length(now);
     bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * nap);
     if (samples)
         drain.last_sample_time = now.steady;
@@ -213,6 +217,7 @@ bool drain_start(bool (*on_timeout)(uint32_t number), struct error *error) {
     int problem = 0;
     if (!mailbox.is_running) {
         drain.on_timeout = on_timeout;
+        drain.start_time = clock_now(CLOCK_MONOTONIC);
         problem = start_thread();
         mailbox.is_running = problem == 0;
     }

@@ -34,7 +34,8 @@ class Completeness:
         working, others = profile.having(threads), profile.without(threads)
         assert working.total > 0, f"no samples on the threads of {workload.name}\n{profile}"
         unmarked = working.without(ROOT_FRAME).without("[incomplete:*]").without("[truncated]")
-        # A thread has no Java frames yet while it starts.
+        # A thread has no Java frames yet while it starts, and another root while it ends.
+        unmarked = unmarked.without("java/lang/Thread.exit")
         unmarked = unmarked.without(lambda stack: "thread_native_entry" in stack[:5])
         reasons = working.broken_walks() + Counter(unmarked=unmarked.total)
         return Completeness(working.total, reasons, others.total, others.broken_walks())
