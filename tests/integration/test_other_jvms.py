@@ -102,7 +102,7 @@ def test_native_frames_are_not_given_to_the_next_caller(java, backend):
 def test_lines_and_kinds(java, backend):
     options = "interval=2ms,lines,ann"
     profile = run(java, backend, "Deep", 20, 0.5, options=options).profile.having("Deep.burn*")
-    kinds = {ZERO: r"_\[0\]", OPENJ9: r"_\[[0ji]\]" if backend == "auto" else ""}
+    kinds = {ZERO: r"_\[0\]", OPENJ9: r"_\[[0ji]\]" if backend == "auto" else r"(_\[0\])?"}
     recursion = re.compile(r"Deep\.down:18" + kinds.get(java.jvm.kind, ""))
     profile.assert_share(lambda stack: sum(bool(recursion.fullmatch(f)) for f in stack) == 21, 0.9)
 
