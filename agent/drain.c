@@ -157,6 +157,14 @@ static bool has_sessions(void) {
     return false;
 }
 
+static bool samples_wall_time(void) {
+    for (size_t i = 0; i < SESSION_LIMIT; i++) {
+        if (drain.recordings[i] && drain.recordings[i]->options.wall)
+            return true;
+    }
+    return false;
+}
+
 /* Live objects and lock waits are judged as time passes, and names that the handler did not copy
  * must be read before their classes are unloaded. A JVM that is starting loads libraries, and the
  * first walk through one that is not known yet can lose frames. */
@@ -189,7 +197,7 @@ static void run_round(void) {
             wait = sooner(wait, tend(drain.recordings[i], now, samples > 0));
     }
     if (has_sessions())
-        timers_maintain(now.steady);
+        timers_maintain(now.steady, samples_wall_time());
     wait = sooner(wait, events_tick());
     if (!mailbox.calls)
         doorbell_wait(wait, wait > nap);

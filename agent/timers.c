@@ -23,6 +23,8 @@ enum {
 #define DEFAULT_TICK (4 * MILLISECOND)
 #define ALERT_PERIOD (2 * SECOND)
 #define CENSUS_PERIOD (250 * MILLISECOND)
+/* Where the process timer reveals every thread that runs, and only those matter. */
+#define SLOW_CENSUS_PERIOD (5 * SECOND)
 #define FULL_SCAN_PERIOD (30 * SECOND)
 #define FORK_PAUSE (2 * SECOND)
 
@@ -45,7 +47,7 @@ static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 /* The drain thread's. */
 static struct {
     int64_t alert_until;
-    int64_t next_census;
+    int64_t last_census;
     int64_t earliest_scan;
     int64_t latest_scan;
     int64_t fork_pause_end;
@@ -304,13 +306,15 @@ static void keep_signal(void) {
 }
 
 /* The flag stays set until the scan, so that handlers do not wake this thread meanwhile. */
-static void scan_if_due(int64_t now) {
+static void scan_if_due(int64_t now, bool wants_idle_threads) {
     if (process_timer.met_new_thread) {
         watch.alert_until = now + ALERT_PERIOD;
         watch.wants_scan = true;
     }
-    if (!watch.wants_scan && now >= watch.next_census) {
-        watch.next_census = now + CENSUS_PERIOD;
+    int64_t period =
+        process_timer.stands_in && !wants_idle_threads ? SLOW_CENSUS_PERIOD : CENSUS_PERIOD;
+    if (!watch.wants_scan && now - watch.last_census >= period) {
+        watch.last_census = now;
         watch.wants_scan =
             !threads_are_all_known() || (!process_timer.stands_in && now >= watch.latest_scan);
     }
@@ -325,11 +329,11 @@ static void scan_if_due(int64_t now) {
     process_timer.met_new_thread = false;
 }
 
-void timers_maintain(int64_t now) {
+void timers_maintain(int64_t now, bool wants_idle_threads) {
     if (!timers.signal)
         return;
     keep_signal();
-    scan_if_due(now);
+    scan_if_due(now, wants_idle_threads);
     if (!threads_try_lock())
         return;
     retry_missing();

@@ -20,7 +20,7 @@ void timers_set_interval(int64_t interval);
 void timers_halt(void);
 
 /* For the drain thread, in each round: finds new threads, retries timers, and keeps the signal. */
-void timers_maintain(int64_t now);
+void timers_maintain(int64_t now, bool wants_idle_threads);
 
 size_t timers_missing(void);
 

@@ -110,27 +110,30 @@ static size_t join_equal_branches(struct links *links, struct branch *branches, 
     return kept;
 }
 
+/* There must be room. Filling it in place is much quicker than copying one that was just built. */
+static struct branch *push_branch(struct traversal *traversal, uint32_t id, char separator) {
+    uint32_t name = traversal->frames[traversal->nodes[id].frame].name;
+    struct branch *branch = &traversal->pending[traversal->pending_count++];
+    memset(branch, 0, sizeof *branch);
+    branch->name = profile_text(traversal->profile, name);
+    branch->size = branch->replaced = (uint32_t)profile_text_size(traversal->profile, name);
+    branch->tail[0] = separator;
+    branch->tail_size = 1;
+    branch->offset = traversal->line.size;
+    return branch;
+}
+
 static bool push_node(struct traversal *traversal, uint32_t id) {
     if (traversal->pending_count + 2 > traversal->pending_capacity &&
         !array_reserve(&traversal->pending, &traversal->pending_capacity,
                        traversal->pending_count + 2, sizeof(struct branch)))
         return false;
-    uint32_t name = traversal->frames[traversal->nodes[id].frame].name;
-    struct branch branch = {.name = profile_text(traversal->profile, name),
-                            .size = (uint32_t)profile_text_size(traversal->profile, name),
-                            .first_child = traversal->links[id].first_child,
-                            .tail_size = 1,
-                            .tail = ";",
-                            .offset = traversal->line.size};
-    branch.replaced = branch.size;
-    if (branch.first_child)
-        traversal->pending[traversal->pending_count++] = branch;
+    if (traversal->links[id].first_child)
+        push_branch(traversal, id, ';')->first_child = traversal->links[id].first_child;
     if (traversal->nodes[id].count > 0) {
-        branch.replaced = find_misleading_space(branch.name, branch.size);
-        branch.first_child = 0;
-        branch.tail[0] = ' ';
-        branch.count = traversal->nodes[id].count;
-        traversal->pending[traversal->pending_count++] = branch;
+        struct branch *branch = push_branch(traversal, id, ' ');
+        branch->replaced = find_misleading_space(branch->name, branch->size);
+        branch->count = traversal->nodes[id].count;
     }
     return true;
 }

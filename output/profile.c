@@ -78,8 +78,11 @@ static bool index_reserve(struct profile *profile, struct index *index) {
         return true;
     struct index grown = {.size = larger(index->size * 2, FIRST_CAPACITY)};
     size_t added = (grown.size - index->size) * sizeof(struct slot);
-    if (!may_allocate(profile, added) || !(grown.slots = calloc(grown.size, sizeof(struct slot))))
+    if (!may_allocate(profile, added) || !(grown.slots = malloc(grown.size * sizeof(struct slot))))
         return false;
+    /* A fresh page that is read first faults twice, and the second time interrupts the other cores.
+     */
+    explicit_bzero(grown.slots, grown.size * sizeof(struct slot));
     for (size_t i = 0; i < index->size; i++)
         if (index->slots[i].id)
             index_place(&grown, index->slots[i]);

@@ -61,7 +61,6 @@ struct modules {
 
     _Alignas(CACHE_LINE) struct module_table *_Atomic table;
     _Atomic uint32_t stamp;
-    atomic_size_t memory;
 
     /* Threads that load libraries add modules and mark them as unloaded; only the background thread
      * frees one. Nothing that needs the loader's main lock happens under this one. */

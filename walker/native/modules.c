@@ -24,15 +24,13 @@ static size_t module_memory(const struct module *module) {
            symbols_memory(module->symbols);
 }
 
-static void measure(struct modules *modules) {
+size_t modules_memory(struct modules *modules) {
     size_t bytes = sizeof *modules;
+    pthread_mutex_lock(&modules->lock);
     for (const struct module *module = modules->all; module; module = module->next)
         bytes += module_memory(module) + sizeof(struct module_range);
-    atomic_store_explicit(&modules->memory, bytes, memory_order_relaxed);
-}
-
-size_t modules_memory(const struct modules *modules) {
-    return atomic_load_explicit(&modules->memory, memory_order_relaxed);
+    pthread_mutex_unlock(&modules->lock);
+    return bytes;
 }
 
 struct modules *modules_new(void) {
@@ -46,7 +44,6 @@ struct modules *modules_new(void) {
         modules_free(modules);
         return NULL;
     }
-    measure(modules);
     return modules;
 }
 
@@ -169,7 +166,6 @@ void modules_update(struct modules *modules) {
     if (modules->row_bytes > MOST_ROW_BYTES)
         drop_unpinned_rows(modules);
     module_table_reclaim(modules);
-    measure(modules);
     pthread_mutex_unlock(&modules->lock);
     serve_requests(modules);
 }

@@ -91,4 +91,4 @@ const char *modules_file_name(struct modules *modules, uint32_t module);
 /* The address of a symbol, static ones included, in the module that holds `inside`; 0 if none. */
 uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name);
 
-size_t modules_memory(const struct modules *modules);
+size_t modules_memory(struct modules *modules);
