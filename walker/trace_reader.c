@@ -192,7 +192,7 @@ static bool add_frames(struct trace_reader *reader, const struct frame *frames, 
     return true;
 }
 
-static bool add_native_frame(void *context, struct native_address address) {
+static bool add_sliced_frame(void *context, struct native_address address) {
     struct trace_reader *reader = context;
     struct frame *frame = arena_take(&reader->scratch, sizeof *frame);
     if (!frame) {
@@ -217,7 +217,7 @@ static const char *add_slice(struct trace_reader *reader, const char *at, struct
     enum walk_end end = WALK_OVERLOADED;
     if (words)
         end = slice_walk(reader->cpu, reader->modules, &slice,
-                         memcpy(words, at + sizeof slice, slice.size), add_native_frame, reader);
+                         memcpy(words, at + sizeof slice, slice.size), add_sliced_frame, reader);
     if (slice.resumed_at.sp != 0 && end != WALK_CONTINUES) {
         stack->end = end;
         return NULL;

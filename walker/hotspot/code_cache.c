@@ -1,7 +1,6 @@
 #include "walker/hotspot/code_cache.h"
 
 enum {
-
     FETCHED_PARTS = 8,
     HEADER_LINES = 6,
     FREE_SEGMENT = 0xff,
@@ -99,7 +98,6 @@ static enum blob_kind kind_named(const char *name) {
         char start[28];
         enum blob_kind kind;
     } kinds[] = {
-
         {"native nmethod", BLOB_NATIVE_WRAPPER},
         {"vtable chunks", BLOB_DISPATCH},
         {"DeoptimizationBlob", BLOB_DEOPTIMIZER},

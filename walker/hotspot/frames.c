@@ -21,7 +21,6 @@ static void find_interpreter(struct walk *walk) {
     if (walk->request->vm_thread) {
         walk->walker->interpreter_low = walk->interpreter_low;
         walk->walker->interpreter_size = walk->interpreter_size;
-
         hotspot_code_bounds(walk->vm, &walk->walker->code_low, &walk->walker->code_high);
     }
 }

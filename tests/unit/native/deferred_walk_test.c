@@ -39,14 +39,8 @@ __attribute__((visibility("default"))) int sigprocmask(int how, const sigset_t *
 }
 
 static int set_up(void **state) {
-    pthread_attr_t attributes;
-    void *low;
-    size_t size;
-    if (specimens_set_up(state) != 0 || pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (specimens_set_up(state) != 0 || !find_own_stack(&rig.stack))
         return -1;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
-    rig.stack = (struct stack_memory){.low = (uintptr_t)low, .high = (uintptr_t)low + size};
     rig.modules = *state;
     rig.vm = (struct hotspot){.cpu = host_cpu(), .jvm_address = (uintptr_t)&rig};
     rig.walker = walker_new(host_cpu(), rig.modules, &rig.vm);

@@ -5,7 +5,6 @@
 #include "tests/unit/native/specimens.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/time.h>
@@ -106,14 +105,8 @@ static void assert_all_whole(size_t least) {
 }
 
 static int set_up(void **state) {
-    pthread_attr_t attributes;
-    void *low;
-    size_t size;
-    if (specimens_set_up(state) != 0 || pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (specimens_set_up(state) != 0 || !find_own_stack(&stack))
         return -1;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
-    stack = (struct stack_memory){.low = (uintptr_t)low, .high = (uintptr_t)low + size};
     modules = *state;
     return 0;
 }

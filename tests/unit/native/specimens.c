@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -84,4 +85,16 @@ size_t count_descriptors(void) {
         count++;
     assert_true(descriptors && closedir(descriptors) == 0);
     return count;
+}
+
+bool find_own_stack(struct stack_memory *stack) {
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    *stack = (struct stack_memory){.low = (uintptr_t)low, .high = (uintptr_t)low + size};
+    return true;
 }

@@ -29,4 +29,7 @@ struct native_address address_of(struct modules *modules, uintptr_t pc);
 const char *name_of(struct modules *modules, struct native_address address);
 const char *name_at(struct modules *modules, uintptr_t pc);
 
+/* The bounds of the calling thread's stack. False if they cannot be told. */
+bool find_own_stack(struct stack_memory *stack);
+
 size_t count_descriptors(void);
