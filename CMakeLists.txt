@@ -12,7 +12,12 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE SAMPLER_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -ffunction-sections -fdata-sections)
+add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
+# A newer compiler's warning must not stop a packager's build, so only .ci/run sets this.
+option(SAMPLER_WERROR "Treat warnings as errors" $ENV{SAMPLER_WERROR})
+if(SAMPLER_WERROR)
+    add_compile_options(-Werror)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
@@ -33,7 +38,18 @@ function(add_subfolders)
     endforeach()
 endfunction()
 
-# Everything that a signal handler can reach. Folders add their files with target_sources().
+# add_folder(TARGET [SIGNAL_SAFE FILE...]) gives TARGET the current folder's sources, but for those
+# that a signal handler can reach, and then adds the subfolders.
+function(add_folder target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SIGNAL_SAFE)
+    file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+    list(REMOVE_ITEM sources "" ${arg_SIGNAL_SAFE})
+    target_sources(${target} PRIVATE ${sources})
+    target_sources(signal_safe_objects PRIVATE ${arg_SIGNAL_SAFE})
+    add_subfolders()
+endfunction()
+
+# Everything that a signal handler can reach.
 add_library(signal_safe_objects OBJECT)
 target_compile_options(signal_safe_objects PRIVATE -fno-plt)
 add_library(signal_safe STATIC $<TARGET_OBJECTS:signal_safe_objects>)

@@ -1,9 +1,9 @@
 /* Turns a walker's traces back into stacks, keeping the definitions that they bring. */
 #include "support/arena.h"
 #include "support/utf8.h"
+#include "walker/core/trace_format.h"
 #include "walker/hotspot/stub_names.h"
-#include "walker/slice.h"
-#include "walker/trace_format.h"
+#include "walker/native/slice.h"
 #include "walker/walker.h"
 
 #include <stdlib.h>

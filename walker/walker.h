@@ -2,7 +2,7 @@
  * into stacks on another thread. The two share nothing but those bytes. */
 #pragma once
 
-#include "walker/frame.h"
+#include "walker/core/frame.h"
 
 struct hotspot;
 struct walker;

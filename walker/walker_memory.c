@@ -1,6 +1,6 @@
 /* A walker's memory comes and goes outside the signal handler. */
+#include "walker/core/walk.h"
 #include "walker/hotspot/layout.h"
-#include "walker/walk.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

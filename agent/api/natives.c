@@ -1,9 +1,9 @@
 /* The native methods of sampler.Agent. The JVM finds them by name in any loaded agent, whichever
  * class loader has the API. */
-#include "agent/events/labels.h"
-#include "agent/sampling.h"
-#include "agent/session.h"
-#include "agent/threads.h"
+#include "agent/session/sampling.h"
+#include "agent/session/session.h"
+#include "agent/threads/labels.h"
+#include "agent/threads/threads.h"
 
 #include <stdlib.h>
 

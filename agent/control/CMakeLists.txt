@@ -1,1 +1,1 @@
-target_sources(agent PRIVATE control.c conversation.c status.c)
+add_folder(sampler_library)

@@ -1,8 +1,8 @@
 #include "agent/control/control.h"
 
+#include "agent/base/log.h"
+#include "agent/base/own_thread.h"
 #include "agent/control/conversation.h"
-#include "agent/options/log.h"
-#include "agent/own_thread.h"
 #include "support/channel.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "agent/control/conversation.h"
 
 #include "agent/options/options.h"
-#include "agent/session.h"
+#include "agent/session/session.h"
 #include "support/channel.h"
 #include "support/units.h"
 

@@ -1,8 +1,9 @@
 #include "agent/control/control.h"
 
+#include "agent/base/notices.h"
 #include "agent/control/conversation.h"
-#include "agent/options/log.h"
-#include "agent/session.h"
+#include "agent/session/session.h"
+#include "support/clock.h"
 #include "support/utf8.h"
 
 #include <inttypes.h>
@@ -17,6 +18,16 @@ static void append_text(struct buffer *text, const char *key, const char *value)
 
 static void append_number(struct buffer *text, const char *key, uint64_t value) {
     buffer_printf(text, "%s=%" PRIu64 "\n", key, value);
+}
+
+static void append_notice(void *text, const char *key, const char *value) {
+    buffer_append_text(text, "notice.");
+    append_text(text, key, value);
+}
+
+static void log_standing_notice(void *unused, const char *key, const char *value) {
+    (void)unused, (void)key;
+    log_message(LOG_LEVEL_ALWAYS, "%s", value);
 }
 
 static void append_session(struct buffer *text, const struct session_status *session) {
@@ -50,6 +61,7 @@ bool status_append(struct buffer *text) {
         append_text(text, "backend", status->backend);
         append_number(text, "threads", status->threads);
         append_number(text, "memory_bytes", status->own_memory);
+        notices_visit(clock_now(CLOCK_MONOTONIC), append_notice, text);
         for (size_t i = 0; i < status->session_count; i++)
             append_session(text, &status->sessions[i]);
     }
@@ -70,6 +82,7 @@ bool control_log_status(struct error *error) {
                     session->number, session->events, session->destination, session->health.samples,
                     session->health.dropped, session->health.incomplete);
     }
+    notices_visit(clock_now(CLOCK_MONOTONIC), log_standing_notice, NULL);
     free(status);
     return has_answered || fail(error, NO_STATUS);
 }

@@ -1,8 +1,8 @@
 /* The agent's options. Times are nanoseconds, sizes are bytes. Not signal-safe. */
 #pragma once
 
-#include "agent/naming/style.h"
-#include "agent/options/log.h"
+#include "agent/base/log.h"
+#include "agent/options/style.h"
 #include "support/error.h"
 
 enum options_action {

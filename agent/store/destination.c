@@ -1,6 +1,6 @@
 #include "agent/store/destination.h"
 
-#include "agent/options/log.h"
+#include "agent/base/log.h"
 #include "agent/store/files.h"
 #include "agent/store/pattern.h"
 

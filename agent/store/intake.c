@@ -1,6 +1,6 @@
 #include "agent/store/intake.h"
 
-#include "agent/options/log.h"
+#include "agent/base/log.h"
 #include "support/hash.h"
 
 #include <inttypes.h>

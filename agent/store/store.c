@@ -1,6 +1,6 @@
 /* A store's beginning, health and end. */
-#include "agent/options/log.h"
-#include "agent/own_thread.h"
+#include "agent/base/log.h"
+#include "agent/base/own_thread.h"
 #include "agent/store/intake.h"
 
 #include <stdlib.h>

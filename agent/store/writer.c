@@ -1,5 +1,5 @@
 /* The thread that does a store's I/O. It takes the lock only between steps. */
-#include "agent/options/log.h"
+#include "agent/base/log.h"
 #include "agent/store/delivery.h"
 #include "agent/store/files.h"
 #include "agent/store/recovery.h"

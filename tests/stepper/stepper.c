@@ -5,8 +5,8 @@
  *
  * FILE gets collapsed stacks as with `lines,ann`, each counted once for every distinct instruction
  * that showed it. FILE.code gets the machine code at which each incomplete walk began. */
-#include "agent/fault_guard.h"
-#include "agent/naming/naming.h"
+#include "agent/base/fault_guard.h"
+#include "agent/profile/naming.h"
 #include "arch/host.h"
 #include "support/clock.h"
 #include "support/hash.h"

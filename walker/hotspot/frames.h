@@ -2,8 +2,8 @@
  * moves the walk to its caller, or says why the walk ends. Signal-safe. */
 #pragma once
 
+#include "walker/core/walk.h"
 #include "walker/hotspot/code_cache.h"
-#include "walker/walk.h"
 
 /* An interpreted frame's slots, in words from its fp, that are the same on every CPU. */
 enum {

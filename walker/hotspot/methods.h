@@ -2,8 +2,8 @@
  * unloaded, so its names are copied then, and only our own ids travel further. Signal-safe. */
 #pragma once
 
+#include "walker/core/walk.h"
 #include "walker/hotspot/layout.h"
-#include "walker/walk.h"
 
 /* Gives the method's id, defining it if it is new, or if its address now holds another one. */
 enum walk_end method_intern(struct walk *walk, uintptr_t method, method_id *id);

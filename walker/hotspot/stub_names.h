@@ -1,7 +1,7 @@
 /* Names for generated code that is no method. Not signal-safe. */
 #pragma once
 
-#include "walker/trace_format.h"
+#include "walker/core/trace_format.h"
 
 enum {
     LONGEST_STUB_NAME = 63

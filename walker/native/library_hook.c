@@ -1,7 +1,7 @@
 #include "walker/native/library_hook.h"
 
-#include "walker/native/imports.h"
-#include "walker/native/loader.h"
+#include "walker/elf/imports.h"
+#include "walker/elf/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>

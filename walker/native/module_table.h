@@ -1,9 +1,9 @@
 /* The insides of `struct modules`, shared by the files that implement modules.h. */
 #pragma once
 
+#include "walker/dwarf/piece.h"
+#include "walker/elf/symbols.h"
 #include "walker/native/modules.h"
-#include "walker/native/piece.h"
-#include "walker/native/symbols.h"
 
 #include <pthread.h>
 

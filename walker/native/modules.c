@@ -1,7 +1,7 @@
 /* The part of modules.h that runs on the background thread. */
 #include "walker/native/module_table.h"
 
-#include "walker/native/function_name.h"
+#include "walker/elf/function_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "support/buffer.h"
-#include "walker/native/rule.h"
+#include "walker/dwarf/rule.h"
 
 struct modules;
 struct piece;

@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  * handler can interrupt any statement here, so the block's size only ever covers whole labels.
  */
 final class ThreadLabels {
-    // As in agent/events/labels.h.
+    // As in agent/threads/labels.h.
     private static final int BLOCK_SIZE = 512;
     private static final int TEXT_OFFSET = 16;
 

@@ -1,3 +1,3 @@
-add_fuzzer(options agent_options)
+add_fuzzer(options agent)
 add_fuzzer(attach_replies cli_jvm)
-add_fuzzer(frame_text agent_naming)
+add_fuzzer(frame_text agent)

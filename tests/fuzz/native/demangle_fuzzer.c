@@ -1,5 +1,5 @@
 #include "tests/fuzz/fuzz.h"
-#include "walker/native/demangle.h"
+#include "walker/elf/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct buffer symbol = {0};

@@ -1,8 +1,8 @@
 /* Reads its input as a library, in every way that the agent does. */
 #include "tests/fuzz/fuzz.h"
-#include "walker/native/dynamic.h"
-#include "walker/native/piece.h"
-#include "walker/native/sections.h"
+#include "walker/dwarf/piece.h"
+#include "walker/elf/dynamic.h"
+#include "walker/elf/sections.h"
 
 enum {
     MOST_CODE = 2 * PIECE_SIZE,

@@ -1,1 +1,1 @@
-add_fuzzer(pattern store)
+add_fuzzer(pattern agent)

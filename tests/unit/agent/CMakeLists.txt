@@ -1,7 +1,7 @@
 add_unit_test(lanes signal_safe Threads::Threads)
 add_unit_test(cpu_weight signal_safe)
 add_unit_test(recorder agent failing_allocator)
-add_unit_test(index_pool agent)
+add_unit_test(index_pool support)
 
 # A sanitizer's calls are not signal-safe, and only one sanitizer can be linked.
 if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")
@@ -19,8 +19,8 @@ set_tests_properties(signal_safety_canary PROPERTIES
     PASS_REGULAR_EXPRESSION "not signal-safe: malloc.*thread-local storage")
 
 if(NOT CMAKE_CROSSCOMPILING)
-    add_executable(lanes_race_test lanes_test.c ${PROJECT_SOURCE_DIR}/agent/lanes.c
-        ${PROJECT_SOURCE_DIR}/agent/ring.c)
+    add_executable(lanes_race_test lanes_test.c ${PROJECT_SOURCE_DIR}/agent/capture/lanes.c
+        ${PROJECT_SOURCE_DIR}/support/ring.c)
     target_compile_options(lanes_race_test PRIVATE -fsanitize=thread)
     target_link_options(lanes_race_test PRIVATE -fsanitize=thread)
     target_link_libraries(lanes_race_test PRIVATE ${CMOCKA_LIBRARY} Threads::Threads)

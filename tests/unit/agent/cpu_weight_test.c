@@ -1,5 +1,5 @@
 /* Runs the timer's arithmetic against a model of the kernel, which looks at timers on its tick. */
-#include "agent/cpu_weight.h"
+#include "agent/sources/cpu/cpu_weight.h"
 #include "support/clock.h"
 #include "support/hash.h"
 

@@ -1,4 +1,4 @@
-#include "agent/events/index_pool.h"
+#include "support/index_pool.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "agent/lanes.h"
+#include "agent/capture/lanes.h"
 #include "support/hash.h"
 
 #include <pthread.h>

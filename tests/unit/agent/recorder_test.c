@@ -1,4 +1,4 @@
-#include "agent/recorder.h"
+#include "agent/profile/recorder.h"
 #include "tests/fuzz/failing_allocator.h"
 
 #include <string.h>

@@ -1,1 +1,1 @@
-add_unit_test(settings_allocation agent_options store cli_push failing_allocator)
+add_unit_test(settings_allocation agent cli_push failing_allocator)

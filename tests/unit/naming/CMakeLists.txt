@@ -1,2 +1,2 @@
 add_unit_test(generated_names output)
-add_unit_test(naming agent_naming)
+add_unit_test(naming agent)

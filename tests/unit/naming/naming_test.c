@@ -1,4 +1,4 @@
-#include "agent/naming/naming.h"
+#include "agent/profile/naming.h"
 #include "support/utf8.h"
 #include "tests/unit/unit.h"
 

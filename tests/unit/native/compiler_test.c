@@ -1,7 +1,7 @@
 /* Frame descriptions that the tests' own libraries do not have. */
 #include "arch/host.h"
-#include "walker/native/compiler.h"
-#include "walker/native/stubs.h"
+#include "walker/dwarf/cfi_reader.h"
+#include "walker/elf/stubs.h"
 
 #include "tests/unit/unit.h"
 

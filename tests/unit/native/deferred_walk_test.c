@@ -1,8 +1,8 @@
 /* Walks of code whose rows are not compiled yet. This program stands in for the JVM. */
 #include "arch/host.h"
+#include "walker/core/trace_format.h"
+#include "walker/dwarf/piece.h"
 #include "walker/hotspot/layout.h"
-#include "walker/native/piece.h"
-#include "walker/trace_format.h"
 #include "walker/walker.h"
 
 #include <pthread.h>

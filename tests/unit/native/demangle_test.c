@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "walker/native/demangle.h"
+#include "walker/elf/demangle.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tests/fuzz/failing_allocator.h"
 #include "tests/unit/native/specimens.h"
-#include "walker/native/imports.h"
+#include "walker/elf/imports.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "walker/native/rule.h"
+#include "walker/dwarf/rule.h"
 
 enum {
     BOTTOM = 0x70000,

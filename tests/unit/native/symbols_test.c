@@ -1,5 +1,5 @@
 #include "tests/unit/native/specimens.h"
-#include "walker/native/symbols.h"
+#include "walker/elf/symbols.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

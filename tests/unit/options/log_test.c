@@ -1,4 +1,4 @@
-#include "agent/options/log.h"
+#include "agent/base/log.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>

@@ -1,2 +1,2 @@
-add_unit_test(splice walker)
-add_unit_test(portable_facts walker)
+add_unit_test(splice agent)
+add_unit_test(portable_facts agent)

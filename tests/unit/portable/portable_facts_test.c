@@ -1,10 +1,10 @@
+#include "agent/jvm/openj9/openj9.h"
+#include "agent/jvm/openj9/signal_stack.h"
+#include "agent/jvm/portable/caller_history.h"
+#include "agent/jvm/portable/jni_names.h"
 #include "support/error.h"
 #include "support/thread_id.h"
 #include "tests/unit/unit.h"
-#include "walker/openj9/openj9.h"
-#include "walker/openj9/signal_stack.h"
-#include "walker/portable/caller_history.h"
-#include "walker/portable/jni_names.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

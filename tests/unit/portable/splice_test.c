@@ -1,8 +1,8 @@
 /* Stacks are written leaf first. A native frame is a letter for its library and a name: `a` is the
  * application, `c` the C library, `j` the JVM and `i` its interpreter. A Java method in capitals is
  * native, and is implemented by the function of the same name. */
+#include "agent/jvm/portable/splice.h"
 #include "tests/unit/unit.h"
-#include "walker/portable/splice.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 add_library(store_rig STATIC rig.c)
-target_link_libraries(store_rig PUBLIC store window_scratch)
+target_link_libraries(store_rig PUBLIC agent window_scratch)
 foreach(function write pwrite renameat renameat2 unlinkat openat)
     target_link_options(store_rig INTERFACE -Wl,--wrap=${function})
 endforeach()
 
-add_unit_test(window_clock store)
+add_unit_test(window_clock agent)
 add_unit_test(store_file store_rig)
 add_unit_test(store_fault store_rig)
 add_unit_test(store_allocation store_rig -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)

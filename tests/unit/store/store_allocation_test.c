@@ -1,5 +1,5 @@
 /* Blocks pass between the store's two threads, so this has an allocator that spans them. */
-#include "agent/options/log.h"
+#include "agent/base/log.h"
 #include "tests/unit/store/rig.h"
 
 #include <stdlib.h>

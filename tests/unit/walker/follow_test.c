@@ -1,5 +1,5 @@
 /* Following hand-assembled x86-64 code to its return, on an array stack. */
-#include "walker/follow.h"
+#include "walker/core/follow.h"
 
 #include "tests/unit/unit.h"
 

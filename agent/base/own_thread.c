@@ -1,0 +1,86 @@
+#include "agent/base/own_thread.h"
+
+#include "support/clock.h"
+#include "support/thread_id.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    /* Room for libunwind and the demangler, and for the static TLS that glibc takes from it. */
+    STACK_SIZE = 1 << 20
+};
+
+struct launch {
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+};
+
+static _Atomic int64_t time_of_ended_threads;
+
+static void *run_listed(void *argument) {
+    struct launch launch = *(struct launch *)argument;
+    free(argument);
+    pthread_setname_np(pthread_self(), launch.name);
+
+    size_t place = 0;
+    for (pid_t vacant = 0; place < OWN_THREAD_LIMIT; place++, vacant = 0) {
+        if (atomic_compare_exchange_strong(&own_thread_ids[place], &vacant, current_thread_id()))
+            break;
+    }
+    void *result = launch.run(launch.argument);
+    if (place < OWN_THREAD_LIMIT)
+        own_thread_ids[place] = 0;
+    time_of_ended_threads += clock_now(CLOCK_THREAD_CPUTIME_ID);
+    return result;
+}
+
+/* Faults must be deliverable. So must the process-wide timer's signal, or the kernel would
+ * interrupt one of the application's threads with it. */
+static void choose_mask(sigset_t *mask) {
+    static const int open[] = {SIGSEGV, SIGBUS,    SIGILL, SIGFPE,
+                               SIGPROF, SIGSTKFLT, SIGPWR, SIGVTALRM};
+    sigfillset(mask);
+    for (size_t i = 0; i < COUNT_OF(open); i++)
+        sigdelset(mask, open[i]);
+}
+
+static int create(pthread_t *thread, struct launch *launch) {
+    pthread_attr_t attributes;
+    int problem = pthread_attr_init(&attributes);
+    if (problem)
+        return problem;
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    problem = pthread_create(thread, &attributes, run_listed, launch);
+    pthread_attr_destroy(&attributes);
+    return problem == EINVAL ? pthread_create(thread, NULL, run_listed, launch) : problem;
+}
+
+int own_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument) {
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return ENOMEM;
+    *launch = (struct launch){name, run, argument};
+
+    sigset_t mask, saved;
+    choose_mask(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, &saved);
+    int problem = create(thread, launch);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (problem)
+        free(launch);
+    return problem;
+}
+
+int64_t own_threads_cpu_time(void) {
+    int64_t total = time_of_ended_threads;
+    for (size_t i = 0; i < OWN_THREAD_LIMIT; i++) {
+        pid_t tid = own_thread_ids[i];
+        if (tid)
+            total += clock_now(thread_cpu_clock(tid));
+    }
+    return total;
+}

@@ -1,0 +1,171 @@
+#include "agent/capture/capture.h"
+
+#include "agent/base/doorbell.h"
+#include "agent/capture/stack_room.h"
+#include "agent/jvm/backend.h"
+#include "agent/threads/labels.h"
+#include "arch/host.h"
+#include "support/clock.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+
+    LONGEST_TEXT = 4096,
+    /* Reading the clock is a noticeable part of a short walk, so few are timed. */
+    TIMED_EVERY = 16,
+    /* Anything longer was preemption, not work, unless it happens again. */
+    LONGEST_WALK = 500 * MICROSECOND,
+    WAKE_DRAIN_AT = 128 << 10,
+};
+
+HOT_DATA struct capture_state capture_state;
+
+struct texts {
+    const char *text[TEXT_COUNT];
+    char name[TEXT_CELL_SIZE];
+};
+
+static const char *thread_name(const struct thread *thread, struct texts *texts) {
+    const struct backend *backend = capture_state.backend;
+    if (backend->thread_name && backend->thread_name(thread, texts->name, sizeof texts->name))
+        return texts->name;
+    const struct text_cell *name = thread->name;
+    if (name && text_cell_get(name)[0])
+        return text_cell_get(name);
+    return syscall(SYS_prctl, PR_GET_NAME, texts->name) == 0 ? texts->name : NULL;
+}
+
+static uint16_t size_of_text(const char *text) {
+    return text ? (uint16_t)(strnlen(text, LONGEST_TEXT) + 1) : 0;
+}
+
+/* Returns the size of all that comes before the trace. */
+static size_t gather_texts(struct capture *capture, struct texts *texts) {
+    uint16_t *sizes = capture->sample.text_sizes;
+    bool wants_names = atomic_load_explicit(&capture_state.wants_names, memory_order_relaxed);
+    texts->text[TEXT_THREAD_NAME] = wants_names ? thread_name(capture->thread, texts) : NULL;
+    sizes[TEXT_THREAD_NAME] = size_of_text(texts->text[TEXT_THREAD_NAME]);
+    texts->text[TEXT_LEAF] = capture->leaf;
+    sizes[TEXT_LEAF] = size_of_text(capture->leaf);
+    texts->text[TEXT_LABELS] = labels_current(capture->thread, &sizes[TEXT_LABELS]);
+
+    size_t size = sizeof(struct sample);
+    for (size_t i = 0; i < TEXT_COUNT; i++)
+        size += sizes[i];
+    return align_up(size, sizeof(uint64_t));
+}
+
+static bool write_record(struct ring *ring, struct capture *capture, const struct trace *trace) {
+    struct texts texts;
+    size_t trace_offset = gather_texts(capture, &texts);
+    char *record = ring_reserve(ring, trace_offset + trace->size);
+    if (!record)
+        return false;
+
+    memcpy(record, &capture->sample, sizeof capture->sample);
+    char *at = record + sizeof capture->sample;
+    for (size_t i = 0; i < TEXT_COUNT; i++) {
+        size_t size = capture->sample.text_sizes[i];
+        if (texts.text[i]) {
+            memcpy(at, texts.text[i], size - 1);
+            at[size - 1] = '\0';
+            at += size;
+        }
+    }
+    at = record + trace_offset;
+    for (size_t i = 0; i < COUNT_OF(trace->pieces); i++) {
+        if (trace->pieces[i].size)
+            memcpy(at, trace->pieces[i].bytes, trace->pieces[i].size);
+        at += trace->pieces[i].size;
+    }
+    ring_publish(ring);
+    return true;
+}
+
+/* Not inlined, so that its frame is not there before the room for it is known. */
+HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, struct capture *capture,
+                                                         uint32_t depth) {
+    struct registers registers;
+    if (capture->ucontext)
+        host_registers_from_context(capture->ucontext, &registers);
+    else
+        host_registers_here(&registers);
+
+    struct trace_request request = {
+        .walk =
+            {
+                .registers = &registers,
+                .stack = stack_to_walk(capture->thread, registers.value[host_cpu()->sp]),
+                .vm_thread = capture->thread->vm_thread,
+                .max_depth = depth,
+                .java_only = !capture->ucontext,
+                .wants_lines = capture_state.wants_lines,
+                .wants_virtual_thread_name = capture_state.wants_names,
+            },
+        .thread = capture->thread,
+        .sample = &capture->sample,
+        .ucontext = capture->ucontext,
+        .jni = capture->jni,
+    };
+    struct trace trace = {0};
+    lane->backend->trace(lane->tracer, &request, &trace);
+    if (!write_record(&lane->ring, capture, &trace))
+        return false;
+    capture->is_urgent = trace.awaits_rules;
+    lane->backend->trace_delivered(lane->tracer);
+    return true;
+}
+
+/* With so little stack, not even a guarded read may be risked. */
+static bool write_without_stack(struct ring *ring, const struct sample *sample) {
+    struct sample *record = ring_reserve(ring, sizeof *record);
+    if (!record)
+        return false;
+    *record = *sample;
+    ring_publish(ring);
+    return true;
+}
+
+static bool capture_into(struct lane *lane, struct capture *capture, uint32_t depth) {
+    __builtin_prefetch(lane->tracer);
+    __builtin_prefetch((const void *)capture->thread->vm_thread);
+    ring_fetch_head(&lane->ring);
+    if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
+        return write_without_stack(&lane->ring, &capture->sample);
+    struct pacing *pacing = &capture->thread->pacing;
+    bool is_due = ++lane->walks % TIMED_EVERY == 0;
+    if (LIKELY(!is_due && !pacing->slow_walk))
+        return walk_into(lane, capture, depth);
+
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    bool is_written = walk_into(lane, capture, depth);
+    int64_t end = clock_now(CLOCK_MONOTONIC);
+    int64_t proven = capture->ucontext ? pacing_note_walk(pacing, start, end) : 0;
+    if (is_due)
+        lane->busy_time += TIMED_EVERY * smaller(end - start, larger(proven, LONGEST_WALK));
+    return is_written;
+}
+
+HOT_CODE bool capture_sample(struct capture *capture) {
+    uint32_t depth = atomic_load_explicit(&capture_state.depth, memory_order_acquire);
+    if (depth == 0)
+        return false;
+    capture->sample.tid = capture->thread->tid;
+
+    struct lane *lane = lanes_claim(&capture_state.lanes, &capture->thread->lane);
+    bool is_written = false;
+    if (LIKELY(lane)) {
+        is_written = capture_into(lane, capture, depth);
+        lane_release(lane);
+    }
+    if (UNLIKELY(!is_written))
+        capture_state.dropped[capture->sample.event]++;
+    if (UNLIKELY(!is_written || capture->is_urgent || ring_used(&lane->ring) >= WAKE_DRAIN_AT))
+        doorbell_ring();
+    else
+        doorbell_ring_if_idle();
+    return is_written;
+}

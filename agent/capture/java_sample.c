@@ -1,0 +1,35 @@
+#include "agent/capture/java_sample.h"
+
+#include "agent/base/own_thread.h"
+#include "agent/capture/capture.h"
+#include "agent/threads/threads.h"
+#include "support/clock.h"
+#include "support/hash.h"
+#include "support/thread_id.h"
+
+#include <errno.h>
+
+bool java_sample_take(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jclass class) {
+    int saved_errno = errno;
+    struct thread unlisted = {0};
+    struct capture capture = {.thread = threads_current(), .sample = sample, .jni = jni};
+    if (!capture.thread) {
+        unlisted.tid = current_thread_id();
+        if (own_thread_is(unlisted.tid))
+            return false;
+        capture.thread = &unlisted;
+    }
+    char *signature = NULL;
+    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
+    capture.leaf = signature ? signature : "unknown";
+    bool is_taken = capture_sample(&capture);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
+    errno = saved_errno;
+    return is_taken;
+}
+
+/* The clock and the stack differ enough between calls, and threads then share nothing. */
+double java_sample_chance(void) {
+    uint64_t seed = hash_word(clock_now(CLOCK_MONOTONIC)) ^ (uintptr_t)__builtin_frame_address(0);
+    return (double)(hash_word(seed) >> 11) * 0x1p-53;
+}

@@ -1,0 +1,12 @@
+/* Samples that a thread takes of itself, from a JVMTI event or a native method. Not signal-safe. */
+#pragma once
+
+#include "agent/capture/sample.h"
+
+#include <jvmti.h>
+
+/* Sets the leaf to `class`. False if the sample was dropped. */
+bool java_sample_take(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jclass class);
+
+/* Uniform in [0, 1). For any thread. */
+double java_sample_chance(void);

@@ -1,0 +1,105 @@
+/* Chooses the back end. */
+#include "agent/jvm/backend.h"
+
+#include "agent/jvm/hotspot/backend.h"
+#include "agent/jvm/jvm.h"
+#include "agent/jvm/openj9/openj9.h"
+#include "agent/jvm/portable/extensions.h"
+#include "agent/jvm/portable/portable.h"
+#include "arch/host.h"
+#include "walker/hotspot/vm_structs.h"
+
+static enum backend_choice choice;
+static struct hotspot *hotspot; /* NULL once it is known to be of no use */
+static struct error why_not_hotspot;
+static struct portable_setup setup;
+
+static bool jvm_is_named(const char *part) {
+    char name[256];
+    jvm_describe(name, sizeof name);
+    return strstr(name, part) != NULL;
+}
+
+void backend_prepare(JavaVM *java_vm, enum backend_choice wanted) {
+    choice = wanted;
+    setup.java_vm = java_vm;
+    setup.is_openj9 = openj9_is_running(jvm_jvmti());
+    if (choice == BACKEND_AUTO || choice == BACKEND_HOTSPOT)
+        hotspot = hotspot_open(host_cpu(), java_vm, &why_not_hotspot);
+    if (hotspot)
+        hotspot_enable_debug_info(hotspot);
+}
+
+static const struct vm_structs *vm_structs(void) {
+    void *library = setup.structs ? NULL : extension_library();
+    if (library)
+        setup.structs = vm_structs_open(library);
+    return setup.structs;
+}
+
+/* `surprise` is why a JVM that should have a better back end has none, or NULL. */
+static const struct backend *start_portable(JNIEnv *jni, const char *surprise,
+                                            struct error *error) {
+    setup.structs = vm_structs();
+    const struct backend *backend = portable_start(&setup, jni, error);
+    if (backend && surprise)
+        log_warn("%s; the portable back end takes over: %s", surprise, backend->bias);
+    else if (backend)
+        log_notice("the portable back end is in use: %s", backend->bias);
+    return backend;
+}
+
+static const struct backend *start_openj9(JNIEnv *jni, struct error *error) {
+    char name[256];
+    jvm_describe(name, sizeof name);
+    int release = openj9_release(name);
+    jvmtiEnv *jvmti = setup.is_openj9 ? jvm_new_jvmti() : NULL;
+    if (!jvmti) {
+        fail(error, "backend=openj9 needs OpenJ9, but this is %s; leave the option out", name);
+        return NULL;
+    }
+    if (!openj9_start_async(jvmti, jni, release, error))
+        return NULL;
+    const char *hazard = openj9_async_hazard(release);
+    if (hazard)
+        log_warn("%s; backend=portable is safe", hazard);
+    setup.walks_async = true;
+    return portable_start(&setup, jni, error);
+}
+
+static const struct backend *replace_hotspot(JNIEnv *jni, struct error *error) {
+    hotspot = NULL;
+    if (choice == BACKEND_HOTSPOT) {
+        fail(error, "backend=hotspot cannot run: %s; use backend=portable", why_not_hotspot.text);
+        return NULL;
+    }
+    bool is_expected = setup.is_openj9 || setup.only_interprets;
+    return start_portable(jni, is_expected ? NULL : why_not_hotspot.text, error);
+}
+
+const struct backend *backend_start(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error) {
+    setup.only_interprets = jvm_is_named(" Zero VM");
+    if (choice == BACKEND_OPENJ9)
+        return start_openj9(jni, error);
+    if (choice == BACKEND_PORTABLE)
+        return start_portable(jni, NULL, error);
+    if (hotspot && hotspot_calibrate(hotspot, jvmti, jni, &why_not_hotspot))
+        return backend_hotspot(hotspot);
+    return replace_hotspot(jni, error);
+}
+
+bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend,
+                    struct error *error) {
+    if (!hotspot)
+        return true;
+    enum hotspot_check check = hotspot_check(hotspot, jvmti, jni, &why_not_hotspot);
+    if (check == HOTSPOT_CHECK_FAILED)
+        *backend = replace_hotspot(jni, error);
+    return check != HOTSPOT_CHECK_TOO_SHALLOW;
+}
+
+bool backend_jvm_flag(const char *name) {
+    if (hotspot)
+        return hotspot_flag(hotspot, name);
+    return vm_structs() && vm_flag_is_on(vm_structs(), name);
+}

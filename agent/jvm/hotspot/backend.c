@@ -1,0 +1,93 @@
+#include "agent/jvm/hotspot/backend.h"
+
+#include "arch/host.h"
+
+static struct hotspot *hotspot;
+
+static bool describe_thread(JNIEnv *jni, jthread java_thread,
+                            struct thread_description *description) {
+    struct hotspot_thread found;
+    if (!hotspot_describe_thread(hotspot, jni, java_thread, &found))
+        return false;
+    *description = (struct thread_description){found.tid, found.stack_low, found.stack_high};
+    return true;
+}
+
+static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_thread,
+                          bool is_current) {
+    if (!backend_hotspot_facts.vm)
+        thread_facts_find(&backend_hotspot_facts, hotspot, jni);
+    struct hotspot_thread found;
+    if (is_current)
+        thread->vm_thread = hotspot_thread_of_env(hotspot, jni);
+    else if (hotspot_describe_thread(hotspot, jni, java_thread, &found))
+        thread->vm_thread = found.vm_thread;
+}
+
+/* Before JDK 25, HotSpot counts the unused rest of a buffer that a collection takes away, and
+ * blames the thread's next object. With many idle threads, that can outweigh the true samples. */
+static bool is_false_allocation(JNIEnv *jni, size_t size) {
+    return thread_facts_is_first_allocation(&backend_hotspot_facts,
+                                            hotspot_thread_of_env(hotspot, jni), size);
+}
+
+static void *tracer_new(struct modules *modules) {
+    return walker_new(host_cpu(), modules, hotspot);
+}
+
+static void tracer_free(void *walker) {
+    walker_free(walker);
+}
+
+static void tracer_tend(void *walker) {
+    walker_tend(walker);
+}
+
+static size_t tracer_memory(const void *walker) {
+    return walker_memory(walker);
+}
+
+static void *reader_new(struct modules *modules) {
+    return trace_reader_new(host_cpu(), modules);
+}
+
+static void reader_free(void *reader) {
+    trace_reader_free(reader);
+}
+
+static size_t reader_memory(const void *reader) {
+    return trace_reader_memory(reader);
+}
+
+static uint32_t read_trace(void *reader, const struct sample *sample, const void *bytes,
+                           size_t size, struct stack *stack) {
+    (void)sample;
+    trace_reader_read(reader, bytes, size, stack);
+    return trace_reader_generation(reader);
+}
+
+const struct backend *backend_hotspot(struct hotspot *calibrated) {
+    static const struct backend backend = {
+        .name = "hotspot",
+        .copies_names = true,
+        .describe_thread = describe_thread,
+        .thread_joined = thread_joined,
+        .awaits_monitor = backend_hotspot_awaits_monitor,
+        .java_thread_id = backend_hotspot_java_thread_id,
+        .thread_name = backend_hotspot_thread_name,
+        .is_false_allocation = is_false_allocation,
+        .tracer_new = tracer_new,
+        .tracer_free = tracer_free,
+        .tracer_tend = tracer_tend,
+        .tracer_memory = tracer_memory,
+        .trace = backend_hotspot_trace,
+        .trace_delivered = backend_hotspot_trace_delivered,
+        .reader_new = reader_new,
+        .reader_free = reader_free,
+        .reader_memory = reader_memory,
+        .read = read_trace,
+
+    };
+    hotspot = calibrated;
+    return &backend;
+}

@@ -1,0 +1,116 @@
+/* Ours is registered first. Then the class is made to register its own natives again, and JVMTI's
+ * NativeMethodBind reveals the original and keeps ours in place.
+ *
+ * Unless the JVM sees a caller from the boot loader, it prints a warning about that on standard
+ * output. So the call is made from two frames of a class that is defined here. */
+#include "agent/jvm/native_hook.h"
+
+#include "agent/jvm/jvm.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#define CALLER_CLASS "sampler/NativeBinder"
+
+/* final class NativeBinder { static native void call(Class<?> target, int depth); } */
+static const char caller_class_file[] = "\xca\xfe\xba\xbe\0\0\0\x34" /* Java 8 */
+                                        "\0\x07"                     /* 6 constants */
+                                        "\x01\0\x14" CALLER_CLASS    /* 1 */
+                                        "\x07\0\x01"                 /* 2: that class */
+                                        "\x01\0\x10java/lang/Object" /* 3 */
+                                        "\x07\0\x03"                 /* 4: that class */
+                                        "\x01\0\x04"
+                                        "call"                            /* 5 */
+                                        "\x01\0\x15(Ljava/lang/Class;I)V" /* 6 */
+                                        "\0\x30\0\x02\0\x04"              /* final, this, super */
+                                        "\0\0\0\0" /* no interfaces, no fields */
+                                        "\0\x01\x01\x08\0\x05\0\x06\0\0" /* one static native */
+                                        "\0\0";                          /* no attributes */
+
+static struct {
+    jvmtiEnv *jvmti;
+    jclass caller;
+    jmethodID call;
+    struct native_hook *wanted;
+    JNIEnv *_Atomic jni; /* of the thread that is installing */
+} binder;
+
+static void JNICALL on_bind(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
+                            void *address, void **new_address) {
+    (void)thread;
+    char *name = NULL;
+    if (jni != binder.jni ||
+        (*jvmti)->GetMethodName(jvmti, method, &name, NULL, NULL) != JVMTI_ERROR_NONE)
+        return;
+    if (address != binder.wanted->replacement && strcmp(name, binder.wanted->method_name) == 0) {
+        binder.wanted->original = address;
+        *new_address = binder.wanted->replacement;
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
+}
+
+static void JNICALL call(JNIEnv *jni, jclass caller, jclass target, jint depth) {
+    if (depth > 1) {
+        (*jni)->CallStaticVoidMethod(jni, caller, binder.call, target, depth - 1);
+        return;
+    }
+    jmethodID register_natives = (*jni)->GetStaticMethodID(jni, target, "registerNatives", "()V");
+    const JNINativeMethod method = {(char *)binder.wanted->method_name,
+                                    (char *)binder.wanted->signature, binder.wanted->replacement};
+    if (register_natives && (*jni)->RegisterNatives(jni, target, &method, 1) == JNI_OK)
+        (*jni)->CallStaticVoidMethod(jni, target, register_natives);
+}
+
+static bool define_caller(JNIEnv *jni) {
+    const JNINativeMethod method = {"call", "(Ljava/lang/Class;I)V", (void *)call};
+    jclass class = (*jni)->DefineClass(jni, CALLER_CLASS, NULL, (const jbyte *)caller_class_file,
+                                       sizeof caller_class_file - 1);
+    if (jvm_failed(jni))
+        return false;
+    (*jni)->RegisterNatives(jni, class, &method, 1);
+    if (jvm_failed(jni))
+        return false;
+    binder.call = (*jni)->GetStaticMethodID(jni, class, method.name, method.signature);
+    return !jvm_failed(jni) && (binder.caller = (*jni)->NewGlobalRef(jni, class));
+}
+
+static bool subscribe(void) {
+    const jvmtiCapabilities capabilities = {.can_generate_native_method_bind_events = 1};
+    const jvmtiEventCallbacks callbacks = {.NativeMethodBind = on_bind};
+    if (!binder.jvmti)
+        binder.jvmti = jvm_new_jvmti();
+    return binder.jvmti && jvm_subscribe(binder.jvmti, &capabilities, &callbacks);
+}
+
+/* Another JVM might not bind the original again, and the method would be lost. */
+static bool is_hotspot(void) {
+    char name[256];
+    jvm_describe(name, sizeof name);
+    return (strstr(name, "OpenJDK") || strstr(name, "HotSpot")) && !strstr(name, "J9");
+}
+
+void *native_hook_original(const struct native_hook *hook) {
+    while (!hook->original && binder.jni)
+        sched_yield();
+    return hook->original;
+}
+
+bool native_hook_install(struct native_hook *hook, JNIEnv *jni) {
+    if (hook->original)
+        return true;
+    if (!is_hotspot())
+        return false;
+    jclass target = (*jni)->FindClass(jni, hook->class_name);
+    if (jvm_failed(jni) || !subscribe() || (!binder.caller && !define_caller(jni)))
+        return false;
+
+    binder.wanted = hook;
+    binder.jni = jni;
+    jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
+    (*jni)->CallStaticVoidMethod(jni, binder.caller, binder.call, target, 2);
+    jvm_failed(jni);
+    jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, false);
+    binder.jni = NULL;
+    return hook->original != NULL;
+}

@@ -1,0 +1,171 @@
+#include "agent/jvm/openj9/openj9.h"
+
+#include "agent/jvm/openj9/async_walk.h"
+#include "agent/jvm/openj9/extended_frames.h"
+#include "agent/jvm/portable/extensions.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_TO_KEEP_METHOD_IDS = 44,
+    FIRST_WITHOUT_LIVELOCK = 51,
+    FIRST_ON_AARCH64 = 53,
+    RELEASE_WITH_DEADLOCK = 60,
+};
+
+static jvmtiEnv *async_jvmti;
+static jvmtiExtensionFunction get_vm_thread;
+
+bool openj9_is_running(jvmtiEnv *jvmti) {
+    return extension_function(jvmti, OPENJ9_GET_STACK_TRACE) != NULL;
+}
+
+int openj9_release(const char *vm_version) {
+    static const char *const prefixes[] = {"openj9-0.", "v0."};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        const char *found = strstr(vm_version, prefixes[i]);
+        if (found)
+            return (int)strtol(found + strlen(prefixes[i]), NULL, 10);
+    }
+    return 0;
+}
+
+const char *openj9_async_hazard(int release) {
+    if (release == 0)
+        return "the asynchronous walker can hang the JVM in OpenJ9 0.60 and before 0.51, and this "
+               "build does not name its release";
+    if (release < FIRST_WITHOUT_LIVELOCK)
+        return "before OpenJ9 0.51, the asynchronous walker can hang the JVM in an endless loop";
+    if (release == RELEASE_WITH_DEADLOCK)
+        return "in OpenJ9 0.60, the asynchronous walker can hang the JVM in a deadlock";
+    return NULL;
+}
+
+/* A walk fails as a whole if one of its methods has no id yet. */
+static void make_method_ids(jvmtiEnv *jvmti, jclass class) {
+    jint count;
+    jmethodID *methods;
+    if ((*jvmti)->GetClassMethods(jvmti, class, &count, &methods) == JVMTI_ERROR_NONE)
+        jvmti_free(jvmti, methods);
+}
+
+static void make_all_method_ids(jvmtiEnv *jvmti, JNIEnv *jni) {
+    jint count;
+    jclass *classes;
+    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
+        return;
+    if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
+        (*jni)->ExceptionClear(jni);
+    for (jint i = 0; i < count; i++) {
+        make_method_ids(jvmti, classes[i]);
+        (*jni)->DeleteLocalRef(jni, classes[i]);
+    }
+    jvmti_free(jvmti, classes);
+}
+
+static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class) {
+    (void)jni, (void)thread;
+    make_method_ids(jvmti, class);
+}
+
+static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
+    (void)jvmti, (void)jni;
+    async_walker = NULL;
+}
+
+/* The walker asserts that ClassLoad is on, although methods get their ids only at ClassPrepare. */
+static bool follow_classes(jvmtiEnv *jvmti) {
+    static const jvmtiEvent events[] = {JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_LOAD,
+                                        JVMTI_EVENT_CLASS_PREPARE};
+    const jvmtiEventCallbacks callbacks = {
+        .VMDeath = on_vm_death, .ClassLoad = on_class, .ClassPrepare = on_class};
+    jvmtiError problem = (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
+    for (size_t i = 0; i < COUNT_OF(events) && !problem; i++)
+        problem = (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL);
+    return !problem;
+}
+
+static bool is_reducing_signals(const char *argument) {
+    return strcmp(argument, "-Xrs") == 0 || strcmp(argument, "-Xrs:sync") == 0;
+}
+
+/* These include the options from files and from the environment. */
+static jobjectArray vm_arguments(JNIEnv *jni) {
+    jclass vm = (*jni)->FindClass(jni, "com/ibm/oti/vm/VM");
+    jmethodID get =
+        vm ? (*jni)->GetStaticMethodID(jni, vm, "getVMArgs", "()[Ljava/lang/String;") : NULL;
+    jobjectArray arguments = get ? (*jni)->CallStaticObjectMethod(jni, vm, get) : NULL;
+    if ((*jni)->ExceptionCheck(jni))
+        (*jni)->ExceptionClear(jni);
+    return arguments;
+}
+
+/* The walker survives its own faults through the JVM's handler, and asserts that there is one. */
+static bool handles_faults(JNIEnv *jni) {
+    jobjectArray arguments = vm_arguments(jni);
+    bool handles = arguments != NULL;
+    for (jsize i = 0; handles && i < (*jni)->GetArrayLength(jni, arguments); i++) {
+        jstring argument = (*jni)->GetObjectArrayElement(jni, arguments, i);
+        const char *text = argument ? (*jni)->GetStringUTFChars(jni, argument, NULL) : NULL;
+        handles = text && !is_reducing_signals(text);
+        if (text)
+            (*jni)->ReleaseStringUTFChars(jni, argument, text);
+        (*jni)->DeleteLocalRef(jni, argument);
+    }
+    return handles;
+}
+
+static int note_segment_of(struct dl_phdr_info *library, size_t size, void *function) {
+    (void)size;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t low = library->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)function - low < segment->p_memsz) {
+            interpreter_code = (struct interpreter_code){low, low + segment->p_memsz};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* JNI's functions can be those of a checker, in a library of its own; this one is not. */
+static void find_interpreter(JNIEnv *jni) {
+    JavaVM *java_vm;
+    if ((*jni)->GetJavaVM(jni, &java_vm) == JNI_OK)
+        dl_iterate_phdr(note_segment_of, (void *)(*java_vm)->GetEnv);
+}
+
+static bool is_too_old(int release) {
+#ifdef __aarch64__
+    return release != 0 && release < FIRST_ON_AARCH64;
+#else
+    return release != 0 && release < FIRST_TO_KEEP_METHOD_IDS;
+#endif
+}
+
+bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error *error) {
+    void *library = extension_library();
+    async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
+    async_jvmti = jvmti;
+    get_vm_thread = extension_function(jvmti, "com.ibm.GetJ9vmThread");
+    if (!walker || !get_vm_thread || is_too_old(release))
+        return fail(error, "backend=openj9 needs OpenJ9 0.44, or 0.53 on AArch64; "
+                           "use backend=portable");
+    if (!handles_faults(jni))
+        return fail(error, "backend=openj9 cannot run with -Xrs; use backend=portable");
+    if (!follow_classes(jvmti))
+        return fail(error, "backend=openj9 needs class events, which this JVM refuses");
+    make_all_method_ids(jvmti, jni);
+    find_interpreter(jni);
+    async_walker = walker;
+    return true;
+}
+
+/* A JNIEnv is the start of OpenJ9's own thread structure. */
+uintptr_t openj9_thread_env(jthread thread) {
+    void *env = NULL;
+    return get_vm_thread(async_jvmti, thread, &env) == JVMTI_ERROR_NONE ? (uintptr_t)env : 0;
+}

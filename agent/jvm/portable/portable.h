@@ -1,0 +1,20 @@
+/* The back ends that leave Java frames to the JVM. A handler walks the native frames and puts a
+ * question to the asker thread, which answers with named Java frames; the reader joins the two.
+ * With OpenJ9's asynchronous walker, the question brings the frames, and only names are missing. */
+#pragma once
+
+#include "agent/jvm/backend.h"
+
+struct vm_structs;
+
+struct portable_setup {
+    JavaVM *java_vm;
+    const struct vm_structs *structs; /* HotSpot's, or NULL */
+    bool only_interprets;
+    bool is_openj9;
+    bool walks_async; /* openj9_start_async() has succeeded */
+};
+
+/* Once, on a thread of the live JVM. NULL, with the reason, on failure. */
+const struct backend *portable_start(const struct portable_setup *setup, JNIEnv *jni,
+                                     struct error *error);

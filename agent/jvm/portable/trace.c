@@ -1,0 +1,105 @@
+/* The handler's part. */
+#include "agent/jvm/openj9/async_walk.h"
+#include "agent/jvm/openj9/signal_stack.h"
+#include "agent/jvm/portable/exchange.h"
+#include "support/clock.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+atomic_int asker_state;
+
+void asker_wake(void) {
+    if (atomic_exchange(&asker_state, ASKER_CALLED) == ASKER_ASLEEP)
+        syscall(SYS_futex, &asker_state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* The question is only reserved here, so that a sample that is dropped asks nothing. */
+static void ask(struct portable_tracer *tracer, const struct trace_request *request) {
+    struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
+    if (tracer->async_frames && signal_stack_is_roomy(request->ucontext) &&
+        async_walk_is_possible_at(request->walk.registers->pc))
+        stack = async_walk(request->walk.vm_thread, request->ucontext, tracer->async_frames,
+                           stack.depth);
+    size_t size = stack.frames ? stack.depth * sizeof *stack.frames : 0;
+    tracer->start.end = stack.end;
+    if (stack.depth == 0)
+        return;
+    struct question *question = ring_reserve(&tracer->channel->questions, sizeof *question + size);
+    if (!question) {
+        tracer->start.end = WALK_OVERLOADED;
+        return;
+    }
+    *question = (struct question){
+        .number = ++tracer->last_number,
+        .thread_number = request->thread->number,
+        .tid = request->thread->tid,
+        .depth = stack.depth,
+        .asked_at = clock_now(CLOCK_MONOTONIC),
+        .end = stack.end,
+        .wants_lines = request->walk.wants_lines,
+        .wants_thread_name = request->walk.wants_virtual_thread_name,
+        .is_about_cpu_time = request->sample->event == EVENT_CPU,
+    };
+    if (size)
+        memcpy(question->frames, stack.frames, size);
+    tracer->start.java_part = JAVA_PART_ASKED;
+    tracer->start.number = question->number;
+    tracer->start.asked_at = question->asked_at;
+}
+
+static void walk_native_frames(struct portable_tracer *tracer, const struct trace_request *request,
+                               struct trace *trace) {
+    walker_walk(tracer->walker, &request->walk, trace);
+    tracer->has_walked = true;
+    /* To this walker, all generated code looks like a library whose rules are still to come. */
+    trace->awaits_rules = false;
+    memcpy(tracer->joined + sizeof tracer->start, trace->pieces[0].bytes, trace->pieces[0].size);
+}
+
+static void trace_in_handler(struct portable_tracer *tracer, const struct trace_request *request,
+                             struct trace *trace) {
+    if (request->thread->is_java)
+        ask(tracer, request);
+    if (tracer->needs_signal_stack)
+        signal_stack_install_on_return(request->ucontext, request->thread->tid);
+    if (!tracer->needs_signal_stack || signal_stack_is_native(request->ucontext))
+        walk_native_frames(tracer, request, trace);
+}
+
+static void trace_in_callback(struct portable_tracer *tracer, const struct trace_request *request,
+                              struct trace *trace) {
+    trace->pieces[1].bytes =
+        tracer->answer_in_callback(tracer->callbacks, request, &trace->pieces[1].size);
+    if (trace->pieces[1].bytes)
+        tracer->start.java_part = JAVA_PART_FOLLOWS;
+    else
+        tracer->start.end = WALK_OVERLOADED;
+    trace->size = trace->pieces[1].size;
+}
+
+void portable_trace(void *context, const struct trace_request *request, struct trace *trace) {
+    struct portable_tracer *tracer = context;
+    *trace = (struct trace){.end = WALK_ROOT};
+    tracer->start = (struct trace_start){.channel = tracer->channel, .end = WALK_ROOT};
+    tracer->has_walked = false;
+    (request->ucontext ? trace_in_handler : trace_in_callback)(tracer, request, trace);
+
+    memcpy(tracer->joined, &tracer->start, sizeof tracer->start);
+    trace->pieces[0].bytes = tracer->joined;
+    trace->pieces[0].size += sizeof tracer->start;
+    trace->size += sizeof tracer->start;
+}
+
+void portable_trace_delivered(void *context) {
+    struct portable_tracer *tracer = context;
+    if (tracer->has_walked)
+        walker_trace_delivered(tracer->walker);
+    if (tracer->start.java_part == JAVA_PART_FOLLOWS) {
+        tracer->keep_callback_answer(tracer->callbacks);
+    } else if (tracer->start.java_part == JAVA_PART_ASKED) {
+        ring_publish(&tracer->channel->questions);
+        asker_wake();
+    }
+}

@@ -1,0 +1,29 @@
+/* The CPU timers, and the signal that they send. Not signal-safe. */
+#pragma once
+
+#include "agent/threads/thread_table.h"
+#include "support/error.h"
+
+/* Takes a signal, unless one is taken already. See signals_take(). */
+bool timers_open(int wanted_signal, struct error *error);
+
+/* Sends the signal, with its cookie, to a thread of this process, whose id is `pid`. */
+void timers_signal_thread(const struct thread *thread, pid_t pid);
+
+/* Moves to another signal, now and for good, unless the user chose this one. */
+void timers_avoid_sigprof(void);
+
+/* Starts, changes or, with 0, stops every timer. */
+void timers_set_interval(int64_t interval);
+
+/* Stops every timer, unless that would mean a wait. */
+void timers_halt(void);
+
+/* For the drain thread, in each round: finds new threads, retries timers, and keeps the signal. */
+void timers_maintain(int64_t now, bool wants_idle_threads);
+
+size_t timers_missing(void);
+
+/* These two need the thread list locked. `owed` is CPU time that no timer has seen. */
+void timers_add_thread(struct thread *thread, int64_t owed);
+void timers_remove_thread(struct thread *thread);

@@ -1,0 +1,183 @@
+#include "agent/sources/live.h"
+
+#include "agent/capture/java_sample.h"
+#include "agent/jvm/jvm.h"
+#include "support/clock.h"
+#include "support/index_pool.h"
+
+enum {
+    OBJECT_LIMIT = 1 << 17,
+    REFERENCES_PER_CLOCK_READING = 1 << 14,
+};
+
+/* The JVM reports what a collection has freed on another thread, a little later. */
+#define REPORTING_DELAY (100 * MILLISECOND)
+/* A concurrent collector shows only its pauses, so one may still be at work for this long. */
+#define COLLECTION_DELAY SECOND
+#define LONGEST_HEAP_WALK SECOND
+
+struct object {
+    atomic_uint generation;  /* odd while an object is followed */
+    _Atomic uint64_t serial; /* the order of allocation; 0 once it was seen to be reachable */
+    _Atomic uint64_t bytes;
+};
+
+static struct object objects[OBJECT_LIMIT + 1];
+static atomic_uint links[OBJECT_LIMIT + 1];
+
+static struct {
+    jvmtiEnv *_Atomic jvmti;
+    struct index_pool pool;
+    atomic_uint count;
+    _Atomic uint64_t last_serial;
+
+    /* Objects up to this serial have been through a collection. */
+    _Atomic uint64_t judged;
+    _Atomic uint64_t newest_freed;
+    _Atomic uint64_t serial_at_last_pause;
+    _Atomic int64_t last_pause_end;
+
+    /* The drain thread's. */
+    uint64_t newest_freed_earlier;
+    int64_t next_look;
+} live = {.pool = {.links = links, .limit = OBJECT_LIMIT}};
+
+static void raise_to(_Atomic uint64_t *value, uint64_t at_least) {
+    uint64_t old = *value;
+    while (old < at_least && !atomic_compare_exchange_weak(value, &old, at_least)) {
+    }
+}
+
+static void forget(uint32_t index) {
+    objects[index].generation++;
+    live.count--;
+    index_pool_return(&live.pool, index);
+}
+
+static void JNICALL on_free(jvmtiEnv *jvmti, jlong tag) {
+    (void)jvmti;
+    raise_to(&live.newest_freed, objects[tag].serial);
+    forget((uint32_t)tag);
+}
+
+static void JNICALL on_pause_end(jvmtiEnv *jvmti) {
+    (void)jvmti;
+    live.last_pause_end = clock_now(CLOCK_MONOTONIC);
+    live.serial_at_last_pause = live.last_serial;
+}
+
+bool live_start(struct error *error) {
+    if (live.jvmti)
+        return true;
+    const jvmtiCapabilities capabilities = {.can_tag_objects = 1,
+                                            .can_generate_object_free_events = 1,
+                                            .can_generate_garbage_collection_events = 1};
+    const jvmtiEventCallbacks callbacks = {.ObjectFree = on_free,
+                                           .GarbageCollectionFinish = on_pause_end};
+    jvmtiEnv *jvmti = jvm_new_jvmti();
+    if (!jvmti || !jvm_subscribe(jvmti, &capabilities, &callbacks) ||
+        !jvm_set_event(jvmti, JVMTI_EVENT_OBJECT_FREE, true) ||
+        !jvm_set_event(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, true))
+        return fail(error, "the JVM will not report freed objects, which live needs");
+    live.jvmti = jvmti;
+    return true;
+}
+
+/* Past half full, the table takes ever fewer objects, each of which stands for more. */
+static double share_to_follow(void) {
+    double room = 2 * (1 - (double)live.count / OBJECT_LIMIT);
+    return room >= 1 ? 1 : room * room;
+}
+
+void live_track(jobject object, struct sample *sample) {
+    double share = share_to_follow();
+    if (share < 1 && java_sample_chance() >= share)
+        return;
+    uint32_t index = index_pool_take(&live.pool);
+    if (!index)
+        return;
+    live.count++;
+    objects[index].bytes = (uint64_t)((double)sample->weight / share);
+    objects[index].serial = ++live.last_serial;
+    uint32_t generation = ++objects[index].generation;
+    if ((*live.jvmti)->SetTag(live.jvmti, object, index) != JVMTI_ERROR_NONE) {
+        forget(index);
+        return;
+    }
+    sample->subject = index;
+    sample->subject_generation = generation;
+}
+
+void live_catch_up(void) {
+    uint64_t serial = live.serial_at_last_pause;
+    if (serial <= live.judged)
+        return;
+    int64_t wait = live.last_pause_end + REPORTING_DELAY - clock_now(CLOCK_MONOTONIC);
+    if (wait > 0) {
+        struct timespec pause = to_timespec(wait);
+        nanosleep(&pause, NULL);
+    }
+    raise_to(&live.judged, serial);
+}
+
+struct heap_walk {
+    int64_t deadline;
+    uint64_t references;
+};
+
+// NOLINTBEGIN(readability-non-const-parameter): JVMTI sets the types
+static jint JNICALL on_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapReferenceInfo *info,
+                                 jlong class_tag, jlong referrer_class_tag, jlong size, jlong *tag,
+                                 jlong *referrer_tag, jint length, void *argument) {
+    (void)kind, (void)info, (void)class_tag, (void)referrer_class_tag;
+    (void)size, (void)referrer_tag, (void)length;
+    struct heap_walk *walk = argument;
+    if (*tag)
+        objects[*tag].serial = 0;
+    bool is_late = ++walk->references % REFERENCES_PER_CLOCK_READING == 0 &&
+                   clock_now(CLOCK_MONOTONIC) > walk->deadline;
+    return is_late ? JVMTI_VISIT_ABORT : JVMTI_VISIT_OBJECTS;
+}
+// NOLINTEND(readability-non-const-parameter)
+
+/* Forcing a collection would be simpler, but concurrent collectors have stopped by now. */
+void live_judge_the_rest(void) {
+    jvmtiEnv *jvmti = live.jvmti;
+    if (!jvmti || live.judged == live.last_serial)
+        return;
+    const jvmtiHeapCallbacks callbacks = {.heap_reference_callback = on_reference};
+    struct heap_walk walk = {.deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_HEAP_WALK};
+    (*jvmti)->FollowReferences(jvmti, 0, NULL, NULL, &callbacks, &walk);
+}
+
+/* That one object was freed proves that a collection has looked at all the older ones. */
+void live_tick(int64_t now) {
+    if (!live.jvmti || now < live.next_look)
+        return;
+    live.next_look = now + REPORTING_DELAY;
+    raise_to(&live.judged, live.newest_freed_earlier);
+    live.newest_freed_earlier = live.newest_freed;
+    uint64_t serial = live.serial_at_last_pause;
+    if (now - live.last_pause_end >= COLLECTION_DELAY)
+        raise_to(&live.judged, serial);
+}
+
+void live_settle(struct recorder *recorder) {
+    profile_clear_counts(recorder_profile(recorder));
+    uint64_t judged = live.judged;
+    for (uint32_t index = live.pool.highest; index > 0; index--) {
+        const struct object *object = &objects[index];
+        uint32_t generation = object->generation;
+        uint64_t bytes = object->serial <= judged ? object->bytes : 0;
+        if (bytes && generation % 2 && generation == object->generation)
+            recorder_recount(recorder, index, generation, bytes);
+    }
+}
+
+bool live_is_current(uint32_t subject, uint32_t generation) {
+    return objects[subject].generation == generation;
+}
+
+size_t live_memory(void) {
+    return live.pool.highest * (sizeof *objects + sizeof *links);
+}

@@ -1,0 +1,116 @@
+#include "agent/sources/lock/lock.h"
+
+#include "agent/jvm/jvm.h"
+#include "agent/jvm/native_hook.h"
+#include "agent/jvm/virtual_threads.h"
+#include "agent/sources/lock/blockers.h"
+#include "agent/sources/lock/waits.h"
+
+#include <stdatomic.h>
+
+typedef void JNICALL park_function(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time);
+static park_function on_park;
+
+static struct native_hook park_hook = {
+    .method_name = "park", .signature = "(ZJ)V", .replacement = (void *)on_park};
+static jvmtiEnv *lock_jvmti;
+static atomic_bool is_on;
+static bool follows_virtual_threads;
+
+/* JVMTI's storage for a thread goes with a virtual one from carrier to carrier. */
+static wait_token current_wait(jvmtiEnv *jvmti) {
+    void *token = NULL;
+    (*jvmti)->GetThreadLocalStorage(jvmti, NULL, &token);
+    return (wait_token)token;
+}
+
+static void begin_wait(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock) {
+    if (current_wait(jvmti))
+        return;
+    wait_token token = waits_begin(jvmti, jni, kind, lock);
+    if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)token) != JVMTI_ERROR_NONE)
+        waits_end(jvmti, jni, token, NULL);
+}
+
+static void end_wait(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
+    (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
+    waits_end(jvmti, jni, token, is_on ? lock : NULL);
+}
+
+static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
+    (void)thread;
+    begin_wait(jvmti, jni, WAIT_MONITOR, monitor);
+}
+
+static void JNICALL on_monitor_won(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
+    (void)thread;
+    wait_token token = current_wait(jvmti);
+    if (token && waits_kind(token) == WAIT_MONITOR)
+        end_wait(jvmti, jni, token, monitor);
+}
+
+/* A virtual thread parks by leaving its carrier. */
+static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    jobject lock = blockers_lock_of(jni, thread);
+    if (lock)
+        begin_wait(jvmti, jni, WAIT_PARK, lock);
+}
+
+static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    wait_token token = current_wait(jvmti);
+    if (token && waits_kind(token) == WAIT_PARK)
+        end_wait(jvmti, jni, token, blockers_lock_of(jni, thread));
+}
+
+__attribute__((noinline)) static jobject lock_to_park_for(JNIEnv *jni) {
+    jthread thread = NULL;
+    (*lock_jvmti)->GetCurrentThread(lock_jvmti, &thread);
+    return thread ? blockers_lock_of(jni, thread) : NULL;
+}
+
+static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time) {
+    park_function *park = (park_function *)native_hook_original(&park_hook);
+    if (!park)
+        return; /* parking may always end early */
+    jobject lock = is_on ? lock_to_park_for(jni) : NULL;
+    if (!lock) {
+        park(jni, unsafe, is_absolute, time);
+        return;
+    }
+    wait_token token = waits_begin(lock_jvmti, jni, WAIT_PARK, lock);
+    park(jni, unsafe, is_absolute, time);
+    waits_end(lock_jvmti, jni, token, (*jni)->ExceptionCheck(jni) ? NULL : lock);
+}
+
+static bool subscribe(JNIEnv *jni, struct error *error) {
+    const jvmtiCapabilities capabilities = {.can_generate_monitor_events = 1};
+    const jvmtiEventCallbacks callbacks = {.MonitorContendedEnter = on_monitor_wait,
+                                           .MonitorContendedEntered = on_monitor_won};
+    jvmtiEnv *jvmti = jvm_new_jvmti();
+    if (!jvmti || !jvm_subscribe(jvmti, &capabilities, &callbacks))
+        return fail(error, "the JVM will not report contended monitors");
+    lock_jvmti = jvmti;
+
+    park_hook.class_name =
+        jvm_feature_version() > 8 ? "jdk/internal/misc/Unsafe" : "sun/misc/Unsafe";
+    bool knows_locks = blockers_open(jni);
+    if (!knows_locks || !native_hook_install(&park_hook, jni))
+        log_warn("on this JVM, lock sees only monitors, not the locks of java.util.concurrent");
+    follows_virtual_threads = knows_locks && virtual_threads_subscribe(jvmti, on_mount, on_unmount);
+    return true;
+}
+
+/* The events that end a wait stay on, since a wait can outlast any session. */
+bool lock_apply(const struct demand *demand, JNIEnv *jni, struct error *error) {
+    if (demand->lock && !lock_jvmti && !subscribe(jni, error))
+        return false;
+    if (!lock_jvmti)
+        return true;
+    waits_set_threshold(demand->lock_threshold);
+    is_on = demand->lock;
+    jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true);
+    if (follows_virtual_threads)
+        virtual_threads_report(lock_jvmti, true, demand->lock);
+    jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, demand->lock);
+    return true;
+}

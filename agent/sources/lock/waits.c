@@ -1,0 +1,123 @@
+#include "agent/sources/lock/waits.h"
+
+#include "agent/capture/java_sample.h"
+#include "agent/sources/subjects.h"
+#include "support/clock.h"
+#include "support/index_pool.h"
+
+enum {
+    TICKET_LIMIT = 1 << 14,
+    EARLY_WALK_BURST = 500,
+
+    /* A token has these bits, below the ticket's number or else the time when the wait began. */
+    TOKEN_IS_SET = 1,
+    TOKEN_IS_PARK = 2,
+    TOKEN_HAS_TICKET = 4,
+    TOKEN_BITS = 3,
+};
+
+#define EARLY_WALK_SPACING (2 * MILLISECOND)
+
+/* A wait whose stack has been sent ahead. The drain thread frees it. */
+struct ticket {
+    uint32_t generation;
+    int64_t counted_until;
+    _Atomic int64_t end; /* 0 while the thread waits */
+};
+
+static struct ticket tickets[TICKET_LIMIT + 1];
+static atomic_uint links[TICKET_LIMIT + 1];
+static struct index_pool pool = {.links = links, .limit = TICKET_LIMIT};
+static _Atomic int64_t threshold;
+static _Alignas(CACHE_LINE) _Atomic int64_t ration_used_until;
+
+/* The drain thread's: the tickets whose stacks have arrived. */
+static uint32_t open_tickets[TICKET_LIMIT];
+static size_t open_count;
+
+void waits_set_threshold(int64_t wanted) {
+    threshold = wanted;
+}
+
+static bool may_walk_early(int64_t now) {
+    int64_t used_until = ration_used_until;
+    if (used_until > now)
+        return false;
+    int64_t oldest = now - EARLY_WALK_BURST * EARLY_WALK_SPACING;
+    int64_t next = (used_until > oldest ? used_until : oldest) + EARLY_WALK_SPACING;
+    return atomic_compare_exchange_strong(&ration_used_until, &used_until, next);
+}
+
+static bool take_sample(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jobject lock) {
+    jclass class = (*jni)->GetObjectClass(jni, lock);
+    bool is_taken = java_sample_take(jvmti, jni, sample, class);
+    (*jni)->DeleteLocalRef(jni, class);
+    return is_taken;
+}
+
+static uint32_t send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, int64_t now) {
+    uint32_t number = index_pool_take(&pool);
+    if (!number)
+        return 0;
+    struct ticket *ticket = &tickets[number];
+    ticket->counted_until = now;
+    ticket->end = 0;
+    struct sample sample = {
+        .event = EVENT_LOCK, .subject = number, .subject_generation = ticket->generation};
+    if (take_sample(jvmti, jni, sample, lock))
+        return number;
+    index_pool_return(&pool, number);
+    return 0;
+}
+
+wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock) {
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    wait_token token = TOKEN_IS_SET | (kind == WAIT_PARK ? TOKEN_IS_PARK : 0);
+    uint32_t ticket = may_walk_early(now) ? send_stack_ahead(jvmti, jni, lock, now) : 0;
+    if (ticket)
+        return token | TOKEN_HAS_TICKET | (wait_token)ticket << TOKEN_BITS;
+    return token | (wait_token)now << TOKEN_BITS;
+}
+
+void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (token & TOKEN_HAS_TICKET) {
+        tickets[token >> TOKEN_BITS].end = now;
+        return;
+    }
+    int64_t waited = now - (int64_t)(token >> TOKEN_BITS);
+    int64_t weight = waited > threshold ? waited : threshold;
+    if (lock && waited > 0 && java_sample_chance() * (double)weight < (double)waited)
+        take_sample(jvmti, jni, (struct sample){.event = EVENT_LOCK, .weight = weight}, lock);
+}
+
+enum wait_kind waits_kind(wait_token token) {
+    return token & TOKEN_IS_PARK ? WAIT_PARK : WAIT_MONITOR;
+}
+
+void waits_observe(const struct sample *sample) {
+    if (sample->subject)
+        open_tickets[open_count++] = sample->subject;
+}
+
+void waits_count(int64_t now) {
+    for (size_t i = open_count; i > 0; i--) {
+        uint32_t number = open_tickets[i - 1];
+        struct ticket *ticket = &tickets[number];
+        int64_t end = ticket->end;
+        int64_t until = end ? end : now;
+        if (until > ticket->counted_until) {
+            subjects_recount(EVENT_LOCK, number, ticket->generation, until - ticket->counted_until);
+            ticket->counted_until = until;
+        }
+        if (end) {
+            ticket->generation++;
+            open_tickets[i - 1] = open_tickets[--open_count];
+            index_pool_return(&pool, number);
+        }
+    }
+}
+
+bool waits_is_current(uint32_t subject, uint32_t generation) {
+    return tickets[subject].generation == generation;
+}

@@ -1,0 +1,50 @@
+/* The labels that the Java API sets. Java writes them straight into a thread's block, without
+ * calling us, and the thread's own samples copy them from there. */
+#pragma once
+
+#include "agent/threads/thread_table.h"
+
+/* sampler.ThreadLabels knows this layout. */
+enum {
+    LABEL_BLOCK_SIZE = 512,
+    LABEL_BLOCK_LIMIT = (1 << 15) - 1,
+};
+
+struct label_block {
+    volatile uint32_t size;
+    uint32_t unused;
+    uint64_t virtual_thread;
+    char text[LABEL_BLOCK_SIZE - 16]; /* key, NUL, value, NUL, and so on */
+};
+
+enum {
+    LABEL_BUCKETS = 1 << 13,
+    LABEL_BUCKET_SIZE = 8,
+    LABEL_BLOCK_BITS = 16,
+};
+
+struct label_store {
+    struct label_block *_Atomic blocks; /* from 1; NULL until the API is first used */
+    atomic_bool has_virtual_threads;
+};
+
+extern struct label_store label_store;
+
+/* A virtual thread's id above its block's number; 0 where vacant. */
+extern _Atomic uint64_t label_buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
+
+/* The calling thread's labels, or NULL. Signal-safe, unlike the rest. */
+const char *labels_current(const struct thread *thread, uint16_t *size);
+
+/* All the blocks, from number 0; NULL if out of memory. */
+void *labels_open(size_t *size);
+
+/* Each gives the number of an empty block, or 0 if there is none. A platform thread keeps its own
+ * until it ends. */
+uint32_t labels_claim_for_thread(struct thread *thread);
+uint32_t labels_claim_for_virtual_thread(uint64_t id);
+
+void labels_release_from_thread(struct thread *thread);
+void labels_release_from_virtual_thread(uint32_t block);
+
+size_t labels_memory(void);

@@ -1,0 +1,53 @@
+#include "agent/threads/thread_table.h"
+
+#include "support/hash.h"
+
+enum {
+    NUMBER_BITS = 20,
+    GENERATION_BITS = 12,
+    TAG_SHIFT = NUMBER_BITS + GENERATION_BITS,
+};
+
+HOT_DATA struct thread_table thread_table;
+struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
+
+struct thread *thread_after(const struct thread *thread) {
+    struct thread *next;
+    for (uint32_t number = thread ? thread->number + 1 : 1; (next = thread_at(number)); number++) {
+        if (next->tid)
+            break;
+    }
+    return next;
+}
+
+HOT_CODE struct thread *thread_find(pid_t tid) {
+    struct thread *thread = thread_buckets[(unsigned)tid % THREAD_BUCKETS];
+    for (unsigned steps = thread_table.slot_count; thread && steps > 0; steps--) {
+        if (thread->tid == tid)
+            return thread;
+        thread = thread->next;
+    }
+    return NULL;
+}
+
+/* It differs between two copies of the library. */
+static uintptr_t cookie_tag(void) {
+    return hash_word((uintptr_t)&thread_table) >> TAG_SHIFT | 1;
+}
+
+HOT_CODE union sigval thread_cookie(const struct thread *thread) {
+    uintptr_t cookie = cookie_tag() << TAG_SHIFT;
+    if (thread)
+        cookie |= (thread->generation % (1U << GENERATION_BITS)) << NUMBER_BITS | thread->number;
+    return (union sigval){.sival_ptr = (void *)cookie};
+}
+
+HOT_CODE bool thread_from_cookie(union sigval cookie, struct thread **thread) {
+    uintptr_t bits = (uintptr_t)cookie.sival_ptr;
+    if (bits >> TAG_SHIFT != cookie_tag())
+        return false;
+    *thread = thread_at(bits % (1U << NUMBER_BITS));
+    if (*thread && thread_cookie(*thread).sival_ptr != cookie.sival_ptr)
+        *thread = NULL;
+    return true;
+}

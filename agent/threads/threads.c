@@ -1,0 +1,344 @@
+#include "agent/threads/threads.h"
+
+#include "agent/base/own_thread.h"
+#include "agent/capture/capture.h"
+#include "agent/sources/cpu/timers.h"
+#include "agent/threads/labels.h"
+#include "support/clock.h"
+#include "support/thread_id.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#define TASK_FOLDER "/proc/self/task"
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_key_t own_slot;
+    pid_t pid;
+    struct thread *vacant;
+    atomic_size_t count;
+    atomic_size_t name_count;
+    uint32_t scan;
+} list = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void threads_lock(void) {
+    pthread_mutex_lock(&list.lock);
+}
+
+bool threads_try_lock(void) {
+    if (pthread_mutex_trylock(&list.lock) == 0)
+        return true;
+    struct timespec deadline = to_timespec(clock_now(CLOCK_REALTIME) + 20 * MILLISECOND);
+    return pthread_mutex_timedlock(&list.lock, &deadline) == 0;
+}
+
+void threads_unlock(void) {
+    pthread_mutex_unlock(&list.lock);
+}
+
+static struct thread *take_slot(void) {
+    struct thread *thread = list.vacant;
+    if (thread) {
+        list.vacant = thread->next;
+        return thread;
+    }
+    uint32_t index = thread_table.slot_count;
+    if (index == THREADS_PER_CHUNK * THREAD_CHUNK_LIMIT)
+        return NULL;
+    struct thread **chunk = &thread_table.chunks[index / THREADS_PER_CHUNK];
+    if (!*chunk) {
+        void *memory = mmap(NULL, THREADS_PER_CHUNK * sizeof **chunk, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
+            return NULL;
+        *chunk = memory;
+    }
+    thread = &(*chunk)[index % THREADS_PER_CHUNK];
+    thread->number = index + 1;
+    thread->timer.id = NO_TIMER;
+    thread_table.slot_count = index + 1;
+    return thread;
+}
+
+static struct thread *_Atomic *bucket_of(pid_t tid) {
+    return &thread_buckets[(unsigned)tid % THREAD_BUCKETS];
+}
+
+static struct thread *add_thread(pid_t tid, int64_t owed) {
+    struct thread *thread = take_slot();
+    if (!thread)
+        return NULL;
+    thread->lane = 0;
+    thread->pacing = (struct pacing){0};
+    thread->wall.request = 0;
+    thread->probed_low = thread->probed_hole = 0;
+    thread->last_scan = list.scan;
+    thread->announces_exit = thread->has_left_jvm = false;
+    thread->next = *bucket_of(tid);
+    thread->tid = tid;
+    *bucket_of(tid) = thread;
+    list.count++;
+    timers_add_thread(thread, owed);
+    return thread;
+}
+
+static void remove_thread(struct thread *thread) {
+    thread->generation++;
+    timers_remove_thread(thread);
+    struct thread *_Atomic *link = bucket_of(thread->tid);
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = thread->next;
+
+    labels_release_from_thread(thread);
+    thread->tid = 0;
+    thread->is_java = false;
+    thread->vm_thread = thread->stack_high = thread->stack_low = 0;
+    if (thread->name)
+        text_cell_clear(thread->name);
+    thread->next = list.vacant;
+    list.vacant = thread;
+    list.count--;
+}
+
+/* In a forked child the lock may be held for ever, and there is nothing to undo. */
+static void on_thread_exit(void *slot) {
+    struct thread *thread = slot;
+    if (getpid() != list.pid)
+        return;
+    /* A JVM that has ended never lets a holder return from JNI, and its launcher waits for the main
+     * thread to get past this. A scan removes what is left here. */
+    if (!threads_try_lock()) {
+        thread->announces_exit = false;
+        return;
+    }
+    remove_thread(thread);
+    threads_unlock();
+}
+
+bool threads_open(struct error *error) {
+    list.pid = getpid();
+    int problem = pthread_key_create(&list.own_slot, on_thread_exit);
+    return problem == 0 || fail(error, "cannot follow threads: %s", strerror(problem));
+}
+
+struct thread *threads_current(void) {
+    struct thread *thread = pthread_getspecific(list.own_slot);
+    return thread ? thread : thread_find(current_thread_id());
+}
+
+static struct thread *keep_current_thread(pid_t tid) {
+    struct thread *thread = thread_find(tid);
+    if (!thread)
+        thread = add_thread(tid, 0);
+    if (thread && !thread->announces_exit)
+        thread->announces_exit = pthread_setspecific(list.own_slot, thread) == 0;
+    return thread;
+}
+
+struct thread *threads_keep_current(void) {
+    threads_lock();
+    struct thread *thread = keep_current_thread(current_thread_id());
+    threads_unlock();
+    return thread;
+}
+
+/* A slot that a scan made may be that of an earlier thread with the same id, so it is replaced. */
+static struct thread *list_current_thread(void) {
+    pid_t tid = current_thread_id();
+    struct thread *thread = thread_find(tid);
+    if (thread && !thread->announces_exit)
+        remove_thread(thread);
+    return keep_current_thread(tid);
+}
+
+static struct thread_description describe_current_thread(void) {
+    struct thread_description description = {0};
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return description;
+    void *low;
+    size_t size;
+    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+        description.stack_low = (uintptr_t)low;
+        description.stack_high = (uintptr_t)low + size;
+    }
+    pthread_attr_destroy(&attributes);
+    return description;
+}
+
+static void set_bounds(struct thread *thread, const struct thread_description *description) {
+    if (thread->stack_high)
+        return;
+    thread->stack_low = description->stack_low;
+    thread->stack_high = description->stack_high;
+}
+
+static void read_name(struct thread *thread, jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
+    jvmtiThreadInfo info;
+    if (!capture_state.wants_names ||
+        (*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
+        return;
+    if (!thread->name) {
+        thread->name = calloc(1, sizeof(struct text_cell));
+        list.name_count += thread->name != NULL;
+    }
+    if (thread->name && info.name)
+        text_cell_set(thread->name, info.name);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
+    (*jni)->DeleteLocalRef(jni, info.thread_group);
+    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+}
+
+void threads_joined_jvm(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
+                        jthread java_thread) {
+    if (own_thread_is(current_thread_id()))
+        return;
+    struct thread_description description = describe_current_thread();
+    threads_lock();
+    struct thread *thread = list_current_thread();
+    if (thread) {
+        set_bounds(thread, &description);
+        thread->has_left_jvm = false;
+        backend->thread_joined(thread, jni, java_thread, true);
+        thread->is_java = true;
+        read_name(thread, jvmti, jni, java_thread);
+    }
+    threads_unlock();
+}
+
+/* The timer stays: the thread may only be detaching, and its way out costs time too. */
+void threads_left_jvm(const struct backend *backend, JNIEnv *jni) {
+    pid_t tid = current_thread_id();
+    if (own_thread_is(tid))
+        return;
+    threads_lock();
+    struct thread *thread = keep_current_thread(tid);
+    if (thread) {
+        if (thread->is_java && backend->thread_left)
+            backend->thread_left(thread, jni);
+        thread->is_java = false;
+        thread->vm_thread = 0;
+        thread->has_left_jvm = true;
+        labels_release_from_thread(thread);
+    }
+    threads_unlock();
+}
+
+/* With the list locked, the thread cannot get past its ThreadEnd meanwhile. */
+static void adopt(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
+                  jthread java_thread) {
+    struct thread_description description;
+    if (!backend->describe_thread(jni, java_thread, &description) || own_thread_is(description.tid))
+        return;
+    struct thread *thread = thread_find(description.tid);
+    if (!thread && !(thread = add_thread(description.tid, 0)))
+        return;
+    if (thread->has_left_jvm)
+        return;
+    set_bounds(thread, &description);
+    backend->thread_joined(thread, jni, java_thread, description.tid == current_thread_id());
+    thread->is_java = true;
+    read_name(thread, jvmti, jni, java_thread);
+}
+
+void threads_adopt_all(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni) {
+    jint count;
+    jthread *java_threads;
+    if ((*jvmti)->GetAllThreads(jvmti, &count, &java_threads) != JVMTI_ERROR_NONE)
+        return;
+    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
+    if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
+        (*jni)->ExceptionClear(jni);
+    for (jint i = 0; i < count; i++) {
+        threads_lock();
+        adopt(backend, jvmti, jni, java_threads[i]);
+        threads_unlock();
+        (*jni)->DeleteLocalRef(jni, java_threads[i]);
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)java_threads);
+}
+
+void threads_renamed(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
+                     jthread java_thread) {
+    struct thread_description description;
+    if (!backend->describe_thread(jni, java_thread, &description))
+        return;
+    threads_lock();
+    struct thread *thread = thread_find(description.tid);
+    if (thread)
+        read_name(thread, jvmti, jni, java_thread);
+    threads_unlock();
+}
+
+static void note_running(pid_t tid) {
+    if (tid <= 0 || own_thread_is(tid))
+        return;
+    struct thread *thread = thread_find(tid);
+    if (thread)
+        thread->last_scan = list.scan;
+    else
+        add_thread(tid, list.scan > 1 ? clock_now(thread_cpu_clock(tid)) : 0);
+}
+
+bool threads_has_ended(pid_t tid) {
+    return syscall(SYS_tgkill, list.pid, tid, 0) != 0 && errno == ESRCH;
+}
+
+/* A listing can skip threads while others end, so absence from it proves nothing. */
+static void drop_ended(void) {
+    for (struct thread *thread = NULL; (thread = thread_after(thread));) {
+        if (thread->announces_exit)
+            continue;
+        if (own_thread_is(thread->tid) ||
+            (thread->last_scan != list.scan && threads_has_ended(thread->tid)))
+            remove_thread(thread);
+    }
+}
+
+bool threads_scan(void) {
+    if (!threads_try_lock())
+        return false;
+    list.scan++;
+    DIR *folder = opendir(TASK_FOLDER);
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        note_running((pid_t)strtol(entry->d_name, NULL, 10));
+    if (folder)
+        closedir(folder);
+
+    drop_ended();
+    threads_unlock();
+    return true;
+}
+
+static bool count_is_right(void) {
+    size_t known = list.count;
+    for (size_t i = 0; i < OWN_THREAD_LIMIT; i++)
+        known += own_thread_ids[i] != 0;
+    struct stat folder;
+    return stat(TASK_FOLDER, &folder) == 0 && folder.st_nlink == known + 2;
+}
+
+bool threads_are_all_known(void) {
+    if (count_is_right())
+        return true;
+    if (!threads_try_lock())
+        return false;
+    list.scan++;
+    drop_ended();
+    threads_unlock();
+    return count_is_right();
+}
+
+size_t threads_count(void) {
+    return list.count;
+}
+
+size_t threads_memory(void) {
+    return thread_table.slot_count * sizeof(struct thread) +
+           list.name_count * sizeof(struct text_cell);
+}

@@ -1,0 +1,228 @@
+/* libunwind runs in its remote mode, against an address space that holds only one filtered frame
+ * description and the probe. It never touches the process's memory, and so cannot fault in it. */
+#include "walker/dwarf/cfi_reader.h"
+
+#include "arch/host.h"
+#include "walker/dwarf/cfi_filter.h"
+#include "walker/dwarf/probe.h"
+#include "walker/dwarf/unwind_library.h"
+
+#include <stdlib.h>
+
+/* The make-believe address space. The probe's values all lie above it. */
+enum {
+    INDEX_ADDRESS = 0x1000,
+    RECORDS_ADDRESS = 0x2000,
+    CODE_ADDRESS = 0x10000000,
+};
+
+#define PROBE_ADDRESSES (UINT64_C(1) << 32)
+
+/* A multiple of the word size that is one of no larger power of two. */
+#define ODD_SKEW 0xff8
+
+#if defined(__aarch64__)
+#define PC_REGISTER UNW_AARCH64_PC
+#else
+#define PC_REGISTER UNW_REG_IP
+#endif
+
+struct compiler {
+    struct libunwind libunwind;
+    unw_addr_space_t space;
+    const struct cpu *cpu;
+    struct filtered_frame filtered;
+    struct extent code; /* the function, at its make-believe address */
+    uint64_t shift;     /* from there to its real one */
+    struct extent wanted;
+    row_receiver *receive;
+    void *context;
+    struct probe probe;
+    uint64_t pc;
+    /* They start as zeros, because libunwind 1.6 for AArch64 reads a field that it never sets. */
+    unw_cursor_t function_cursor;
+    unw_cursor_t state_cursor;
+};
+
+static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *function,
+                         int wants_unwind_info, void *argument) {
+    struct compiler *compiler = argument;
+    unw_dyn_info_t table = {
+        .start_ip = compiler->code.start,
+        .end_ip = compiler->code.start + compiler->code.size,
+        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .u.rti = {.table_data = INDEX_ADDRESS, .table_len = 1},
+    };
+    return compiler->libunwind.search_table(space, pc, &table, function, wants_unwind_info,
+                                            argument);
+}
+
+static void release_function(unw_addr_space_t space, unw_proc_info_t *function, void *argument) {
+    (void)space, (void)function, (void)argument;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): libunwind fixes the type. */
+static int find_generated_code(unw_addr_space_t space, unw_word_t *list, void *argument) {
+    (void)space, (void)list, (void)argument;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
+                         void *argument) {
+    (void)space, (void)writes;
+    struct compiler *compiler = argument;
+    const struct buffer *records = &compiler->filtered.bytes;
+    uint64_t at = address - RECORDS_ADDRESS;
+    *value = 0;
+    if (at < records->size && records->size - at >= sizeof *value)
+        memcpy(value, records->data + at, sizeof *value);
+    else if (at < records->size)
+        memcpy(value, records->data + at, records->size - at);
+    else if (address == INDEX_ADDRESS)
+        *value = (RECORDS_ADDRESS + compiler->filtered.description) << 32 | compiler->code.start;
+    else if (address < PROBE_ADDRESSES || !probe_load(&compiler->probe, address, value))
+        return -UNW_EINVAL;
+    return 0;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+                           int writes, void *argument) {
+    (void)space, (void)writes;
+    struct compiler *compiler = argument;
+    if (number != PC_REGISTER && (unsigned)number >= REGISTER_COUNT)
+        return -UNW_EBADREG;
+    *value = number == PC_REGISTER ? compiler->pc : probe_register(&compiler->probe, number);
+    return 0;
+}
+
+static struct unwind_rule try_state(struct compiler *compiler, void *state, uint64_t pc,
+                                    uint64_t skew) {
+    const struct libunwind *libunwind = &compiler->libunwind;
+    unw_cursor_t *cursor = &compiler->state_cursor;
+    struct probe_outcome outcome;
+    compiler->probe = (struct probe){.skew = skew};
+    compiler->pc = pc;
+    if (libunwind->init_remote(cursor, compiler->space, compiler) < 0 ||
+        libunwind->apply_state(cursor, state) < 0 ||
+        libunwind->get_register(cursor, UNW_REG_SP, &outcome.base) < 0 ||
+        libunwind->get_register(cursor, UNW_REG_IP, &outcome.return_address) < 0)
+        return (struct unwind_rule){0};
+    if (libunwind->get_register(cursor, compiler->cpu->fp, &outcome.fp) < 0)
+        outcome.fp = 0;
+    return probe_explain(&compiler->probe, compiler->cpu, &outcome);
+}
+
+/* An expression may depend on anything. Linkers write one that depends on the place in a PLT
+ * entry; any other must give the same rule wherever the pc is and however the stack is aligned. */
+static struct unwind_rule try_state_with_expressions(struct compiler *compiler, void *state) {
+    struct unwind_rule first = try_state(compiler, state, CODE_ADDRESS, 0);
+    struct unwind_rule expected = first;
+    int push = 0;
+    for (int place = 0; place < PLT_ENTRY_SIZE; place++) {
+        struct unwind_rule rule = try_state(compiler, state, CODE_ADDRESS + place, ODD_SKEW);
+        if (!same_rule(rule, expected) && push == 0 && place > 0 && first.kind == RULE_OFFSET &&
+            first.base_offset == (int16_t)first.base_offset) {
+            push = place;
+            expected.base_offset += sizeof(uintptr_t);
+        }
+        if (!same_rule(rule, expected))
+            return (struct unwind_rule){0};
+    }
+    if (push > 0) {
+        first.kind = RULE_PLT;
+        first.plt_offset = (int16_t)first.base_offset;
+        first.plt_push = (int16_t)push;
+    }
+    return first;
+}
+
+static int receive_state(void *argument, void *state, size_t size, unw_word_t start,
+                         unw_word_t end) {
+    (void)size;
+    struct compiler *compiler = argument;
+    end = smaller(end, compiler->code.start + compiler->code.size);
+    struct extent code = {start + compiler->shift, end - start};
+    if (start >= end ||
+        !(extent_holds(code, compiler->wanted.start) || extent_holds(compiler->wanted, code.start)))
+        return 0;
+    struct unwind_rule rule = compiler->filtered.has_expressions
+                                  ? try_state_with_expressions(compiler, state)
+                                  : try_state(compiler, state, start, 0);
+    if (rule.kind != RULE_NONE)
+        compiler->receive(compiler->context, code, &rule);
+    return 0;
+}
+
+bool compiler_compile(struct compiler *compiler, const struct frame_description *description,
+                      struct extent wanted, row_receiver *receive, void *context) {
+    compiler->code = (struct extent){CODE_ADDRESS, description->code.size};
+    compiler->shift = description->code.start - CODE_ADDRESS;
+    compiler->wanted = wanted;
+    compiler->receive = receive;
+    compiler->context = context;
+    compiler->pc = CODE_ADDRESS;
+    unw_cursor_t *cursor = &compiler->function_cursor;
+    if (description->code.size > 0 &&
+        cfi_filter(compiler->cpu, description, CODE_ADDRESS, &compiler->filtered) &&
+        compiler->libunwind.init_remote(cursor, compiler->space, compiler) == 0)
+        return compiler->libunwind.iterate_states(cursor, receive_state, compiler) != -UNW_ENOMEM;
+    if (!compiler->filtered.bytes.failed)
+        return true;
+    buffer_free(&compiler->filtered.bytes);
+    return false;
+}
+
+static void keep_rule(void *context, struct extent code, const struct unwind_rule *rule) {
+    (void)code;
+    *(struct unwind_rule *)context = *rule;
+}
+
+/* libunwind has changed its structures without changing its file's name. */
+static bool passes_self_test(struct compiler *compiler, struct error *error) {
+    const struct cpu *cpu = compiler->cpu;
+    const uint8_t base_at_sp_plus_24_and_return_below[] = {0x0c, cpu->sp, 24, 0x80 | 16, 1};
+    struct cursor instructions = cursor_over(base_at_sp_plus_24_and_return_below,
+                                             sizeof base_at_sp_plus_24_and_return_below);
+    struct frame_preamble preamble = {.code_alignment = 1,
+                                      .data_alignment = -8,
+                                      .return_column = 16,
+                                      .instructions = instructions};
+    struct frame_description description = {{0, 4}, &preamble, instructions};
+    struct unwind_rule rule = {0};
+    if (!compiler_compile(compiler, &description, description.code, keep_rule, &rule))
+        return false;
+    return (rule.kind == RULE_OFFSET && rule.base_offset == 24 && rule.return_offset == -8) ||
+           fail(error, "native stacks need libunwind %d.%d or a compatible version",
+                UNW_VERSION_MAJOR, UNW_VERSION_MINOR);
+}
+
+struct compiler *compiler_new(struct error *error) {
+    /* Later versions copy a longer structure, and find no functions in the rest. */
+    struct {
+        unw_accessors_t known;
+        void *later[8];
+    } accessors = {.known = {.find_proc_info = find_function,
+                             .put_unwind_info = release_function,
+                             .get_dyn_info_list_addr = find_generated_code,
+                             .access_mem = access_memory,
+                             .access_reg = access_register}};
+    struct compiler *compiler = calloc(1, sizeof *compiler);
+    if (!compiler)
+        return NULL;
+    compiler->cpu = host_cpu();
+    if (libunwind_load(&compiler->libunwind, error))
+        compiler->space = compiler->libunwind.create_address_space(&accessors.known, 0);
+    if (compiler->space && passes_self_test(compiler, error))
+        return compiler;
+    compiler_free(compiler);
+    return NULL;
+}
+
+void compiler_free(struct compiler *compiler) {
+    if (!compiler)
+        return;
+    if (compiler->space)
+        compiler->libunwind.destroy_address_space(compiler->space);
+    buffer_free(&compiler->filtered.bytes);
+    free(compiler);
+}

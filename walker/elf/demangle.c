@@ -1,0 +1,97 @@
+/* A mangled function is its name followed by its types, and a name alone is a valid symbol too. So
+ * the shortest start of the symbol that demangles is the name without return type or parameters,
+ * and the demangled text, where `<`, `(` and spaces mean many things, need not be parsed. */
+#include "walker/elf/demangle.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <string.h>
+
+/* What __cxa_demangle() is built on, in libsupc++. It allocates nothing, so it can be abandoned. */
+int __gcclibcxx_demangle_callback(const char *symbol,
+                                  void (*receive)(const char *text, size_t size, void *context),
+                                  void *context);
+
+enum {
+    /* The demangler's use of the stack grows with the length. */
+    LONGEST_MANGLED_NAME = 1000,
+    /* Substitutions let the text double every few bytes. */
+    LONGEST_NAME = 4096,
+};
+
+struct output {
+    struct buffer *name;
+    size_t start;
+    jmp_buf enough;
+};
+
+static void receive_text(const char *text, size_t size, void *context) {
+    struct output *output = context;
+    buffer_append(output->name, text, size);
+    if (output->name->failed || output->name->size - output->start > LONGEST_NAME) {
+        buffer_append_text(output->name, "...");
+        longjmp(output->enough, 1);
+    }
+}
+
+static bool append_if_valid(struct buffer *name, const char *symbol) {
+    struct output output = {.name = name, .start = name->size};
+    if (setjmp(output.enough) != 0 ||
+        __gcclibcxx_demangle_callback(symbol, receive_text, &output) == 0)
+        return true;
+    buffer_truncate(name, output.start);
+    return false;
+}
+
+static void drop_qualifiers(struct buffer *name, size_t start) {
+    static const char *const qualifiers[] = {" &&", " &", " restrict", " volatile", " const"};
+    for (size_t i = 0; i < COUNT_OF(qualifiers) && !name->failed; i++) {
+        size_t size = strlen(qualifiers[i]);
+        if (name->size - start > size && strcmp(name->data + name->size - size, qualifiers[i]) == 0)
+            buffer_truncate(name, name->size - size);
+    }
+}
+
+/* A nested name ends in E. Template arguments (I) and ABI tags (B) belong to what they follow. */
+static bool may_end_name(const char *symbol, size_t size) {
+    return symbol[2] == 'N' ? symbol[size - 1] == 'E' : symbol[size] != 'I' && symbol[size] != 'B';
+}
+
+static bool append_demangled(struct buffer *name, const char *symbol, size_t size) {
+    char start[LONGEST_MANGLED_NAME + 1];
+    size_t old_size = name->size;
+    size = smaller(size, LONGEST_MANGLED_NAME);
+    memcpy(start, symbol, size);
+    for (size_t end = sizeof "_Z"; end <= size; end++) {
+        start[end] = '\0';
+        if (may_end_name(symbol, end) && append_if_valid(name, start)) {
+            drop_qualifiers(name, old_size);
+            return true;
+        }
+        start[end] = symbol[end];
+    }
+    return false;
+}
+
+/* Other dots belong to the name, as in Go's `runtime.main`. */
+static bool starts_with_suffix(const char *text) {
+    static const char *const words[] = {".cold",     ".part",       ".isra", ".constprop",
+                                        ".lto_priv", ".localalias", ".llvm", ".__uniq",
+                                        ".clone",    ".specialized"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t size = strlen(words[i]);
+        if (strncmp(text, words[i], size) == 0 && (text[size] == '\0' || text[size] == '.'))
+            return true;
+    }
+    return text[0] == '.' && isdigit((unsigned char)text[1]);
+}
+
+void demangle_append(struct buffer *name, const char *symbol) {
+    size_t size = symbol[0] == '@' ? strlen(symbol) : strcspn(symbol, "@");
+    if (strncmp(symbol, "_Z", 2) == 0 && append_demangled(name, symbol, size))
+        return;
+    size_t end = smaller(1, size);
+    while (end < size && !(symbol[end] == '.' && starts_with_suffix(symbol + end)))
+        end++;
+    buffer_append(name, symbol, end);
+}

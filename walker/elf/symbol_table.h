@@ -1,0 +1,36 @@
+/* Searches an ELF symbol table where it lies: only addresses are kept in memory, never names. Not
+ * for signal handlers. */
+#pragma once
+
+#include "walker/elf/layout.h"
+
+enum {
+    LONGEST_SYMBOL = 2048 /* longer names are cut */
+};
+
+/* Positions for some reader. */
+struct symbol_table {
+    struct extent symbols;
+    struct extent names;
+};
+
+struct symbol_index;
+
+/* Indexes the functions in `code`. NULL if out of memory or if the table cannot be read. */
+struct symbol_index *symbol_index_new(const struct reader *reader, const struct symbol_table *table,
+                                      struct extent code);
+void symbol_index_free(struct symbol_index *index);
+size_t symbol_index_memory(const struct symbol_index *index);
+
+/* Where in the code the function that holds `address` starts, if its symbol has a size. */
+bool symbol_index_start(const struct symbol_index *index, uint64_t address, uint32_t *start);
+
+/* Names the function that holds `address`. Assembly functions often have no size; the nearest is
+ * taken if it starts at or after `floor`. */
+bool symbol_index_name(const struct symbol_index *index, const struct reader *reader,
+                       const struct symbol_table *table, uint64_t address, uint64_t floor,
+                       char name[LONGEST_SYMBOL]);
+
+/* The address of a function or variable; 0 if there is none. */
+uint64_t symbol_table_find(const struct reader *reader, const struct symbol_table *table,
+                           const char *name);

@@ -1,0 +1,249 @@
+#include "walker/elf/symbols.h"
+
+#include "walker/elf/demangle.h"
+#include "walker/elf/dynamic.h"
+#include "walker/elf/name_cache.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A held descriptor is only used with pread(), so its position is free to mark it as ours. */
+enum {
+    HELD_POSITION = 0x5a3b1e77
+};
+
+enum place {
+    PLACE_UNDECIDED,
+    PLACE_NOWHERE,
+    PLACE_FILE, /* opened for each use */
+    PLACE_HELD_FILE,
+    PLACE_COPY,
+    PLACE_MEMORY,
+};
+
+struct symbols {
+    const struct library *library;
+    const char *debug_root;
+    enum place place;
+    bool is_stopgap; /* a better place was out of reach for lack of descriptors or memory */
+    struct symbol_table table;
+    struct file file;
+    char *copy;
+    struct symbol_index *index;
+    struct name_cache names;
+};
+
+struct symbols *symbols_new(const struct library *library, const char *debug_root) {
+    struct symbols *symbols = calloc(1, sizeof *symbols);
+    if (symbols)
+        *symbols = (struct symbols){.library = library, .debug_root = debug_root};
+    return symbols;
+}
+
+/* The application may have closed the descriptor, and its number may be another file's by now. */
+static bool still_holds_file(const struct symbols *symbols) {
+    struct stat status;
+    int descriptor = symbols->file.reader.descriptor;
+    return fstat(descriptor, &status) == 0 && status.st_dev == symbols->file.identity.device &&
+           status.st_ino == symbols->file.identity.inode &&
+           lseek(descriptor, 0, SEEK_CUR) == HELD_POSITION;
+}
+
+static void forget(struct symbols *symbols) {
+    if (symbols->place == PLACE_HELD_FILE && still_holds_file(symbols))
+        close(symbols->file.reader.descriptor);
+    free(symbols->file.path);
+    free(symbols->copy);
+    symbol_index_free(symbols->index);
+    name_cache_free(&symbols->names);
+    symbols->file.path = NULL;
+    symbols->copy = NULL;
+    symbols->index = NULL;
+    symbols->place = PLACE_UNDECIDED;
+    symbols->is_stopgap = false;
+}
+
+void symbols_free(struct symbols *symbols) {
+    if (symbols)
+        forget(symbols);
+    free(symbols);
+}
+
+static size_t table_size(const struct symbol_table *table) {
+    return table->symbols.size + table->names.size;
+}
+
+size_t symbols_memory(const struct symbols *symbols) {
+    return sizeof *symbols + symbol_index_memory(symbols->index) +
+           name_cache_memory(&symbols->names) + (symbols->copy ? table_size(&symbols->table) : 0);
+}
+
+bool symbols_hold_descriptor(const struct symbols *symbols) {
+    return symbols->place == PLACE_HELD_FILE;
+}
+
+/* Leaves the chosen file open. */
+static bool choose_file(struct symbols *symbols) {
+    struct file own;
+    struct sections sections = {0};
+    bool has_own = file_open_library(&own, symbols->library);
+    symbols->is_stopgap = !has_own && is_shortage(errno);
+    if (has_own)
+        sections_read(&sections, &own.reader);
+    struct symbol_table table = sections.all_symbols;
+    if (table.symbols.size == 0) {
+        if (file_open_debug(&symbols->file, &symbols->table, symbols->library, &sections,
+                            symbols->debug_root)) {
+            if (has_own)
+                file_close(&own);
+            return true;
+        }
+        symbols->is_stopgap |= is_shortage(errno);
+        symbols->file.path = NULL;
+        table = sections.exported_symbols;
+    }
+    if (has_own && table.symbols.size > 0) {
+        symbols->file = own;
+        symbols->table = table;
+        return true;
+    }
+    if (has_own)
+        file_close(&own);
+    return false;
+}
+
+static bool choose_place(struct symbols *symbols, struct reader *reader) {
+    const struct loaded_object *object = &symbols->library->object;
+    if (choose_file(symbols)) {
+        symbols->place = PLACE_FILE;
+        *reader = symbols->file.reader;
+        return true;
+    }
+    *reader = reader_of_loaded_object(object);
+    bool has_exports = dynamic_symbol_table(reader, object, &symbols->table);
+    symbols->place = has_exports ? PLACE_MEMORY : PLACE_NOWHERE;
+    return has_exports;
+}
+
+static bool reopen_file(struct symbols *symbols, struct reader *reader) {
+    struct file file;
+    if (!file_open(&file, symbols->file.path))
+        return false;
+    if (!same_file(&file.identity, &symbols->file.identity)) {
+        file_close(&file);
+        return false;
+    }
+    free(file.path);
+    *reader = file.reader;
+    return true;
+}
+
+/* If it succeeds, end_reading() must follow. */
+static bool start_reading(struct symbols *symbols, struct reader *reader) {
+    if (symbols->is_stopgap)
+        forget(symbols);
+    switch (symbols->place) {
+    case PLACE_NOWHERE:
+        return false;
+    case PLACE_COPY:
+        *reader = reader_of_bytes(symbols->copy, table_size(&symbols->table));
+        return true;
+    case PLACE_MEMORY:
+        *reader = reader_of_loaded_object(&symbols->library->object);
+        return true;
+    case PLACE_HELD_FILE:
+        *reader = symbols->file.reader;
+        if (still_holds_file(symbols))
+            return true;
+        break;
+    case PLACE_FILE:
+        if (reopen_file(symbols, reader))
+            return true;
+        break;
+    case PLACE_UNDECIDED:
+        break;
+    }
+    forget(symbols);
+    return choose_place(symbols, reader);
+}
+
+static void end_reading(const struct symbols *symbols, const struct reader *reader) {
+    if (symbols->place == PLACE_FILE)
+        close(reader->descriptor);
+}
+
+static char *copy_table(const struct reader *reader, const struct symbol_table *table) {
+    char *copy = malloc(table_size(table));
+    if (copy && reader_read(reader, table->symbols.start, copy, table->symbols.size) &&
+        reader_read(reader, table->names.start, copy + table->symbols.size, table->names.size))
+        return copy;
+    free(copy);
+    return NULL;
+}
+
+void symbols_keep(struct symbols *symbols, size_t largest_copy, bool may_hold_descriptor) {
+    struct reader reader;
+    struct symbol_table *table = &symbols->table;
+    if (symbols->place != PLACE_UNDECIDED || !start_reading(symbols, &reader))
+        return;
+    if (!symbols->is_stopgap && table->names.size <= largest_copy &&
+        table_size(table) <= largest_copy)
+        symbols->copy = copy_table(&reader, table);
+    if (!symbols->copy && may_hold_descriptor && symbols->place == PLACE_FILE &&
+        !symbols->is_stopgap && lseek(reader.descriptor, HELD_POSITION, SEEK_SET) == HELD_POSITION)
+        symbols->place = PLACE_HELD_FILE;
+    end_reading(symbols, &reader);
+    if (symbols->copy) {
+        symbols->place = PLACE_COPY;
+        table->symbols.start = 0;
+        table->names.start = table->symbols.size;
+    }
+}
+
+bool symbols_name(struct symbols *symbols, uint64_t address, uint64_t floor,
+                  char name[LONGEST_SYMBOL]) {
+    struct reader reader;
+    if (!start_reading(symbols, &reader))
+        return false;
+    if (!symbols->index)
+        symbols->index =
+            symbol_index_new(&reader, &symbols->table, symbols->library->object.layout.code);
+    bool is_named = symbols->index && symbol_index_name(symbols->index, &reader, &symbols->table,
+                                                        address, floor, name);
+    end_reading(symbols, &reader);
+    return is_named;
+}
+
+bool symbols_append_name(struct symbols *symbols, uint64_t address, struct buffer *name) {
+    uint32_t start;
+    const char *known = symbols->index && !symbols->is_stopgap &&
+                                symbol_index_start(symbols->index, address, &start)
+                            ? name_cache_find(&symbols->names, start)
+                            : NULL;
+    if (known) {
+        buffer_append_text(name, known);
+        return true;
+    }
+    char symbol[LONGEST_SYMBOL];
+    if (!symbols_name(symbols, address, address, symbol))
+        return false;
+    size_t before = name->size;
+    demangle_append(name, symbol);
+    /* A name that is still mangled may only have lacked memory this time. */
+    if (!name->failed && name->size > before && strncmp(name->data + before, "_Z", 2) != 0 &&
+        symbol_index_start(symbols->index, address, &start))
+        name_cache_add(&symbols->names, start, name->data + before);
+    return true;
+}
+
+uint64_t symbols_find(struct symbols *symbols, const char *name) {
+    struct reader reader;
+    if (!start_reading(symbols, &reader))
+        return 0;
+    uint64_t address = symbol_table_find(&reader, &symbols->table, name);
+    end_reading(symbols, &reader);
+    return address;
+}
