@@ -106,7 +106,7 @@ HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, stru
                 .wants_virtual_thread_name = capture_state.wants_names,
             },
         .thread = capture->thread,
-        .sample = &capture->sample,
+        .is_cpu_sample = capture->sample.event == EVENT_CPU,
         .ucontext = capture->ucontext,
         .jni = capture->jni,
     };

@@ -2,7 +2,6 @@
  * that becomes frames. Each lane has a tracer, which writes, and a reader. */
 #pragma once
 
-#include "agent/capture/sample.h"
 #include "agent/options/options.h"
 #include "agent/threads/thread_table.h"
 #include "walker/walker.h"
@@ -19,7 +18,7 @@ struct thread_description {
 struct trace_request {
     struct walk_request walk;
     struct thread *thread; /* the calling one; a temporary with number 0 if it is not listed */
-    const struct sample *sample;
+    bool is_cpu_sample;
     void *ucontext; /* NULL outside a signal handler */
     JNIEnv *jni;    /* NULL inside one */
 };
@@ -60,8 +59,7 @@ struct backend {
     void (*reader_free)(void *reader);
     size_t (*reader_memory)(const void *reader);
     /* Gets every delivered trace of its lane, in order. Returns the frame ids' generation. */
-    uint32_t (*read)(void *reader, const struct sample *sample, const void *bytes, size_t size,
-                     struct stack *stack);
+    uint32_t (*read)(void *reader, const void *bytes, size_t size, struct stack *stack);
     /* Optional. Before each round. */
     void (*update)(struct modules *modules);
 };

@@ -118,10 +118,9 @@ static void read_record(unsigned index, const char *record, size_t size, observe
     if (offset == size) {
         observation.stack.end = WALK_LOW_STACK;
     } else {
-        observation.generation =
-            (uint64_t)reader->replacements << 32 |
-            reader->backend->read(reader->reader, observation.sample, record + offset,
-                                  size - offset, &observation.stack);
+        observation.generation = (uint64_t)reader->replacements << 32 |
+                                 reader->backend->read(reader->reader, record + offset,
+                                                       size - offset, &observation.stack);
     }
     observe(&observation);
 }

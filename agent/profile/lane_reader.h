@@ -1,6 +1,7 @@
 /* Sets the lanes up, and reads the samples out of them. For the drain thread. */
 #pragma once
 
+#include "agent/capture/sample.h"
 #include "agent/jvm/backend.h"
 
 typedef void observer(const struct observation *observation);

@@ -59,9 +59,7 @@ static size_t reader_memory(const void *reader) {
     return trace_reader_memory(reader);
 }
 
-static uint32_t read_trace(void *reader, const struct sample *sample, const void *bytes,
-                           size_t size, struct stack *stack) {
-    (void)sample;
+static uint32_t read_trace(void *reader, const void *bytes, size_t size, struct stack *stack) {
     trace_reader_read(reader, bytes, size, stack);
     return trace_reader_generation(reader);
 }

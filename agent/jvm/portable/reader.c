@@ -157,9 +157,7 @@ static struct stack join(struct reader *reader, const struct stack *native,
     return stack;
 }
 
-uint32_t portable_read(void *context, const struct sample *sample, const void *bytes, size_t size,
-                       struct stack *stack) {
-    (void)sample;
+uint32_t portable_read(void *context, const void *bytes, size_t size, struct stack *stack) {
     struct reader *reader = context;
     if (reader->channel_to_pop)
         ring_pop(&reader->channel_to_pop->answers);

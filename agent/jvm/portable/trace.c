@@ -40,7 +40,7 @@ static void ask(struct portable_tracer *tracer, const struct trace_request *requ
         .end = stack.end,
         .wants_lines = request->walk.wants_lines,
         .wants_thread_name = request->walk.wants_virtual_thread_name,
-        .is_about_cpu_time = request->sample->event == EVENT_CPU,
+        .is_about_cpu_time = request->is_cpu_sample,
     };
     if (size)
         memcpy(question->frames, stack.frames, size);
