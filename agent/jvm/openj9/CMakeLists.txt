@@ -1,1 +1,1 @@
-add_folder(agent SIGNAL_SAFE async_walk.c signal_stack.c)
+add_folder(agent SIGNAL_SAFE signal_stack.c)

@@ -1,7 +1,6 @@
 #include "agent/jvm/openj9/openj9.h"
 
-#include "agent/jvm/openj9/async_walk.h"
-#include "agent/jvm/openj9/extended_frames.h"
+#include "agent/jvm/jvm.h"
 #include "agent/jvm/portable/extensions.h"
 
 #include <dlfcn.h>
@@ -20,7 +19,7 @@ static jvmtiEnv *async_jvmti;
 static jvmtiExtensionFunction get_vm_thread;
 
 bool openj9_is_running(jvmtiEnv *jvmti) {
-    return extension_function(jvmti, OPENJ9_GET_STACK_TRACE) != NULL;
+    return extension_function(jvmti, "com.ibm.GetStackTraceExtended") != NULL;
 }
 
 int openj9_release(const char *vm_version) {
@@ -52,11 +51,11 @@ static void make_method_ids(jvmtiEnv *jvmti, jclass class) {
         jvmti_free(jvmti, methods);
 }
 
-static void make_all_method_ids(jvmtiEnv *jvmti, JNIEnv *jni) {
+static bool make_all_method_ids(jvmtiEnv *jvmti, JNIEnv *jni) {
     jint count;
     jclass *classes;
     if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
-        return;
+        return false;
     if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
         (*jni)->ExceptionClear(jni);
     for (jint i = 0; i < count; i++) {
@@ -64,6 +63,7 @@ static void make_all_method_ids(jvmtiEnv *jvmti, JNIEnv *jni) {
         (*jni)->DeleteLocalRef(jni, classes[i]);
     }
     jvmti_free(jvmti, classes);
+    return true;
 }
 
 static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class) {
@@ -98,9 +98,7 @@ static jobjectArray vm_arguments(JNIEnv *jni) {
     jmethodID get =
         vm ? (*jni)->GetStaticMethodID(jni, vm, "getVMArgs", "()[Ljava/lang/String;") : NULL;
     jobjectArray arguments = get ? (*jni)->CallStaticObjectMethod(jni, vm, get) : NULL;
-    if ((*jni)->ExceptionCheck(jni))
-        (*jni)->ExceptionClear(jni);
-    return arguments;
+    return jvm_failed(jni) ? NULL : arguments;
 }
 
 /* The walker survives its own faults through the JVM's handler, and asserts that there is one. */
@@ -115,7 +113,7 @@ static bool handles_faults(JNIEnv *jni) {
             (*jni)->ReleaseStringUTFChars(jni, argument, text);
         (*jni)->DeleteLocalRef(jni, argument);
     }
-    return handles;
+    return !jvm_failed(jni) && handles;
 }
 
 static int note_segment_of(struct dl_phdr_info *library, size_t size, void *function) {
@@ -132,10 +130,10 @@ static int note_segment_of(struct dl_phdr_info *library, size_t size, void *func
 }
 
 /* JNI's functions can be those of a checker, in a library of its own; this one is not. */
-static void find_interpreter(JNIEnv *jni) {
+static bool find_interpreter(JNIEnv *jni) {
     JavaVM *java_vm;
-    if ((*jni)->GetJavaVM(jni, &java_vm) == JNI_OK)
-        dl_iterate_phdr(note_segment_of, (void *)(*java_vm)->GetEnv);
+    return (*jni)->GetJavaVM(jni, &java_vm) == JNI_OK &&
+           dl_iterate_phdr(note_segment_of, (void *)(*java_vm)->GetEnv);
 }
 
 static bool is_too_old(int release) {
@@ -151,15 +149,13 @@ bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error 
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
     get_vm_thread = extension_function(jvmti, "com.ibm.GetJ9vmThread");
-    if (!walker || !get_vm_thread || is_too_old(release))
+    if (!walker || !get_vm_thread || is_too_old(release) || !find_interpreter(jni))
         return fail(error, "backend=openj9 needs OpenJ9 0.44, or 0.53 on AArch64; "
                            "use backend=portable");
     if (!handles_faults(jni))
         return fail(error, "backend=openj9 cannot run with -Xrs; use backend=portable");
-    if (!follow_classes(jvmti))
+    if (!follow_classes(jvmti) || !make_all_method_ids(jvmti, jni))
         return fail(error, "backend=openj9 needs class events, which this JVM refuses");
-    make_all_method_ids(jvmti, jni);
-    find_interpreter(jni);
     async_walker = walker;
     return true;
 }

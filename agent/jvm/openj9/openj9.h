@@ -1,9 +1,27 @@
-/* The running OpenJ9 JVM, as far as the agent deals with it. None of this is signal-safe. */
+/* The running OpenJ9 JVM, as far as the agent deals with it. No function is signal-safe. */
 #pragma once
 
+#include "agent/jvm/portable/java_stack.h"
 #include "support/error.h"
 
-#include <jvmti.h>
+#include <stdatomic.h>
+
+struct async_trace {
+    uintptr_t env;
+    jint depth; /* negative on failure */
+    struct raw_frame *frames;
+};
+
+typedef void async_walk_function(struct async_trace *trace, jint depth, void *ucontext);
+
+/* AsyncGetCallTrace, for handlers. NULL while it must not be called. */
+extern async_walk_function *_Atomic async_walker;
+
+/* The library that holds the interpreter. Set before `async_walker`. */
+extern struct interpreter_code {
+    uintptr_t low;
+    uintptr_t high;
+} interpreter_code;
 
 bool openj9_is_running(jvmtiEnv *jvmti);
 
@@ -13,7 +31,7 @@ int openj9_release(const char *vm_version);
 /* What is known to go wrong with that release's asynchronous walker, or NULL. */
 const char *openj9_async_hazard(int release);
 
-/* Lets async_walk() work, from now until the JVM ends. Takes over the callbacks of `jvmti`. */
+/* Sets `async_walker`, from now until the JVM ends. Takes over the callbacks of `jvmti`. */
 bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error *error);
 
 /* The JNIEnv of any platform thread, or 0. After openj9_start_async(). */

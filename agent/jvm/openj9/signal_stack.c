@@ -19,7 +19,10 @@ struct signal_stack *signal_stack_map(stack_t *description) {
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L);
     if (mapping == -1)
         return NULL;
-    syscall(SYS_mprotect, mapping, (size_t)SIGNAL_STACK_GUARD, PROT_NONE);
+    if (syscall(SYS_mprotect, mapping, (size_t)SIGNAL_STACK_GUARD, PROT_NONE) != 0) {
+        syscall(SYS_munmap, mapping, (size_t)SIGNAL_STACK_MAPPING);
+        return NULL;
+    }
     char *low = (char *)mapping + SIGNAL_STACK_GUARD;
     size_t size = SIGNAL_STACK_MAPPING - SIGNAL_STACK_GUARD - sizeof(struct signal_stack);
     *description = (stack_t){.ss_sp = low, .ss_size = size};

@@ -3,10 +3,7 @@
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
-#include "agent/jvm/portable/asker.h"
-#include "agent/jvm/portable/bindings.h"
-#include "agent/jvm/portable/java_threads.h"
-#include "agent/jvm/portable/reader.h"
+#include "agent/jvm/portable/stack_thread.h"
 #include "agent/jvm/portable/thread_ids.h"
 #include "arch/host.h"
 #include "walker/core/sites.h"
@@ -15,9 +12,8 @@
 
 static struct {
     struct portable_setup setup;
-    struct inspector_means means;
     struct thread_ids *thread_ids;
-    struct answerer *answerer;
+    struct jvmti_stacks *stacks;
     struct backend backend;
 } portable;
 
@@ -34,19 +30,20 @@ static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_threa
         signal_stack_install();
     if (portable.setup.walks_async)
         thread->vm_thread = is_current ? (uintptr_t)jni : openj9_thread_env(java_thread);
-    java_threads_set(thread, jni, java_thread);
+    stack_thread_set_java_thread(thread, jni, java_thread);
 }
 
 static void thread_left(struct thread *thread, JNIEnv *jni) {
-    java_threads_set(thread, jni, NULL);
+    stack_thread_set_java_thread(thread, jni, NULL);
 }
 
 static void tracer_free(void *context) {
     struct portable_tracer *tracer = context;
     if (tracer->walker)
         walker_free(tracer->walker);
-    asker_close_channel(tracer->channel);
-    answerer_free(tracer->callbacks);
+    if (tracer->channel)
+        tracer->channel->is_open = false;
+    jvmti_stacks_free(tracer->callbacks);
     free(tracer->async_frames);
     free(tracer->joined);
     free(tracer);
@@ -59,12 +56,12 @@ static void *tracer_new(struct modules *modules) {
     bool walks_async = portable.setup.walks_async;
     *tracer = (struct portable_tracer){
         .walker = walker_new(host_cpu(), modules, NULL),
-        .channel = asker_open_channel(),
+        .channel = stack_thread_open_channel(),
         .needs_signal_stack = portable.setup.is_openj9,
         .async_frames = walks_async ? malloc(JAVA_DEPTH_LIMIT * sizeof(struct raw_frame)) : NULL,
-        .callbacks = answerer_new(&portable.means, SOURCE_CALLBACK),
-        .answer_in_callback = answerer_answer_here,
-        .keep_callback_answer = answerer_delivered,
+        .callbacks = jvmti_stacks_new(SOURCE_CALLBACK),
+        .reply_in_callback = jvmti_stacks_reply_here,
+        .keep_callback_reply = jvmti_stacks_delivered,
         .joined =
             malloc(sizeof(struct trace_start) + sizeof(struct trace_header) + DEFINITIONS_CAPACITY),
     };
@@ -79,14 +76,14 @@ static size_t touched(const struct ring *ring) {
     return smaller(ring->head, ring->capacity);
 }
 
-/* The asker's memory is counted with the lane that came first. */
+/* The stack thread's memory is counted with the lane that came first. */
 static size_t tracer_memory(const void *context) {
     static const void *first;
     const struct portable_tracer *tracer = context;
     first = first ? first : tracer;
-    return walker_memory(tracer->walker) + answerer_memory(tracer->callbacks) +
-           touched(&tracer->channel->questions) + touched(&tracer->channel->answers) +
-           (tracer == first ? answerer_memory(portable.answerer) : 0);
+    return walker_memory(tracer->walker) + jvmti_stacks_memory(tracer->callbacks) +
+           touched(&tracer->channel->requests) + touched(&tracer->channel->replies) +
+           (tracer == first ? jvmti_stacks_memory(portable.stacks) : 0);
 }
 
 static bool is_listed(pid_t tid) {
@@ -96,12 +93,6 @@ static bool is_listed(pid_t tid) {
 static void sweep_signal_stacks(struct modules *modules) {
     (void)modules;
     signal_stack_sweep(is_listed);
-}
-
-/* Stacks do without whichever of these the JVM refuses. */
-static void add_capabilities(jvmtiEnv *jvmti) {
-    (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_get_line_numbers = true});
-    (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_get_source_file_name = true});
 }
 
 static struct backend describe_backend(const struct portable_setup *setup) {
@@ -128,22 +119,16 @@ static struct backend describe_backend(const struct portable_setup *setup) {
 
 const struct backend *portable_start(const struct portable_setup *setup, JNIEnv *jni,
                                      struct error *error) {
-    jvmtiEnv *jvmti = jvm_jvmti();
-    add_capabilities(jvmti);
-    jvmtiEnv *jvmti_for_bindings = jvm_new_jvmti();
-    if (jvmti_for_bindings)
-        bindings_follow(jvmti_for_bindings);
+    jvmti_stacks_prepare(setup->only_interprets ? FRAME_INTERPRETED : FRAME_JAVA);
     portable.setup = *setup;
-    portable.means =
-        inspector_find_means(jvmti, setup->only_interprets ? FRAME_INTERPRETED : FRAME_JAVA);
     portable.backend = describe_backend(setup);
-    portable.thread_ids = thread_ids_new(jvmti, jni, setup->structs);
-    portable.answerer = answerer_new(&portable.means, SOURCE_ASKER);
-    if (!portable.thread_ids || !portable.answerer)
+    portable.thread_ids = thread_ids_new(jvm_jvmti(), jni, setup->structs);
+    portable.stacks = jvmti_stacks_new(SOURCE_STACK_THREAD);
+    if (!portable.thread_ids || !portable.stacks)
         fail(error, "out of memory");
-    else if (asker_start(setup->java_vm, jni, portable.answerer, error))
+    else if (stack_thread_start(setup->java_vm, jni, portable.stacks, error))
         return &portable.backend;
     thread_ids_free(portable.thread_ids);
-    answerer_free(portable.answerer);
+    jvmti_stacks_free(portable.stacks);
     return NULL;
 }

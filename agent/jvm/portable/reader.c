@@ -1,9 +1,8 @@
-#include "agent/jvm/portable/reader.h"
+#include "agent/jvm/portable/portable.h"
 
-#include "agent/jvm/portable/asker.h"
-#include "agent/jvm/portable/jni_names.h"
-#include "agent/jvm/portable/namer.h"
+#include "agent/jvm/portable/method_cache.h"
 #include "agent/jvm/portable/splice.h"
+#include "agent/jvm/portable/stack_thread.h"
 #include "arch/host.h"
 
 #include <stdlib.h>
@@ -14,7 +13,7 @@ struct reader {
     uint32_t native_generation;
     struct catalog *catalogs[SOURCE_COUNT]; /* those that the ids in use belong to */
     uint32_t generation;
-    struct channel *channel_to_pop; /* whose first answer the last stack came from */
+    struct channel *channel_to_pop; /* whose first reply the last stack came from */
 
     /* These hold one stack. */
     const struct frame **frames;
@@ -94,42 +93,42 @@ static struct stack read_native(struct reader *reader, const void *bytes, size_t
     return stack;
 }
 
-static struct stack accept_answer(struct reader *reader, const struct answer *answer,
-                                  enum frame_source source) {
-    if (answer->catalog) {
-        reader->generation += answer->catalog != reader->catalogs[source];
+static struct stack accept_reply(struct reader *reader, const struct stack_reply *reply,
+                                 enum frame_source source) {
+    if (reply->catalog) {
+        reader->generation += reply->catalog != reader->catalogs[source];
         catalog_release(reader->catalogs[source]);
-        reader->catalogs[source] = answer->catalog;
+        reader->catalogs[source] = reply->catalog;
     }
-    const char *name = (const char *)(answer->frames + answer->depth);
-    return (struct stack){.frames = answer->frames,
-                          .depth = answer->depth,
-                          .end = answer->end,
-                          .gap = answer->gap,
-                          .virtual_thread = answer->is_on_virtual_thread ? name : NULL};
+    const char *name = (const char *)(reply->frames + reply->depth);
+    return (struct stack){.frames = reply->frames,
+                          .depth = reply->depth,
+                          .end = reply->end,
+                          .gap = reply->gap,
+                          .virtual_thread = reply->is_on_virtual_thread ? name : NULL};
 }
 
-/* Answers that came after their reader had given up are thrown away here. */
-static const struct answer *find_answer(struct channel *channel, uint32_t number) {
+/* Replies that came after their reader had given up are thrown away here. */
+static const struct stack_reply *find_reply(struct channel *channel, uint32_t number) {
     size_t size;
-    const struct answer *answer;
-    while ((answer = ring_front(&channel->answers, &size)) &&
-           (int32_t)(answer->number - number) < 0) {
-        catalog_release(answer->catalog);
-        ring_pop(&channel->answers);
+    const struct stack_reply *reply;
+    while ((reply = ring_front(&channel->replies, &size)) &&
+           (int32_t)(reply->number - number) < 0) {
+        catalog_release(reply->catalog);
+        ring_pop(&channel->replies);
     }
-    return answer && answer->number == number ? answer : NULL;
+    return reply && reply->number == number ? reply : NULL;
 }
 
 static struct stack await_java(struct reader *reader, const struct trace_start *start,
                                enum java_timing *timing) {
-    bool is_in_time = asker_await(start->channel, start->number, start->asked_at);
-    const struct answer *answer = find_answer(start->channel, start->number);
-    if (!answer)
+    bool is_in_time = stack_thread_await(start->channel, start->number, start->sent_at);
+    const struct stack_reply *reply = find_reply(start->channel, start->number);
+    if (!reply)
         return (struct stack){.end = is_in_time ? WALK_OVERLOADED : WALK_NO_JAVA_FRAMES};
     reader->channel_to_pop = start->channel;
-    *timing = answer->timing;
-    return accept_answer(reader, answer, SOURCE_ASKER);
+    *timing = reply->timing;
+    return accept_reply(reader, reply, SOURCE_STACK_THREAD);
 }
 
 static void renumber_native_frames(struct reader *reader, uint32_t depth) {
@@ -160,18 +159,18 @@ static struct stack join(struct reader *reader, const struct stack *native,
 uint32_t portable_read(void *context, const void *bytes, size_t size, struct stack *stack) {
     struct reader *reader = context;
     if (reader->channel_to_pop)
-        ring_pop(&reader->channel_to_pop->answers);
+        ring_pop(&reader->channel_to_pop->replies);
     reader->channel_to_pop = NULL;
 
     const struct trace_start *start = bytes;
     if (start->java_part == JAVA_PART_FOLLOWS) {
-        *stack = accept_answer(reader, (const struct answer *)(start + 1), SOURCE_CALLBACK);
+        *stack = accept_reply(reader, (const struct stack_reply *)(start + 1), SOURCE_CALLBACK);
         return reader->generation;
     }
     struct stack native = read_native(reader, start + 1, size - sizeof *start);
     struct stack java = {.end = start->end};
     enum java_timing timing = JAVA_LATER;
-    if (start->java_part == JAVA_PART_ASKED)
+    if (start->java_part == JAVA_PART_REQUESTED)
         java = await_java(reader, start, &timing);
     *stack = join(reader, &native, &java, timing);
     return reader->generation;

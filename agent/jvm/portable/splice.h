@@ -27,6 +27,10 @@ struct native_facts {
 
 enum code_owner code_owner_of(const char *library_file_name);
 
+/* Whether `symbol` is the method's JNI name, with or without the types of its parameters. A suffix
+ * that the C compiler has added, such as `.cold`, is ignored. */
+bool jni_name_matches(const char *symbol, const struct java_method *method);
+
 /* `frames` has room for both stacks and one frame more, and becomes the result's. */
 struct stack splice_stacks(const struct stack *native, const struct stack *java,
                            enum java_timing timing, const struct native_facts *facts,

@@ -2,6 +2,7 @@
  * describe its threads. On any other JVM, a thread is known by the CPU time that it has used. */
 #include "agent/jvm/portable/thread_ids.h"
 
+#include "agent/base/notices.h"
 #include "agent/jvm/portable/extensions.h"
 #include "support/buffer.h"
 #include "support/clock.h"
@@ -50,9 +51,9 @@ static void try_layout(struct thread_ids *ids, JNIEnv *jni, const struct vm_stru
         ids->address_field = (*jni)->GetFieldID(jni, class, "eetop", "J");
     (*jni)->ExceptionClear(jni);
     jthread current = NULL;
-    (*ids->jvmti)->GetCurrentThread(ids->jvmti, &current);
     if (ids->address_field &&
-        (!current || find_by_layout(ids, jni, current) != current_thread_id()))
+        ((*ids->jvmti)->GetCurrentThread(ids->jvmti, &current) != JVMTI_ERROR_NONE || !current ||
+         find_by_layout(ids, jni, current) != current_thread_id()))
         ids->address_field = NULL;
     (*jni)->DeleteLocalRef(jni, current);
     (*jni)->DeleteLocalRef(jni, class);
@@ -67,8 +68,11 @@ struct thread_ids *thread_ids_new(jvmtiEnv *jvmti, JNIEnv *jni, const struct vm_
     ids->extension = extension_function(jvmti, "com.ibm.GetOSThreadID");
     if (structs)
         try_layout(ids, jni, structs);
-    if (!ids->extension && !ids->address_field)
-        (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_get_thread_cpu_time = true});
+    if (!ids->extension && !ids->address_field &&
+        (*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_get_thread_cpu_time = true}))
+        notice_raise("no_thread_ids", LOG_LEVEL_WARN,
+                     "this JVM does not tell its threads apart, so those that were there before "
+                     "the agent lack their Java frames");
     return ids;
 }
 

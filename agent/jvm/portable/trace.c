@@ -1,22 +1,46 @@
 /* The handler's part. */
-#include "agent/jvm/openj9/async_walk.h"
+#include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
-#include "agent/jvm/portable/exchange.h"
+#include "agent/jvm/portable/channel.h"
 #include "support/clock.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-atomic_int asker_state;
+atomic_int stack_thread_state;
+async_walk_function *_Atomic async_walker;
+struct interpreter_code interpreter_code;
 
-void asker_wake(void) {
-    if (atomic_exchange(&asker_state, ASKER_CALLED) == ASKER_ASLEEP)
-        syscall(SYS_futex, &asker_state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+/* The interpreter keeps its place in registers, so the walker would start from an old one. */
+static bool async_walk_is_possible_at(uintptr_t pc) {
+    return pc < interpreter_code.low || pc >= interpreter_code.high;
 }
 
-/* The question is only reserved here, so that a sample that is dropped asks nothing. */
-static void ask(struct portable_tracer *tracer, const struct trace_request *request) {
+/* Walks the calling thread, whose JNIEnv is `env`, into room for `depth` frames. */
+static struct raw_stack async_walk(uintptr_t env, void *ucontext, struct raw_frame *frames,
+                                   uint32_t depth) {
+    async_walk_function *walk = async_walker;
+    if (!walk || !env)
+        return (struct raw_stack){.end = WALK_NO_JAVA_FRAMES};
+    struct async_trace trace = {.env = env, .frames = frames};
+    walk(&trace, (jint)depth, ucontext);
+    if (trace.depth < 0)
+        return (struct raw_stack){.end = WALK_UNKNOWN_FRAME};
+    for (jint i = 0; i < trace.depth; i++)
+        frames[i].kind = FRAME_JAVA;
+    return (struct raw_stack){frames, trace.depth,
+                              (uint32_t)trace.depth < depth ? WALK_ROOT : WALK_TRUNCATED};
+}
+
+void stack_thread_wake(void) {
+    if (atomic_exchange(&stack_thread_state, STACK_THREAD_CALLED) == STACK_THREAD_ASLEEP)
+        syscall(SYS_futex, &stack_thread_state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* The request is only reserved here, so that a sample that is dropped asks nothing. */
+static void request_java_frames(struct portable_tracer *tracer,
+                                const struct trace_request *request) {
     struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
     if (tracer->async_frames && signal_stack_is_roomy(request->ucontext) &&
         async_walk_is_possible_at(request->walk.registers->pc))
@@ -26,27 +50,27 @@ static void ask(struct portable_tracer *tracer, const struct trace_request *requ
     tracer->start.end = stack.end;
     if (stack.depth == 0)
         return;
-    struct question *question = ring_reserve(&tracer->channel->questions, sizeof *question + size);
-    if (!question) {
+    struct stack_request *sent = ring_reserve(&tracer->channel->requests, sizeof *sent + size);
+    if (!sent) {
         tracer->start.end = WALK_OVERLOADED;
         return;
     }
-    *question = (struct question){
+    *sent = (struct stack_request){
         .number = ++tracer->last_number,
         .thread_number = request->thread->number,
         .tid = request->thread->tid,
         .depth = stack.depth,
-        .asked_at = clock_now(CLOCK_MONOTONIC),
+        .sent_at = clock_now(CLOCK_MONOTONIC),
         .end = stack.end,
         .wants_lines = request->walk.wants_lines,
         .wants_thread_name = request->walk.wants_virtual_thread_name,
-        .is_about_cpu_time = request->is_cpu_sample,
+        .is_cpu_sample = request->is_cpu_sample,
     };
     if (size)
-        memcpy(question->frames, stack.frames, size);
-    tracer->start.java_part = JAVA_PART_ASKED;
-    tracer->start.number = question->number;
-    tracer->start.asked_at = question->asked_at;
+        memcpy(sent->frames, stack.frames, size);
+    tracer->start.java_part = JAVA_PART_REQUESTED;
+    tracer->start.number = sent->number;
+    tracer->start.sent_at = sent->sent_at;
 }
 
 static void walk_native_frames(struct portable_tracer *tracer, const struct trace_request *request,
@@ -61,7 +85,7 @@ static void walk_native_frames(struct portable_tracer *tracer, const struct trac
 static void trace_in_handler(struct portable_tracer *tracer, const struct trace_request *request,
                              struct trace *trace) {
     if (request->thread->is_java)
-        ask(tracer, request);
+        request_java_frames(tracer, request);
     if (tracer->needs_signal_stack)
         signal_stack_install_on_return(request->ucontext, request->thread->tid);
     if (!tracer->needs_signal_stack || signal_stack_is_native(request->ucontext))
@@ -71,7 +95,7 @@ static void trace_in_handler(struct portable_tracer *tracer, const struct trace_
 static void trace_in_callback(struct portable_tracer *tracer, const struct trace_request *request,
                               struct trace *trace) {
     trace->pieces[1].bytes =
-        tracer->answer_in_callback(tracer->callbacks, request, &trace->pieces[1].size);
+        tracer->reply_in_callback(tracer->callbacks, request, &trace->pieces[1].size);
     if (trace->pieces[1].bytes)
         tracer->start.java_part = JAVA_PART_FOLLOWS;
     else
@@ -97,9 +121,9 @@ void portable_trace_delivered(void *context) {
     if (tracer->has_walked)
         walker_trace_delivered(tracer->walker);
     if (tracer->start.java_part == JAVA_PART_FOLLOWS) {
-        tracer->keep_callback_answer(tracer->callbacks);
-    } else if (tracer->start.java_part == JAVA_PART_ASKED) {
-        ring_publish(&tracer->channel->questions);
-        asker_wake();
+        tracer->keep_callback_reply(tracer->callbacks);
+    } else if (tracer->start.java_part == JAVA_PART_REQUESTED) {
+        ring_publish(&tracer->channel->requests);
+        stack_thread_wake();
     }
 }

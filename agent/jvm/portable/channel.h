@@ -1,9 +1,9 @@
-/* What passes between a lane's producers, the asker thread and the lane's reader. */
+/* What passes between a lane's producers, the stack thread and the lane's reader. */
 #pragma once
 
-#include "agent/capture/lanes.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/portable/java_stack.h"
+#include "support/ring.h"
 
 enum {
     /* Holds the deepest stack a few times over. */
@@ -13,26 +13,26 @@ enum {
 /* The reader hands out the frames of three owners, whose ids take turns. */
 enum frame_source {
     SOURCE_WALKER,
-    SOURCE_ASKER,
+    SOURCE_STACK_THREAD,
     SOURCE_CALLBACK,
     SOURCE_COUNT
 };
 
-struct question {
+struct stack_request {
     uint32_t number; /* counts up within its channel */
     uint32_t thread_number;
     pid_t tid;
     uint32_t depth; /* of `frames` if it brings them, otherwise the most that are wanted */
-    int64_t asked_at;
+    int64_t sent_at;
     uint8_t end; /* WALK_CONTINUES unless it brings its frames */
     bool wants_lines;
     bool wants_thread_name;
-    bool is_about_cpu_time;
+    bool is_cpu_sample;
     struct raw_frame frames[];
 };
 
 /* If it is on a virtual thread, that one's name follows the frames. */
-struct answer {
+struct stack_reply {
     struct catalog *catalog; /* a reference that the receiver releases; NULL without frames */
     uint32_t number;
     uint32_t depth;
@@ -43,18 +43,20 @@ struct answer {
     const struct frame *frames[];
 };
 
-/* One for each lane. Answers come in the order of their questions, but some may be left out. */
+/* One for each lane. Replies come in the order of their requests, but some may be left out. */
 struct channel {
-    struct ring questions;
-    struct ring answers;
-    atomic_uint last_answered;
+    struct ring requests;
+    struct ring replies;
+    atomic_uint last_served;
     atomic_bool has_waiting_reader;
+    bool is_open;
+    struct channel *next;
 };
 
-/* Starts each trace. The walker's trace follows, if there is one, or else an answer. */
+/* Starts each trace. The walker's trace follows, if there is one, or else a reply. */
 struct trace_start {
     struct channel *channel;
-    int64_t asked_at;
+    int64_t sent_at;
     uint32_t number;
     uint8_t java_part;
     uint8_t end; /* with JAVA_PART_NONE */
@@ -62,11 +64,11 @@ struct trace_start {
 
 enum java_part {
     JAVA_PART_NONE,
-    JAVA_PART_ASKED,
+    JAVA_PART_REQUESTED,
     JAVA_PART_FOLLOWS,
 };
 
-struct answerer;
+struct jvmti_stacks;
 
 struct portable_tracer {
     struct walker *walker;
@@ -74,10 +76,11 @@ struct portable_tracer {
     bool needs_signal_stack;
     struct raw_frame *async_frames; /* NULL unless the handler walks Java frames */
     /* Not signal-safe, and so called only outside a handler. */
-    struct answerer *callbacks;
-    const struct answer *(*answer_in_callback)(struct answerer *callbacks,
-                                               const struct trace_request *request, size_t *size);
-    void (*keep_callback_answer)(struct answerer *callbacks);
+    struct jvmti_stacks *callbacks;
+    const struct stack_reply *(*reply_in_callback)(struct jvmti_stacks *callbacks,
+                                                   const struct trace_request *request,
+                                                   size_t *size);
+    void (*keep_callback_reply)(struct jvmti_stacks *callbacks);
 
     /* The last trace. */
     uint32_t last_number;
@@ -86,17 +89,17 @@ struct portable_tracer {
     unsigned char *joined; /* `start`, and then the first piece of the walker's trace */
 };
 
-enum asker_state {
-    ASKER_AWAKE,
-    ASKER_CALLED,
-    ASKER_ASLEEP
+enum stack_thread_state {
+    STACK_THREAD_AWAKE,
+    STACK_THREAD_CALLED,
+    STACK_THREAD_ASLEEP
 };
 
-extern atomic_int asker_state;
+extern atomic_int stack_thread_state;
 
 /* The back end's signal-safe members. */
 void portable_trace(void *tracer, const struct trace_request *request, struct trace *trace);
 void portable_trace_delivered(void *tracer);
 
 /* Signal-safe. */
-void asker_wake(void);
+void stack_thread_wake(void);

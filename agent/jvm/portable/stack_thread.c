@@ -1,0 +1,324 @@
+#include "agent/jvm/portable/stack_thread.h"
+
+#include "agent/base/notices.h"
+#include "agent/base/own_thread.h"
+#include "agent/jvm/jvm.h"
+#include "agent/jvm/portable/validation.h"
+#include "support/clock.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    BATCH_THREADS = 128,
+    BATCH_REQUESTS = 512,
+    LOCAL_REFERENCES = BATCH_THREADS + 16,
+    /* After a long stop of all threads, none follows for this many times its length. */
+    REST_AFTER_STOP = 10,
+};
+
+/* Stopping one thread means waiting until it gets a core. Once that has made requests this late,
+ * all threads are stopped at once. */
+#define LATE (20 * MILLISECOND)
+#define LONG_STOP (250 * MILLISECOND)
+/* How long a reader waits: for a stack thread that is stuck in one call, and at all. */
+#define LONGEST_STALL (500 * MILLISECOND)
+#define LONGEST_WAIT SECOND
+#define SHORT_TURN (100 * MICROSECOND)
+
+/* Requests that are served by one look at their threads. */
+struct batch {
+    size_t count;
+    struct {
+        struct channel *channel;
+        size_t thread_index; /* BATCH_THREADS if the thread has left */
+        _Alignas(struct stack_request) char request[sizeof(struct stack_request)];
+    } entries[BATCH_REQUESTS];
+    size_t thread_count;
+    jthread threads[BATCH_THREADS];
+    pid_t tids[BATCH_THREADS];
+    uint32_t depth;
+};
+
+static struct {
+    struct channel *_Atomic channels; /* a list that only grows */
+    JavaVM *java_vm;
+    jthreadGroup group;
+    struct jvmti_stacks *stacks;
+    _Atomic int64_t busy_since; /* 0 while it sleeps */
+    int64_t next_stop;
+    sem_t has_started;
+    atomic_bool has_failed;
+} stack_thread;
+
+/* Without a reply, or room for it, the reader finds the request passed over. */
+static void deliver(struct channel *channel, uint32_t number, struct stack_reply *reply,
+                    size_t size) {
+    void *place = reply ? ring_reserve(&channel->replies, size) : NULL;
+    if (place) {
+        reply->number = number;
+        memcpy(place, reply, size);
+        ring_publish(&channel->replies);
+        jvmti_stacks_delivered(stack_thread.stacks);
+    }
+    channel->last_served = number;
+    if (atomic_exchange(&channel->has_waiting_reader, false))
+        syscall(SYS_futex, &channel->last_served, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    stack_thread.busy_since = clock_now(CLOCK_MONOTONIC);
+}
+
+/* Keeps a reference from being deleted while it is copied. */
+static pthread_mutex_t references_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void stack_thread_set_java_thread(struct thread *thread, JNIEnv *jni, jthread java_thread) {
+    jthread kept = java_thread ? (*jni)->NewGlobalRef(jni, java_thread) : NULL;
+    pthread_mutex_lock(&references_lock);
+    jthread old = atomic_exchange(&thread->backend_state, kept);
+    pthread_mutex_unlock(&references_lock);
+    if (old)
+        (*jni)->DeleteGlobalRef(jni, old);
+}
+
+/* A local reference, or NULL if the thread has left. */
+static jthread thread_of(JNIEnv *jni, const struct stack_request *request) {
+    const struct thread *thread = thread_at(request->thread_number);
+    pthread_mutex_lock(&references_lock);
+    jthread kept = thread && thread->tid == request->tid ? thread->backend_state : NULL;
+    jthread copy = kept ? (*jni)->NewLocalRef(jni, kept) : NULL;
+    pthread_mutex_unlock(&references_lock);
+    return copy;
+}
+
+static bool brings_frames(const struct stack_request *request) {
+    return request->end != WALK_CONTINUES;
+}
+
+static const struct stack_request *next_request(struct channel *channel) {
+    size_t size;
+    return ring_front(&channel->requests, &size);
+}
+
+static void reply_with_names(JNIEnv *jni, struct channel *channel,
+                             const struct stack_request *request) {
+    size_t size = 0;
+    struct stack_reply *reply =
+        validate_async_stack(stack_thread.stacks, jni, request, thread_of(jni, request), &size);
+    deliver(channel, request->number, reply, size);
+    ring_pop(&channel->requests);
+}
+
+/* False if the thread is not in the batch, and the batch takes no more. */
+static bool place_thread(struct batch *batch, JNIEnv *jni, const struct stack_request *request,
+                         size_t most_threads, size_t *index) {
+    for (*index = 0; *index < batch->thread_count; ++*index) {
+        if (batch->tids[*index] == request->tid)
+            return true;
+    }
+    if (batch->thread_count >= most_threads)
+        return false;
+    batch->tids[*index] = request->tid;
+    if ((batch->threads[*index] = thread_of(jni, request)))
+        batch->thread_count++;
+    else
+        *index = BATCH_THREADS;
+    return true;
+}
+
+static void gather(struct batch *batch, JNIEnv *jni, struct channel *first_channel,
+                   size_t most_threads) {
+    struct channel *channel = first_channel;
+    do {
+        const struct stack_request *request;
+        size_t index;
+        while (batch->count < BATCH_REQUESTS && (request = next_request(channel)) &&
+               !brings_frames(request) && place_thread(batch, jni, request, most_threads, &index)) {
+            batch->entries[batch->count].channel = channel;
+            batch->entries[batch->count].thread_index = index;
+            memcpy(batch->entries[batch->count++].request, request, sizeof *request);
+            batch->depth = larger(batch->depth, request->depth);
+            ring_pop(&channel->requests);
+        }
+        channel = channel->next ? channel->next : stack_thread.channels;
+    } while (channel != first_channel);
+}
+
+static void take_stacks(const struct batch *batch) {
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    jvmti_stacks_take_many(stack_thread.stacks, batch->threads, batch->thread_count, batch->depth);
+    int64_t took = clock_now(CLOCK_MONOTONIC) - start;
+    if (batch->thread_count > 1 && took > LONG_STOP)
+        stack_thread.next_stop = start + (REST_AFTER_STOP + 1) * took;
+}
+
+static void reply_with_stacks(JNIEnv *jni, struct channel *first_channel, size_t most_threads) {
+    static struct batch batch;
+    struct jvmti_stacks *stacks = stack_thread.stacks;
+    batch.count = batch.thread_count = batch.depth = 0;
+    gather(&batch, jni, first_channel, most_threads);
+    take_stacks(&batch);
+    /* Samples from a thread's way to its safepoint belong to that one, not to the one after it. */
+    gather(&batch, jni, first_channel, 0);
+
+    for (size_t i = 0; i < batch.count; i++) {
+        const struct stack_request *request =
+            (const struct stack_request *)batch.entries[i].request;
+        size_t index = batch.entries[i].thread_index;
+        jthread thread = index < batch.thread_count ? batch.threads[index] : NULL;
+        struct raw_stack stack = thread ? jvmti_stacks_fetch(stacks, index)
+                                        : (struct raw_stack){.end = WALK_NO_JAVA_FRAMES};
+        size_t size = 0;
+        struct stack_reply *reply =
+            validate_later_stack(stack_thread.stacks, jni, request, thread, stack, &size);
+        deliver(batch.entries[i].channel, request->number, reply, size);
+    }
+    jvmti_stacks_forget_many(stacks);
+}
+
+/* False if there was no request. */
+static bool serve(JNIEnv *jni, struct channel *channel) {
+    const struct stack_request *request = next_request(channel);
+    if (!request)
+        return false;
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    stack_thread.busy_since = now;
+    bool is_given_up = now - request->sent_at > LONGEST_WAIT;
+    if (is_given_up || (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+        jvm_failed(jni);
+        deliver(channel, request->number, NULL, 0);
+        ring_pop(&channel->requests);
+        return true;
+    }
+    bool stops_all = now - request->sent_at > LATE && now >= stack_thread.next_stop;
+    if (brings_frames(request))
+        reply_with_names(jni, channel, request);
+    else
+        reply_with_stacks(jni, channel, stops_all ? BATCH_THREADS : 1);
+    jvm_failed(jni);
+    (*jni)->PopLocalFrame(jni, NULL);
+    return true;
+}
+
+static void sleep_until_called(void) {
+    int awake = STACK_THREAD_AWAKE;
+    stack_thread.busy_since = 0;
+    if (atomic_compare_exchange_strong(&stack_thread_state, &awake, STACK_THREAD_ASLEEP))
+        syscall(SYS_futex, &stack_thread_state, FUTEX_WAIT_PRIVATE, STACK_THREAD_ASLEEP, NULL, NULL,
+                0);
+    atomic_exchange(&stack_thread_state, STACK_THREAD_AWAKE);
+}
+
+/* Since Linux 6.12, a thread with short turns gets a core sooner after it wakes, though no more
+ * time in all. A system call filter might punish the request with death. */
+static void ask_for_short_turns(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } attributes = {0};
+    if (prctl(PR_GET_SECCOMP) != 0 ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.turn = SHORT_TURN;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void *run(void *unused) {
+    sem_post(&stack_thread.has_started);
+    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler stacks", stack_thread.group};
+    void *jni;
+    if ((*stack_thread.java_vm)
+            ->AttachCurrentThreadAsDaemon(stack_thread.java_vm, &jni, &arguments) != JNI_OK) {
+        stack_thread.has_failed = true;
+        if (jvm_is_live())
+            notice_raise(
+                "no_stack_thread", LOG_LEVEL_WARN,
+                "the JVM takes no thread of the agent's; stacks will lack their Java frames");
+        return unused;
+    }
+    ask_for_short_turns();
+    for (;;) {
+        bool had_requests = false;
+        for (struct channel *channel = stack_thread.channels; channel; channel = channel->next)
+            had_requests |= serve(jni, channel);
+        if (!had_requests)
+            sleep_until_called();
+    }
+}
+
+/* Applications count and wait for the threads in their own groups. */
+static jthreadGroup system_group(JNIEnv *jni) {
+    jvmtiEnv *jvmti = jvm_jvmti();
+    jint count;
+    jthreadGroup *groups;
+    if ((*jvmti)->GetTopThreadGroups(jvmti, &count, &groups) != JVMTI_ERROR_NONE)
+        return NULL;
+    jthreadGroup group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
+    jvmti_free(jvmti, groups);
+    return group;
+}
+
+bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stacks,
+                        struct error *error) {
+    stack_thread.java_vm = java_vm;
+    stack_thread.stacks = stacks;
+    stack_thread.group = system_group(jni);
+    pthread_t thread;
+    int problem = sem_init(&stack_thread.has_started, 0, 0) != 0
+                      ? errno
+                      : own_thread_start(&thread, "sampler stacks", run, NULL);
+    if (problem)
+        return fail(error, "cannot start a thread: %s", strerror(problem));
+    pthread_detach(thread);
+    /* Until it runs it is not known as the agent's own, and would be given a timer. */
+    while (sem_wait(&stack_thread.has_started) != 0) {
+    }
+    return true;
+}
+
+struct channel *stack_thread_open_channel(void) {
+    struct channel *channel = stack_thread.channels;
+    while (channel && channel->is_open)
+        channel = channel->next;
+    if (!channel) {
+        size_t size = (size_t)2 * CHANNEL_RING_SIZE + sizeof *channel;
+        unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (bytes == MAP_FAILED)
+            return NULL;
+        (void)madvise(bytes, size, MADV_NOHUGEPAGE); /* fails where there are none */
+        channel = (struct channel *)(bytes + size) - 1;
+        channel->requests.bytes = bytes;
+        channel->replies.bytes = bytes + CHANNEL_RING_SIZE;
+        channel->requests.capacity = channel->replies.capacity = CHANNEL_RING_SIZE;
+        channel->next = stack_thread.channels;
+        stack_thread.channels = channel;
+    }
+    channel->is_open = true;
+    return channel;
+}
+
+bool stack_thread_await(struct channel *channel, uint32_t number, int64_t sent_at) {
+    for (;;) {
+        uint32_t served = channel->last_served;
+        if ((int32_t)(served - number) >= 0)
+            return true;
+        int64_t now = clock_now(CLOCK_MONOTONIC);
+        int64_t busy_since = stack_thread.busy_since;
+        int64_t stall_left = (busy_since ? busy_since : now) + LONGEST_STALL - now;
+        int64_t wait_left = sent_at + LONGEST_WAIT - now;
+        if (stack_thread.has_failed || stall_left <= 0 || wait_left <= 0)
+            return false;
+        struct timespec timeout = to_timespec(stall_left < wait_left ? stall_left : wait_left);
+        channel->has_waiting_reader = true;
+        syscall(SYS_futex, &channel->last_served, FUTEX_WAIT_PRIVATE, served, &timeout, NULL, 0);
+    }
+}
