@@ -1,6 +1,6 @@
 /* Turns a walker's traces back into stacks, keeping the definitions that they bring. */
 #include "support/arena.h"
-#include "support/utf8.h"
+#include "support/buffer.h"
 #include "walker/core/trace_format.h"
 #include "walker/hotspot/stub_names.h"
 #include "walker/native/slice.h"
@@ -246,24 +246,6 @@ static void fetch_sites(const struct trace_reader *reader, const site_id *ids, s
             __builtin_prefetch(&reader->sites[ids[i]]);
 }
 
-/* Java keeps a string as Latin-1 or as UTF-16. */
-static void decode_name(const unsigned char *bytes, size_t size, bool is_utf16,
-                        struct buffer *name) {
-    buffer_free(name);
-    size_t width = is_utf16 ? 2 : 1;
-    for (size_t at = 0; at + width <= size; at += width) {
-        uint32_t point = bytes[at] | (is_utf16 ? bytes[at + 1] << 8 : 0);
-        uint32_t next = is_utf16 && at + 4 <= size ? bytes[at + 2] | bytes[at + 3] << 8 : 0;
-        if (point >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-            point = 0x10000 + ((point & 0x3ff) << 10) + (next & 0x3ff);
-            at += width;
-        } else if (point >> 11 == 0xd800 >> 11 || point == 0) {
-            point = UTF8_REPLACEMENT;
-        }
-        utf8_append(name, point);
-    }
-}
-
 void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t size,
                        struct stack *stack) {
     struct trace_header header;
@@ -302,8 +284,8 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
         stack->plumbing = (uint32_t)reader->plumbing;
     if (header.flags & TRACE_ON_VIRTUAL_THREAD) {
         size_t name_at = size - align_up(header.name_size, TRACE_ALIGNMENT);
-        decode_name((const unsigned char *)bytes + name_at, header.name_size,
-                    header.flags & TRACE_NAME_IS_UTF16, &reader->thread_name);
+        buffer_truncate(&reader->thread_name, 0);
+        buffer_append(&reader->thread_name, (const char *)bytes + name_at, header.name_size);
         stack->virtual_thread = reader->thread_name.size ? reader->thread_name.data : "";
     }
 }

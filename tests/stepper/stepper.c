@@ -6,12 +6,12 @@
  * FILE gets collapsed stacks as with `lines,ann`, each counted once for every distinct instruction
  * that showed it. FILE.code gets the machine code at which each incomplete walk began. */
 #include "agent/base/fault_guard.h"
+#include "agent/jvm/hotspot/hotspot.h"
 #include "agent/profile/naming.h"
 #include "arch/host.h"
 #include "support/clock.h"
 #include "support/hash.h"
 #include "support/thread_id.h"
-#include "walker/hotspot/hotspot.h"
 #include "walker/walker.h"
 
 #include <errno.h>

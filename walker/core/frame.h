@@ -50,5 +50,5 @@ struct stack {
     uint32_t plumbing; /* how many frames at the root only start the thread that runs Java */
     enum walk_end end;
     enum walk_end gap;
-    const char *virtual_thread; /* its name, in UTF-8, which may be empty; NULL if not on one */
+    const char *virtual_thread; /* its name in modified UTF-8, or ""; NULL if not on one */
 };

@@ -21,7 +21,6 @@ enum {
 enum trace_flag {
     TRACE_STARTS_AFRESH = 1, /* all earlier ids are void */
     TRACE_ON_VIRTUAL_THREAD = 2,
-    TRACE_NAME_IS_UTF16 = 4,
 };
 
 struct trace_header {

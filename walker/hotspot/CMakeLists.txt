@@ -1,2 +1,2 @@
-add_folder(walker SIGNAL_SAFE code_cache.c continuation.c frames.c generated_sites.c heap.c
-    methods.c skim.c thread_facts.c unsettled.c virtual_thread_name.c zgc.c)
+add_folder(walker SIGNAL_SAFE code_cache.c code_sites.c frames.c frozen_frames.c heap.c
+    interrupted_frames.c java_thread.c methods.c skim.c zgc.c)

@@ -38,7 +38,7 @@ static inline bool walk_is_in_code_cache(const struct walk *walk, uintptr_t pc) 
 /* walker.c: the current frame's site, from the cache or newly defined. */
 enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site);
 
-/* generated_sites.c */
+/* code_sites.c */
 enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site);
 enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t bytecode_pointer);
 
@@ -56,10 +56,7 @@ enum walk_end step_runtime_stub(struct walk *walk, const struct site *site);
 /* While frames are being rebuilt, only the JVM's record of them can be read. */
 enum walk_end step_rebuilding(struct walk *walk);
 
-/* virtual_thread_name.c */
-void note_virtual_thread(struct walk *walk);
-
-/* continuation.c */
+/* frozen_frames.c */
 enum walk_end step_return_barrier(struct walk *walk);
 /* Adds the frozen frames of the continuation that was entered at `entry`. */
 enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry);
@@ -79,6 +76,6 @@ static inline enum walk_end step_compiled(struct walk *walk, const struct site *
 bool skim_to_caller(const struct walk *walk, const struct blob *blob, struct position *caller,
                     bool *keeps_record);
 
-/* unsettled.c: frames that may be half built, half gone, or have extra words pushed. */
+/* interrupted_frames.c: frames that may be half built, half gone, or have extra words pushed. */
 enum walk_end step_unsettled(struct walk *walk, struct site *site);
 enum walk_end step_unsettled_interpreter(struct walk *walk);

@@ -28,14 +28,8 @@ uintptr_t heap_handle(struct heap_reader *reader, uintptr_t address);
 /* The object that a word on a thread's stack refers to. Not under generational ZGC. */
 uintptr_t heap_stack_reference(struct heap_reader *reader, uintptr_t word);
 
-/* A String's characters, as Latin-1 or UTF-16. */
-struct heap_text {
-    uintptr_t start; /* 0 for null */
-    size_t size;     /* in bytes */
-    bool is_utf16;
-};
-
-struct heap_text heap_thread_name(struct heap_reader *reader, uintptr_t thread);
+/* A java.lang.Thread's name in modified UTF-8, cut to fit. False if it has none. */
+bool heap_thread_name(struct heap_reader *reader, uintptr_t thread, char *name, size_t capacity);
 
 /* The virtual thread that is mounted on the JavaThread. */
 uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *vm,

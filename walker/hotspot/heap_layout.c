@@ -1,129 +1,88 @@
-/* Field offsets come from Unsafe, which needs none of libjvm's symbols. No class is
- * initialised on our account. */
-#include "walker/hotspot/heap_layout.h"
-
+/* Works out how this JVM's collector stores references, and how to tell that it has paused. */
 #include "support/peek.h"
 #include "walker/hotspot/vm_structs.h"
 #include "walker/hotspot/zgc.h"
 
-struct inquiry {
-    JNIEnv *jni;
-    jobject unsafe;
-    jclass unsafe_class;
-    jclass class_class;
-    bool has_failed;
-};
-
-static bool is_well(struct inquiry *inquiry, bool has_result) {
-    JNIEnv *jni = inquiry->jni;
-    inquiry->has_failed |= (*jni)->ExceptionCheck(jni) || !has_result;
-    return !inquiry->has_failed;
+/* The address of one of the variables that change with the collector's phase. */
+static uintptr_t variable(const struct vm_structs *structs, const char *globals, const char *name) {
+    uintptr_t instance = vm_address(structs, globals, "_instance_p");
+    int32_t offset = vm_offset(structs, globals, name);
+    return instance && offset != ABSENT ? peek64(peek64(instance) + offset) : 0;
 }
 
-static jmethodID unsafe_method(struct inquiry *inquiry, const char *name, const char *signature) {
-    JNIEnv *jni = inquiry->jni;
-    if (inquiry->has_failed)
-        return NULL;
-    jmethodID method = (*jni)->GetMethodID(jni, inquiry->unsafe_class, name, signature);
-    return is_well(inquiry, method) ? method : NULL;
+static uintptr_t find_heap(const struct vm_structs *structs, const char *type) {
+    int32_t offset = vm_offset(structs, type, "_heap");
+    uintptr_t collected_heap = vm_address(structs, "Universe", "_collectedHeap");
+    return collected_heap && offset != ABSENT ? peek64(collected_heap) + offset : 0;
 }
 
-static jstring string(struct inquiry *inquiry, const char *text) {
-    jstring made = inquiry->has_failed ? NULL : (*inquiry->jni)->NewStringUTF(inquiry->jni, text);
-    return is_well(inquiry, made) ? made : NULL;
+static bool find_forwarding_layout(const struct vm_structs *structs, const char *type,
+                                   struct zgc_layout *zgc) {
+    zgc->page_start = vm_offset(structs, type, "_virtual");
+    zgc->alignment_shift = vm_offset(structs, type, "_object_alignment_shift");
+    zgc->entry_count = vm_offset(structs, type, "_entries");
+    zgc->entries = vm_size(structs, type);
+    return zgc->page_start != ABSENT && zgc->alignment_shift != ABSENT &&
+           zgc->entry_count != ABSENT && zgc->entries != ABSENT && zgc->good_mask &&
+           zgc->offset_mask;
 }
 
-/* Unlike FindClass, this does not initialise the class. */
-static jclass boot_class(struct inquiry *inquiry, const char *name) {
-    JNIEnv *jni = inquiry->jni;
-    jstring text = string(inquiry, name);
-    jmethodID for_name = text ? (*jni)->GetStaticMethodID(
-                                    jni, inquiry->class_class, "forName",
-                                    "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;")
-                              : NULL;
-    if (!is_well(inquiry, for_name))
-        return NULL;
-    jclass found =
-        (*jni)->CallStaticObjectMethod(jni, inquiry->class_class, for_name, text, JNI_FALSE, NULL);
-    return is_well(inquiry, found) ? found : NULL;
-}
-
-static int32_t field_offset(struct inquiry *inquiry, jclass holder, const char *name) {
-    JNIEnv *jni = inquiry->jni;
-    jmethodID method =
-        unsafe_method(inquiry, "objectFieldOffset", "(Ljava/lang/Class;Ljava/lang/String;)J");
-    jstring text = string(inquiry, name);
-    jlong offset = text ? (*jni)->CallLongMethod(jni, inquiry->unsafe, method, holder, text) : 0;
-    return is_well(inquiry, offset > 0) ? (int32_t)offset : 0;
-}
-
-static int32_t array_base(struct inquiry *inquiry, jclass array) {
-    JNIEnv *jni = inquiry->jni;
-    jmethodID method = unsafe_method(inquiry, "arrayBaseOffset0", "(Ljava/lang/Class;)I");
-    jint base = method ? (*jni)->CallIntMethod(jni, inquiry->unsafe, method, array) : 0;
-    return is_well(inquiry, base > 0) ? base : 0;
-}
-
-/* A chunk's stack begins where an ordinary object of its class would end. */
-static int32_t instance_size(struct inquiry *inquiry, const struct hotspot *vm, jclass mirror) {
-    JNIEnv *jni = inquiry->jni;
-    uintptr_t klass_offset = vm_address(vm->structs, "java_lang_Class", "_klass_offset");
-    int32_t size_offset = vm_offset(vm->structs, "Klass", "_layout_helper");
-    jmethodID method = unsafe_method(inquiry, "getLong", "(Ljava/lang/Object;J)J");
-    if (!is_well(inquiry, klass_offset && size_offset != ABSENT))
-        return 0;
-    jlong klass =
-        (*jni)->CallLongMethod(jni, inquiry->unsafe, method, mirror, (jlong)peek32(klass_offset));
-    /* The low bits are flags. */
-    return is_well(inquiry, klass != 0) ? (int32_t)(peek32((uintptr_t)klass + size_offset) & ~7u)
-                                        : 0;
-}
-
-static bool find_fields(const struct hotspot *vm, JNIEnv *jni, struct heap_layout *heap) {
-    struct inquiry inquiry = {.jni = jni, .class_class = (*jni)->FindClass(jni, "java/lang/Class")};
-    if (!is_well(&inquiry, inquiry.class_class) ||
-        !(inquiry.unsafe_class = boot_class(&inquiry, "jdk.internal.misc.Unsafe")))
+/* The generations are not exported. Each points to the heap's allocator and page table, and then
+ * has a forwarding table with a slot for each granule in use; the old one comes
+ * first. */
+static bool find_generations(const struct vm_structs *structs, struct zgc_layout *zgc) {
+    enum {
+        WORD = sizeof(uintptr_t)
+    };
+    uintptr_t heap = find_heap(structs, "ZCollectedHeap");
+    int32_t allocator = vm_offset(structs, "ZHeap", "_page_allocator");
+    int32_t pages = vm_offset(structs, "ZHeap", "_page_table");
+    int32_t size = vm_size(structs, "ZHeap");
+    if (!heap || allocator == ABSENT || pages == ABSENT || size == ABSENT)
         return false;
-    jfieldID instance = (*jni)->GetStaticFieldID(jni, inquiry.unsafe_class, "theUnsafe",
-                                                 "Ljdk/internal/misc/Unsafe;");
-    if (!is_well(&inquiry, instance))
-        return false;
-    inquiry.unsafe = (*jni)->GetStaticObjectField(jni, inquiry.unsafe_class, instance);
-    is_well(&inquiry, inquiry.unsafe);
+    uint64_t granules = (peek64(zgc->offset_mask) + 1) >> ZGC_GRANULE_SHIFT;
+    size_t found = 0;
+    for (uintptr_t at = heap; at + 4 * WORD <= heap + size; at += WORD) {
+        if (peek64(at) != heap + allocator || peek64(at + WORD) != heap + pages ||
+            peek64(at + 2 * WORD) - 1 >= granules)
+            continue;
+        if (found == COUNT_OF(zgc->tables))
+            return false;
+        zgc->tables[found++] = at + 2 * WORD;
+    }
+    return found == COUNT_OF(zgc->tables);
+}
 
-    jclass chunk = boot_class(&inquiry, "jdk.internal.vm.StackChunk");
-    heap->chunk_parent = field_offset(&inquiry, chunk, "parent");
-    heap->chunk_sp = field_offset(&inquiry, chunk, "sp");
-    heap->chunk_size = field_offset(&inquiry, chunk, "size");
-    heap->chunk_stack = instance_size(&inquiry, vm, chunk);
-    heap->continuation_tail =
-        field_offset(&inquiry, boot_class(&inquiry, "jdk.internal.vm.Continuation"), "tail");
-    jclass thread = boot_class(&inquiry, "java.lang.Thread");
-    heap->thread_name = field_offset(&inquiry, thread, "name");
-
-    heap->thread_continuation =
-        field_offset(&inquiry, boot_class(&inquiry, "java.lang.VirtualThread"), "cont");
-    jclass string_class = boot_class(&inquiry, "java.lang.String");
-    heap->string_bytes = field_offset(&inquiry, string_class, "value");
-    heap->string_coder = field_offset(&inquiry, string_class, "coder");
-    heap->byte_array_base = array_base(&inquiry, boot_class(&inquiry, "[B"));
-    if (inquiry.has_failed)
-        return false;
-    heap->chunk_bottom = field_offset(&inquiry, chunk, "bottom");
-    if (!inquiry.has_failed)
-        return true;
-    /* Early releases of JDK 21 give the size of the arguments that lie past the last frame. */
-    (*jni)->ExceptionClear(jni);
-    inquiry.has_failed = false;
-    heap->chunk_bottom = ABSENT;
-    heap->chunk_arguments = field_offset(&inquiry, chunk, "argsize");
-    return !inquiry.has_failed;
+/* False if this ZGC's references cannot be read at all. */
+static bool find_zgc(const struct vm_structs *structs, struct zgc_layout *zgc) {
+    const bool *is_generational = vm_flag(structs, "ZGenerational", NULL);
+    zgc->has_generations = !is_generational || *is_generational;
+    if (zgc->has_generations) {
+        static const char globals[] = "ZGlobalsForVMStructs";
+        zgc->bad_mask = variable(structs, globals, "_ZPointerLoadBadMask");
+        zgc->good_mask = variable(structs, globals, "_ZPointerLoadGoodMask");
+        zgc->offset_mask = variable(structs, globals, "_ZAddressOffsetMask");
+        zgc->load_shift = variable(structs, globals, "_ZPointerLoadShift");
+        zgc->can_forward =
+            find_forwarding_layout(structs, "ZForwarding", zgc) && find_generations(structs, zgc);
+        return zgc->bad_mask && zgc->load_shift;
+    }
+    static const char globals[] = "XGlobalsForVMStructs";
+    zgc->bad_mask = variable(structs, globals, "_XAddressBadMask");
+    zgc->good_mask = variable(structs, globals, "_XAddressGoodMask");
+    zgc->offset_mask = variable(structs, globals, "_XAddressOffsetMask");
+    uintptr_t heap = find_heap(structs, "XCollectedHeap");
+    int32_t table = vm_offset(structs, "XHeap", "_forwarding_table");
+    zgc->tables[OLD_TABLE] = heap + table;
+    zgc->can_forward =
+        heap && table != ABSENT && find_forwarding_layout(structs, "XForwarding", zgc);
+    return zgc->bad_mask;
 }
 
 static bool find_references(const struct vm_structs *structs, struct heap_layout *heap) {
     if (vm_flag_is_on(structs, "UseZGC")) {
         heap->references = REFERENCES_COLOURED;
-        return zgc_find_layout(structs, &heap->zgc);
+        return find_zgc(structs, &heap->zgc);
     }
     heap->references =
         vm_flag_is_on(structs, "UseShenandoahGC") ? REFERENCES_FORWARDED : REFERENCES_PLAIN;
@@ -152,9 +111,7 @@ static bool find_pauses(const struct vm_structs *structs, struct heap_layout *he
     return true;
 }
 
-void heap_layout_find(struct hotspot *vm, JNIEnv *jni) {
-    if (vm->thread.virtual_thread_handle != ABSENT && vm->thread.carrier_handle != ABSENT &&
-        find_references(vm->structs, &vm->heap) && find_pauses(vm->structs, &vm->heap) &&
-        find_fields(vm, jni, &vm->heap))
-        atomic_store_explicit(&vm->heap.is_known, true, memory_order_release);
+bool hotspot_read_heap_layout(struct hotspot *vm) {
+    return vm->thread.virtual_thread_handle != ABSENT && vm->thread.carrier_handle != ABSENT &&
+           find_references(vm->structs, &vm->heap) && find_pauses(vm->structs, &vm->heap);
 }

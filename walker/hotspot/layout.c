@@ -168,6 +168,12 @@ static void read_methods(struct reading *reading, struct method_layout *method) 
     read_hidden_flag(reading, method);
 }
 
+static int32_t in_tlab(const struct reading *reading, const char *field) {
+    int32_t tlab = optional(reading, THREAD, "_tlab");
+    int32_t within = optional(reading, "ThreadLocalAllocBuffer", field);
+    return tlab == ABSENT || within == ABSENT ? ABSENT : tlab + within;
+}
+
 static void read_threads(struct reading *reading, struct thread_layout *thread) {
     thread->anchor = required(reading, THREAD, "_anchor");
     thread->state = required(reading, THREAD, "_thread_state");
@@ -187,7 +193,14 @@ static void read_threads(struct reading *reading, struct thread_layout *thread) 
     /* Continuations brought one more field ahead of it. */
     thread->frame_fp = (thread->virtual_thread_handle != ABSENT ? 5 : 4) * (int)sizeof(uintptr_t);
     thread->in_java = vm_constant(reading->structs, "_thread_in_Java", ABSENT);
-    thread->in_vm = vm_constant(reading->structs, "_thread_in_vm", ABSENT);
+    thread->blocked = vm_constant(reading->structs, "_thread_blocked", ABSENT);
+    thread->os_state = optional(reading, "OSThread|OSThreadBase", "_state");
+    thread->monitor_wait = vm_constant(reading->structs, "MONITOR_WAIT", ABSENT);
+    thread->current_id = optional(reading, THREAD, "_monitor_owner_id");
+    thread->tlab_start = in_tlab(reading, "_start");
+    thread->tlab_top = in_tlab(reading, "_top");
+    thread->tlab_words = in_tlab(reading, "_desired_size");
+    thread->tlab_refills = in_tlab(reading, "_number_of_refills");
 }
 
 static void read_interpreter(struct reading *reading, struct hotspot *vm) {

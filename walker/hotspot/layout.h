@@ -1,5 +1,10 @@
 /* Where this HotSpot keeps what the walker reads. Offsets are in bytes, and ABSENT where this
- * version has no such field. Addresses are those of the JVM's static fields. */
+ * version has no such field. Addresses are those of the JVM's static fields.
+ *
+ * The folder has three layers, each of which uses only those before it:
+ *   layout  vm_structs, layout, heap_layout: run once, outside the handler
+ *   memory  code_cache, methods, heap, zgc, java_thread: read the JVM by that layout
+ *   frames  code_sites, frames, interrupted_frames, frozen_frames: the steps of a walk */
 #pragma once
 
 #include "arch/cpu.h"
@@ -72,8 +77,11 @@ struct thread_layout {
     int32_t anchor_sp, anchor_pc, anchor_fp;
     int32_t wrapper_anchor;
     int32_t deopt_original, deopt_caller;
-    int32_t frame_fp; /* in HotSpot's `frame`; the unextended sp follows it */
-    int32_t in_java, in_vm;
+    int32_t frame_fp;               /* in HotSpot's `frame`; the unextended sp follows it */
+    int32_t in_java, blocked;       /* values of `state` */
+    int32_t os_state, monitor_wait; /* in the OSThread, and a value of it */
+    int32_t current_id;
+    int32_t tlab_start, tlab_top, tlab_words, tlab_refills;
 };
 
 struct interpreter_layout {
@@ -114,7 +122,7 @@ struct heap_layout {
     uintptr_t is_collecting, collections;
     int32_t continuation_tail;
     int32_t chunk_parent, chunk_sp, chunk_bottom, chunk_arguments, chunk_size, chunk_stack;
-    int32_t thread_name, thread_continuation;
+    int32_t thread_name, thread_id, thread_continuation;
     int32_t string_bytes, string_coder, byte_array_base;
 };
 
@@ -134,3 +142,7 @@ struct hotspot {
 
 /* Fills in what `vm->structs` tells. Not signal-safe. */
 bool hotspot_read_layout(struct hotspot *vm, struct error *error);
+
+/* The same for the heap, once there is one, but for the fields of Java objects. False if this JVM
+ * has no virtual threads, or they cannot be read. */
+bool hotspot_read_heap_layout(struct hotspot *vm);

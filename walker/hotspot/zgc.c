@@ -3,7 +3,6 @@
 #include "support/peek.h"
 
 enum {
-
     TABLE_MAP = 8
 };
 

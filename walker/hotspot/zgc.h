@@ -8,9 +8,6 @@ enum {
     ZGC_GRANULE_SHIFT = 21
 };
 
-/* Not signal-safe. False if this ZGC's references cannot be read at all. */
-bool zgc_find_layout(const struct vm_structs *structs, struct zgc_layout *zgc);
-
 struct zgc_place {
     uintptr_t object;
     /* If the object is due to move, the word that is 0 until it may have; otherwise 0. */

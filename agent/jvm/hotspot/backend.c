@@ -2,12 +2,10 @@
 
 #include "arch/host.h"
 
-static struct hotspot *hotspot;
-
 static bool describe_thread(JNIEnv *jni, jthread java_thread,
                             struct thread_description *description) {
     struct hotspot_thread found;
-    if (!hotspot_describe_thread(hotspot, jni, java_thread, &found))
+    if (!hotspot_describe_thread(backend_hotspot_vm, jni, java_thread, &found))
         return false;
     *description = (struct thread_description){found.tid, found.stack_low, found.stack_high};
     return true;
@@ -15,24 +13,22 @@ static bool describe_thread(JNIEnv *jni, jthread java_thread,
 
 static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_thread,
                           bool is_current) {
-    if (!backend_hotspot_facts.vm)
-        thread_facts_find(&backend_hotspot_facts, hotspot, jni);
     struct hotspot_thread found;
     if (is_current)
-        thread->vm_thread = hotspot_thread_of_env(hotspot, jni);
-    else if (hotspot_describe_thread(hotspot, jni, java_thread, &found))
+        thread->vm_thread = hotspot_thread_of_env(backend_hotspot_vm, jni);
+    else if (hotspot_describe_thread(backend_hotspot_vm, jni, java_thread, &found))
         thread->vm_thread = found.vm_thread;
 }
 
 /* Before JDK 25, HotSpot counts the unused rest of a buffer that a collection takes away, and
  * blames the thread's next object. With many idle threads, that can outweigh the true samples. */
 static bool is_false_allocation(JNIEnv *jni, size_t size) {
-    return thread_facts_is_first_allocation(&backend_hotspot_facts,
-                                            hotspot_thread_of_env(hotspot, jni), size);
+    return java_thread_is_first_allocation(backend_hotspot_vm,
+                                           hotspot_thread_of_env(backend_hotspot_vm, jni), size);
 }
 
 static void *tracer_new(struct modules *modules) {
-    return walker_new(host_cpu(), modules, hotspot);
+    return walker_new(host_cpu(), modules, backend_hotspot_vm);
 }
 
 static void tracer_free(void *walker) {
@@ -86,6 +82,6 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .read = read_trace,
 
     };
-    hotspot = calibrated;
+    backend_hotspot_vm = calibrated;
     return &backend;
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "agent/jvm/backend.h"
-#include "walker/hotspot/hotspot.h"
-#include "walker/hotspot/thread_facts.h"
+#include "agent/jvm/hotspot/hotspot.h"
+#include "walker/hotspot/java_thread.h"
 
 /* `hotspot` is calibrated. */
 const struct backend *backend_hotspot(struct hotspot *hotspot);
 
-extern struct thread_facts backend_hotspot_facts;
+extern const struct hotspot *backend_hotspot_vm;
 
 /* The back end's signal-safe members. */
 void backend_hotspot_trace(void *walker, const struct trace_request *request, struct trace *trace);

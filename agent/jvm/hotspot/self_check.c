@@ -1,6 +1,6 @@
 /* A layout can be complete and still be misunderstood, so one real stack is compared with JVMTI's.
  */
-#include "walker/hotspot/hotspot.h"
+#include "agent/jvm/hotspot/hotspot.h"
 
 #include "arch/host.h"
 #include "walker/hotspot/layout.h"

@@ -16,10 +16,25 @@ enum {
     WORD = sizeof(uintptr_t)
 };
 
+static void note_virtual_thread(struct walk *walk) {
+    struct trace_header *header = &walk->sites->header;
+    struct heap_reader heap;
+    if (!walk->request->wants_virtual_thread_name || !walk->request->vm_thread ||
+        (header->flags & TRACE_ON_VIRTUAL_THREAD) || !heap_begin(walk->vm, &heap))
+        return;
+    uintptr_t thread = heap_virtual_thread(&heap, walk->vm, walk->request->vm_thread);
+    if (thread == 0)
+        return;
+    header->flags |= TRACE_ON_VIRTUAL_THREAD;
+    char *name = (char *)walk->walker->name;
+    if (heap_thread_name(&heap, thread, name, LONGEST_THREAD_NAME) && heap_end(&heap))
+        header->name_size = (uint8_t)strlen(name);
+}
+
 void note_continuation(struct walk *walk, const struct site *site) {
     if (site->flags & SITE_FREEZES_CONTINUATION)
         walk->is_freezing = true;
-    else if (walk->request->wants_virtual_thread_name)
+    else
         note_virtual_thread(walk);
 }
 
@@ -164,8 +179,7 @@ enum walk_end step_return_barrier(struct walk *walk) {
     if (walk->depth == depth)
         return WALK_FROZEN_FRAMES;
     /* The oldest frozen frame is Continuation.enter; the entry's own frame follows. */
-    if (walk->request->wants_virtual_thread_name)
-        note_virtual_thread(walk);
+    note_virtual_thread(walk);
     walk->at.sp = entry;
     return walk_pop_frame(walk, slot_address(entry + ENTRY_SIZE, SLOT_CALLER_SP),
                           ARRIVED_BY_JAVA_CALL);

@@ -1,9 +1,9 @@
-/* Finds the JVM, and its threads. */
-#include "walker/hotspot/hotspot.h"
+/* Finds the JVM's tables, and ties its JNI and JVMTI handles to the threads that they describe. */
+#include "agent/jvm/hotspot/hotspot.h"
 
+#include "agent/jvm/hotspot/java_fields.h"
 #include "support/thread_id.h"
 #include "walker/hotspot/code_cache.h"
-#include "walker/hotspot/heap_layout.h"
 #include "walker/hotspot/vm_structs.h"
 
 #include <dlfcn.h>
@@ -73,7 +73,7 @@ static uintptr_t find_carrier(const struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv 
         return 0;
     /* -Xcheck:jni holds the references that JVMTI has just made against us. */
     if ((*jni)->EnsureLocalCapacity(jni, count + LOCAL_REFERENCES) != JNI_OK)
-        (*jni)->ExceptionClear(jni);
+        (*jni)->ExceptionClear(jni); /* they are there all the same */
     pid_t tid = current_thread_id();
     uintptr_t found = 0;
     for (jint i = 0; i < count && !found; i++) {
@@ -97,13 +97,13 @@ bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct 
     if (vm->thread_address_field &&
         (*jvmti)->GetCurrentThread(jvmti, &current) == JVMTI_ERROR_NONE && current)
         thread = thread_address(vm, jni, current);
-    if (current && thread == 0)
+    if (vm->thread_address_field && current && thread == 0)
         thread = find_carrier(vm, jvmti, jni);
     bool is_found = thread != 0 && thread_id(vm, thread) == current_thread_id();
     if (is_found) {
         vm->env_offset = (intptr_t)((uintptr_t)jni - thread);
         hotspot_remember_code_heaps(vm);
-        heap_layout_find(vm, jni);
+        hotspot_find_java_fields(vm, jni);
     }
     (*jni)->ExceptionClear(jni);
     (*jni)->PopLocalFrame(jni, NULL);

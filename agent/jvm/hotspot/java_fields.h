@@ -8,4 +8,4 @@
 /* Learns how to read virtual threads from the heap, if this JVM has them. Where something is not
  * understood, their frozen frames are later reported as missing. May leave an exception pending,
  * and local references. */
-void heap_layout_find(struct hotspot *vm, JNIEnv *jni);
+void hotspot_find_java_fields(struct hotspot *vm, JNIEnv *jni);

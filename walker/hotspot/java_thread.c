@@ -1,0 +1,48 @@
+#include "walker/hotspot/java_thread.h"
+
+#include "support/peek.h"
+#include "walker/hotspot/heap.h"
+
+enum {
+    SMALL_PART_OF_BUFFER = 16
+};
+
+bool java_thread_awaits_monitor(const struct hotspot *vm, uintptr_t thread) {
+    const struct thread_layout *layout = &vm->thread;
+    if (!thread)
+        return false;
+    if (layout->os_state == ABSENT || layout->monitor_wait == ABSENT)
+        return (int32_t)peek32(thread + layout->state) == layout->blocked;
+    uintptr_t os_thread = peek64(thread + layout->os_thread);
+    return os_thread && (int32_t)peek32(os_thread + layout->os_state) == layout->monitor_wait;
+}
+
+uint64_t java_thread_current_id(const struct hotspot *vm, uintptr_t thread) {
+    if (thread && vm->thread.current_id != ABSENT)
+        return peek64(thread + vm->thread.current_id);
+    struct heap_reader heap;
+    if (!thread || !heap_begin(vm, &heap))
+        return 0;
+    uintptr_t object = heap_handle(&heap, thread + vm->thread.virtual_thread_handle);
+    uint64_t id = object ? peek64(object + vm->heap.thread_id) : 0;
+    return heap_end(&heap) ? id : 0;
+}
+
+bool java_thread_name(const struct hotspot *vm, uintptr_t thread, char *name, size_t capacity) {
+    struct heap_reader heap;
+    return thread && heap_begin(vm, &heap) &&
+           heap_thread_name(&heap, heap_handle(&heap, thread + vm->thread.carrier_handle), name,
+                            capacity) &&
+           heap_end(&heap);
+}
+
+bool java_thread_is_first_allocation(const struct hotspot *vm, uintptr_t thread, size_t size) {
+    const struct thread_layout *layout = &vm->thread;
+    if (!thread || layout->tlab_start == ABSENT || layout->tlab_top == ABSENT ||
+        layout->tlab_words == ABSENT || layout->tlab_refills == ABSENT)
+        return false;
+    size_t used = peek64(thread + layout->tlab_top) - peek64(thread + layout->tlab_start);
+    size_t capacity = peek64(thread + layout->tlab_words) * sizeof(uintptr_t);
+    return used == size && size <= capacity / SMALL_PART_OF_BUFFER &&
+           peek32(thread + layout->tlab_refills) == 1;
+}
