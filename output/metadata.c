@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define TAG_PREFIX "tag."
+#define NOTICE_PREFIX "notice."
 
 enum field_type {
     TEXT,
@@ -301,16 +302,24 @@ static void merge_field(struct metadata *sum, const struct metadata *part,
     }
 }
 
-static void keep_agreed_others(struct metadata *sum, const struct metadata *part) {
+static bool is_notice(const char *key) {
+    return strncmp(key, NOTICE_PREFIX, strlen(NOTICE_PREFIX)) == 0;
+}
+
+/* Where two parts word a notice differently, the first one's text stays. */
+static void merge_others(struct metadata *sum, const struct metadata *part) {
     const char *key, *value;
+    size_t ignored;
     for (size_t start = 0, end = 0; metadata_next_other(sum, &end, &key, &value); start = end) {
-        size_t ignored;
         const char *theirs = find_other(part, "", key, &ignored);
-        if (!theirs || strcmp(value, theirs) != 0) {
+        if (!is_notice(key) && (!theirs || strcmp(value, theirs) != 0)) {
             remove_other(sum, start, end);
             end = start;
         }
     }
+    for (size_t cursor = 0; metadata_next_other(part, &cursor, &key, &value);)
+        if (is_notice(key) && !find_other(sum, "", key, &ignored))
+            set_other(sum, "", key, value);
 }
 
 void metadata_merge(struct metadata *sum, const struct metadata *part) {
@@ -329,7 +338,7 @@ void metadata_merge(struct metadata *sum, const struct metadata *part) {
     memcpy(sum->bias, added.bias, sizeof added.bias);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         merge_field(sum, &added, &fields[i]);
-    keep_agreed_others(sum, part);
+    merge_others(sum, part);
     if (!has_duration)
         sum->duration = 0;
     if (sum->start == 0)

@@ -37,7 +37,7 @@ struct numbers {
 };
 
 struct pprof_reader {
-    struct protobuf_cursor message;
+    struct byte_cursor message;
     struct numbers numbers;
     struct tally *tally;
     struct metadata *metadata;
@@ -67,7 +67,7 @@ static bool spend(struct pprof_reader *reader, uint64_t work) {
     return reader->work <= MAX_WORK || reject(reader, TOO_LARGE);
 }
 
-static bool next_field(struct pprof_reader *reader, struct protobuf_cursor *cursor,
+static bool next_field(struct pprof_reader *reader, struct byte_cursor *cursor,
                        struct protobuf_field *field) {
     if (!reader->problem && protobuf_read_field(cursor, field))
         return true;
@@ -76,7 +76,7 @@ static bool next_field(struct pprof_reader *reader, struct protobuf_cursor *curs
     return false;
 }
 
-static struct numbers read_numbers(struct pprof_reader *reader, struct protobuf_cursor cursor) {
+static struct numbers read_numbers(struct pprof_reader *reader, struct byte_cursor cursor) {
     struct numbers numbers = {0};
     for (struct protobuf_field field; next_field(reader, &cursor, &field);)
         if (!field.has_bytes && field.number <= PPROF_LAST_FIELD)
@@ -84,8 +84,8 @@ static struct numbers read_numbers(struct pprof_reader *reader, struct protobuf_
     return numbers;
 }
 
-static struct protobuf_cursor cursor_of(const struct entry *entry) {
-    return (struct protobuf_cursor){entry->bytes, entry->size, false};
+static struct byte_cursor cursor_of(const struct entry *entry) {
+    return (struct byte_cursor){entry->bytes, entry->size, false};
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -95,7 +95,7 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 static void add_entry(struct pprof_reader *reader, struct table *table, uint64_t id,
-                      struct protobuf_cursor bytes) {
+                      struct byte_cursor bytes) {
     if (table->count == MAX_ENTRIES)
         reject(reader, TOO_LARGE);
     else if (!array_reserve(&table->entries, &table->capacity, table->count + 1,
@@ -118,7 +118,7 @@ static struct entry *find_entry(struct pprof_reader *reader, const struct table 
 }
 
 static bool index_tables(struct pprof_reader *reader) {
-    struct protobuf_cursor cursor = reader->message;
+    struct byte_cursor cursor = reader->message;
     for (struct protobuf_field field; next_field(reader, &cursor, &field);) {
         if (field.number == PPROF_STRING)
             add_entry(reader, &reader->strings, 0, field.bytes);
@@ -157,10 +157,10 @@ static bool string_is(const struct pprof_reader *reader, uint64_t index, const c
 /* Leaves our metadata's lines in `text`. */
 static void collect_comments(struct pprof_reader *reader) {
     const size_t prefix_size = strlen(METADATA_COMMENT);
-    struct protobuf_cursor cursor = reader->message;
+    struct byte_cursor cursor = reader->message;
     for (struct protobuf_field field; next_field(reader, &cursor, &field);)
         while (field.number == PPROF_COMMENT && field.bytes.left > 0) {
-            uint64_t index = protobuf_read_varint(&field.bytes);
+            uint64_t index = varint_read(&field.bytes);
             if (index >= reader->strings.count || reader->text.size > UINT16_MAX)
                 continue;
             const struct entry *comment = &reader->strings.entries[index];
@@ -218,7 +218,7 @@ static void push_text(struct pprof_reader *reader) {
                                       KIND_UNKNOWN, NULL, 0));
 }
 
-static void push_line(struct pprof_reader *reader, struct protobuf_cursor bytes) {
+static void push_line(struct pprof_reader *reader, struct byte_cursor bytes) {
     struct numbers line = read_numbers(reader, bytes);
     const struct entry *entry = find_entry(reader, &reader->functions, line.of[LINE_FUNCTION]);
     if (!entry || !spend(reader, entry->size))
@@ -245,7 +245,7 @@ static void push_location(struct pprof_reader *reader, uint64_t id) {
     if (!location || location->frame || !spend(reader, location->size))
         return;
     size_t depth = reader->depth;
-    struct protobuf_cursor cursor = cursor_of(location);
+    struct byte_cursor cursor = cursor_of(location);
     for (struct protobuf_field field; next_field(reader, &cursor, &field);)
         if (field.number == LOCATION_LINE)
             push_line(reader, field.bytes);
@@ -288,7 +288,7 @@ static void push_thread(struct pprof_reader *reader, uint64_t name, uint64_t id)
     push_text(reader);
 }
 
-static void push_labels(struct pprof_reader *reader, struct protobuf_cursor sample) {
+static void push_labels(struct pprof_reader *reader, struct byte_cursor sample) {
     uint64_t thread = 0, thread_key = 0, thread_id = 0;
     for (struct protobuf_field field; next_field(reader, &sample, &field);) {
         if (field.number != SAMPLE_LABEL)
@@ -313,14 +313,14 @@ static void push_labels(struct pprof_reader *reader, struct protobuf_cursor samp
 }
 
 /* Fills `stack`, and returns the count. */
-static uint64_t read_sample(struct pprof_reader *reader, struct protobuf_cursor sample) {
+static uint64_t read_sample(struct pprof_reader *reader, struct byte_cursor sample) {
     uint64_t count = 0;
     size_t column = 0;
     reader->depth = 0;
-    struct protobuf_cursor cursor = sample;
+    struct byte_cursor cursor = sample;
     for (struct protobuf_field field; next_field(reader, &cursor, &field);)
         while (field.number <= SAMPLE_VALUES && field.bytes.left > 0 && !reader->problem) {
-            uint64_t value = protobuf_read_varint(&field.bytes);
+            uint64_t value = varint_read(&field.bytes);
             if (field.bytes.failed)
                 reject(reader, DAMAGED);
             else if (field.number == SAMPLE_LOCATIONS)
@@ -340,7 +340,7 @@ static uint64_t read_sample(struct pprof_reader *reader, struct protobuf_cursor 
 
 static bool read_samples(struct pprof_reader *reader, struct error *error) {
     uint32_t known_nodes = profile_node_count(reader->tally->profile);
-    struct protobuf_cursor cursor = reader->message;
+    struct byte_cursor cursor = reader->message;
     for (struct protobuf_field field; next_field(reader, &cursor, &field);) {
         if (field.number != PPROF_SAMPLE)
             continue;
@@ -385,7 +385,7 @@ bool pprof_is_likely(const void *head, size_t size) {
     enum {
         ENOUGH_FIELDS = 4
     };
-    struct protobuf_cursor cursor = {head, size, false};
+    struct byte_cursor cursor = {head, size, false};
     for (int i = 0; i < ENOUGH_FIELDS; i++) {
         struct protobuf_field field;
         if (!protobuf_read_field(&cursor, &field) || field.number == 0 ||

@@ -203,12 +203,11 @@ static void collect_stack(struct pprof_writer *writer, uint32_t leaf) {
             continue;
         outermost = nodes[id].frame;
         if (++depth < max_depth)
-            protobuf_append_varint(&writer->locations, location_of(writer, outermost));
+            varint_append(&writer->locations, location_of(writer, outermost));
     }
     if (depth >= max_depth)
-        protobuf_append_varint(&writer->locations, depth > max_depth
-                                                       ? truncated_location(writer)
-                                                       : location_of(writer, outermost));
+        varint_append(&writer->locations, depth > max_depth ? truncated_location(writer)
+                                                            : location_of(writer, outermost));
 }
 
 static void write_sample(struct pprof_writer *writer, uint32_t node) {
@@ -216,9 +215,9 @@ static void write_sample(struct pprof_writer *writer, uint32_t node) {
     protobuf_move_message(&writer->message, SAMPLE_LOCATIONS, &writer->locations);
     uint64_t count = profile_nodes(writer->profile)[node].count;
     if (writer->has_samples_column)
-        protobuf_append_varint(&writer->inner, smaller(count, INT64_MAX));
-    protobuf_append_varint(&writer->inner,
-                           count > INT64_MAX / writer->scale ? INT64_MAX : count * writer->scale);
+        varint_append(&writer->inner, smaller(count, INT64_MAX));
+    varint_append(&writer->inner,
+                  count > INT64_MAX / writer->scale ? INT64_MAX : count * writer->scale);
     protobuf_move_message(&writer->message, SAMPLE_VALUES, &writer->inner);
     for (size_t i = 0; i < writer->label_count; i++) {
         protobuf_append_number(&writer->inner, LABEL_KEY, writer->labels[i].key);

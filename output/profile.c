@@ -138,11 +138,7 @@ static bool is_plain_ascii(const char *bytes, size_t size) {
 
 static uint32_t intern_cleaned_text(struct profile *profile, const char *bytes, size_t size) {
     struct buffer clean = {0};
-    for (size_t at = 0; at < size;) {
-        uint32_t character;
-        at += utf8_decode(bytes + at, size - at, &character);
-        utf8_append(&clean, character == ';' || utf8_is_control(character) ? '_' : character);
-    }
+    utf8_append_read_name(&clean, bytes, size);
     uint32_t id = PROFILE_NONE;
     if (!clean.failed && clean.data) {
         uint32_t hash = (uint32_t)hash_bytes(clean.data, clean.size);

@@ -1,20 +1,11 @@
 #include "output/sink.h"
 
+#include "support/write_all.h"
+
 #include <errno.h>
-#include <unistd.h>
 
 static int write_to_descriptor(struct sink *sink, const void *bytes, size_t size) {
-    const char *at = bytes;
-    while (size > 0) {
-        ssize_t written = write(sink->descriptor, at, size);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return written < 0 ? errno : EIO;
-        at += written;
-        size -= (size_t)written;
-    }
-    return 0;
+    return write_all(sink->descriptor, bytes, size) ? 0 : errno;
 }
 
 static int write_to_buffer(struct sink *sink, const void *bytes, size_t size) {

@@ -1,5 +1,7 @@
 #include "support/utf8.h"
 
+#include <string.h>
+
 /* Surrogates and the two-byte NUL pass. Returns 0 for anything else that is not UTF-8. */
 static size_t decode_sequence(const unsigned char *bytes, size_t size, uint32_t *character) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -41,13 +43,20 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *character) {
 }
 
 void utf8_append(struct buffer *buffer, uint32_t character) {
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-    for (size_t i = length - 1; i > 0; i--, character >>= 6)
-        bytes[i] = 0x80 | (character & 0x3f);
-    bytes[0] = lead[length] | character;
-    buffer_append(buffer, bytes, length);
+    char bytes[4];
+    buffer_append(buffer, bytes, (size_t)(utf8_put(bytes, character) - bytes));
+}
+
+void utf8_append_java_string(struct buffer *buffer, const void *bytes, size_t size, bool is_utf16) {
+    const unsigned char *string = bytes;
+    size_t width = is_utf16 ? 2 : 1;
+    for (size_t at = 0; at + width <= size; at += width) {
+        uint16_t unit = string[at];
+        if (is_utf16)
+            memcpy(&unit, string + at, sizeof unit);
+        char encoded[4];
+        buffer_append(buffer, encoded, (size_t)(utf8_put_java_char(encoded, unit) - encoded));
+    }
 }
 
 bool utf8_is_control(uint32_t character) {
@@ -55,10 +64,48 @@ bool utf8_is_control(uint32_t character) {
            character == 0x2029;
 }
 
-void utf8_append_printable(struct buffer *buffer, const char *text, size_t size) {
+/* Perl's \s, and so flamegraph.pl's, takes these for spaces too. */
+static bool is_wide_space(uint32_t character) {
+    return character == 0xa0 || character == 0x1680 ||
+           (character >= 0x2000 && character <= 0x200a) || character == 0x202f ||
+           character == 0x205f || character == 0x3000 || character == 0xfeff;
+}
+
+struct replacements {
+    char control;
+    char semicolon;
+    bool narrows_spaces;
+};
+
+static void append_clean(struct buffer *buffer, const char *text, size_t size,
+                         struct replacements replacements) {
     for (size_t at = 0; at < size;) {
+        size_t plain = at;
+        while (plain < size && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != ';')
+            plain++;
+        buffer_append(buffer, text + at, plain - at);
+        if (plain == size)
+            return;
         uint32_t character;
-        at += utf8_decode(text + at, size - at, &character);
-        utf8_append(buffer, utf8_is_control(character) ? '?' : character);
+        at = plain + utf8_decode(text + plain, size - plain, &character);
+        if (character == ';')
+            character = (uint32_t)replacements.semicolon;
+        else if (utf8_is_control(character))
+            character = (uint32_t)replacements.control;
+        else if (replacements.narrows_spaces && is_wide_space(character))
+            character = ' ';
+        utf8_append(buffer, character);
     }
+}
+
+void utf8_append_printable(struct buffer *buffer, const char *text, size_t size) {
+    append_clean(buffer, text, size, (struct replacements){'?', ';', false});
+}
+
+void utf8_append_new_name(struct buffer *buffer, const char *text, size_t size) {
+    append_clean(buffer, text, size, (struct replacements){'_', '|', true});
+}
+
+void utf8_append_read_name(struct buffer *buffer, const char *text, size_t size) {
+    append_clean(buffer, text, size, (struct replacements){'_', '_', false});
 }

@@ -6,6 +6,7 @@
 #include "agent/base/own_thread.h"
 #include "support/clock.h"
 #include "support/utf8.h"
+#include "support/write_all.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,20 +49,6 @@ static void initialize(void) {
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&progress, &attributes);
     pthread_condattr_destroy(&attributes);
-}
-
-static void write_all(int fd, const char *bytes, size_t size) {
-    while (size > 0) {
-        ssize_t written = write(fd, bytes, size);
-        if (written > 0) {
-            bytes += written;
-            size -= written;
-        } else if (written < 0 && errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        } else if (written == 0 || errno != EINTR) {
-            return;
-        }
-    }
 }
 
 /* The file is opened each time, so that it can be rotated. Lines that it cannot take go to

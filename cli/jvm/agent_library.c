@@ -1,6 +1,7 @@
 #include "cli/jvm/agent_library.h"
 
 #include "cli/jvm/loader_stub.h"
+#include "support/write_all.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -154,11 +155,8 @@ static bool put_file(const struct target *target, const struct workspace *copies
                      const struct buffer *content, struct error *error) {
     target_act_as_owner(target);
     int file = openat(copies->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
-    size_t done = 0;
-    for (ssize_t size = 1; file >= 0 && size > 0 && done<content->size; done += size> 0 ? size : 0)
-        size = write(file, content->data + done, content->size - done);
+    bool is_whole = file >= 0 && write_all(file, content->data, content->size) && !content->failed;
     target_act_as_self();
-    bool is_whole = file >= 0 && done == content->size && !content->failed;
     if (!is_whole)
         fail(error, "cannot copy %s into its %.200s: %s", name, copies->path, strerror(errno));
     if (file >= 0)
