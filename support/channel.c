@@ -1,11 +1,15 @@
 #include "support/channel.h"
 
+#include "support/clock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 struct channel_address channel_agent_address(uint64_t pid_namespace, pid_t pid) {
@@ -43,11 +47,21 @@ bool channel_send(int socket, const char *message) {
     return channel_send_bytes(socket, message, strlen(message) + 1);
 }
 
-bool channel_receive(int socket, struct buffer *message) {
+static ssize_t receive_piece(int socket, int64_t deadline, char *piece, size_t size) {
+    if (deadline == NO_DEADLINE)
+        return recv(socket, piece, size, 0);
+    int64_t left = deadline - clock_now(CLOCK_MONOTONIC);
+    struct timespec wait = to_timespec(left > 0 ? left : 0);
+    if (ppoll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, &wait, NULL) < 0)
+        return -1;
+    return recv(socket, piece, size, MSG_DONTWAIT);
+}
+
+bool channel_receive(int socket, int64_t deadline, struct buffer *message) {
     buffer_truncate(message, 0);
     while (message->size < CHANNEL_MESSAGE_LIMIT) {
         char piece[1024];
-        ssize_t size = recv(socket, piece, sizeof piece, 0);
+        ssize_t size = receive_piece(socket, deadline, piece, sizeof piece);
         if (size < 0 && errno == EINTR)
             continue;
         if (size <= 0) {
@@ -66,6 +80,15 @@ bool channel_receive(int socket, struct buffer *message) {
     }
     errno = EMSGSIZE;
     return false;
+}
+
+bool random_text(char *text, size_t size) {
+    if (getrandom(text, size - 1, 0) != (ssize_t)size - 1)
+        return false;
+    for (size_t i = 0; i < size - 1; i++)
+        text[i] = "0123456789abcdef"[text[i] & 15];
+    text[size - 1] = '\0';
+    return true;
 }
 
 void workspace_empty(int folder) {

@@ -12,6 +12,14 @@
 #define REPLY_FAILED "failed\n"
 #define REPLY_USAGE "usage\n"
 
+/* The reply to a caller that has to prove its access to the JVM; a descriptor's number follows. The
+ * caller finds the key in that link under /proc/PID/fd, sends it, and repeats its request. A
+ * command that knows nothing of keys shows the text as an error. */
+#define REPLY_KEY_DEMAND                                                                           \
+    REPLY_FAILED "the agent needs proof of access to the JVM's process, which only a sampler "     \
+                 "command as new as the agent gives: the key that names descriptor "
+#define KEY_PREFIX "sampler-key-"
+
 /* Starts the name of each folder that the command makes for the agent. */
 #define WORKSPACE_PREFIX ".sampler-"
 
@@ -39,9 +47,14 @@ bool channel_peer(int socket, struct ucred *peer);
 bool channel_send_bytes(int socket, const void *bytes, size_t size);
 bool channel_send(int socket, const char *message);
 
-/* Replaces `message`. On failure errno says why: ECONNRESET at the end of the stream, and EAGAIN
- * after the socket's time-out. */
-bool channel_receive(int socket, struct buffer *message);
+#define NO_DEADLINE INT64_MAX
+
+/* Replaces `message`. The deadline is on the monotonic clock. On failure errno says why: ECONNRESET
+ * at the end of the stream, and EAGAIN after the deadline or the socket's time-out. */
+bool channel_receive(int socket, int64_t deadline, struct buffer *message);
+
+/* Fills `text` with hexadecimal digits that nobody can guess, and a NUL. */
+bool random_text(char *text, size_t size);
 
 /* Unlinks the files in a folder that has no subfolders. Follows no link. */
 void workspace_empty(int folder);

@@ -1,5 +1,5 @@
-/* Lets the `sampler` command, run by the JVM's owner or by root, start, watch and stop sessions.
- * Not signal-safe. */
+/* Lets the `sampler` command start, watch and stop sessions, on a thread for each caller.
+ * admission.h says who gets in. Not signal-safe. */
 #pragma once
 
 #include "support/error.h"

@@ -10,9 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* No pattern: %{NAME} would let a caller read the JVM's environment, from `status` or an error. */
 static bool is_workspace(const char *path) {
     const char *slash = strrchr(path, '/');
-    return path[0] == '/' && strlen(path) < PATH_MAX &&
+    return path[0] == '/' && strlen(path) < PATH_MAX && !strchr(path, '%') &&
            strncmp(slash + 1, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0;
 }
 
@@ -23,7 +24,7 @@ static void record(struct conversation *conversation, const char *text, struct b
         buffer_printf(reply, REPLY_USAGE "%s", error.text);
         return;
     }
-    if (conversation->folder[0] || options.action != ACTION_START || !options.dir ||
+    if (conversation->folder[0] || options.action != ACTION_START || options.file || !options.dir ||
         !is_workspace(options.dir)) {
         options_free(&options);
         buffer_append_text(reply, REPLY_USAGE "these options do not describe a recording");

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -125,16 +126,37 @@ static bool wait_for_reply(int socket) {
     return ready > 0;
 }
 
-char *connection_request(struct connection *connection, const char *request, struct error *error) {
-    connection->is_usage_error = false;
+static bool exchange(struct connection *connection, const char *request, struct error *error) {
     /* An agent that refuses says why and hangs up, so there may be a reply though this fails. */
     channel_send(connection->socket, request);
-    if (!wait_for_reply(connection->socket) ||
-        !channel_receive(connection->socket, &connection->reply)) {
-        connection->is_lost = true;
-        fail_to_hear(&connection->target, error);
+    if (wait_for_reply(connection->socket) &&
+        channel_receive(connection->socket, NO_DEADLINE, &connection->reply))
+        return true;
+    connection->is_lost = true;
+    return fail_to_hear(&connection->target, error);
+}
+
+/* Leaves the agent's verdict in `reply`. */
+static bool give_key(struct connection *connection, const char *descriptor, struct error *error) {
+    const struct target *target = &connection->target;
+    char name[32];
+    char link[128] = "";
+    snprintf(name, sizeof name, "fd/%lu", strtoul(descriptor, NULL, 10));
+    char *key = target_read_link(target, name, link, sizeof link) ? strstr(link, KEY_PREFIX) : NULL;
+    if (!key)
+        return fail(error, "cannot read the agent's key at /proc/%d/%s: %s", target->pid, name,
+                    *link ? "it is not there" : strerror(errno));
+    return exchange(connection, strsep(&key, " "), error);
+}
+
+char *connection_request(struct connection *connection, const char *request, struct error *error) {
+    connection->is_usage_error = false;
+    if (!exchange(connection, request, error))
         return NULL;
-    }
+    const char *descriptor = reply_after(connection, REPLY_KEY_DEMAND);
+    if (descriptor && (!give_key(connection, descriptor, error) ||
+                       (reply_after(connection, REPLY_OK) && !exchange(connection, request, error))))
+        return NULL;
     if (reply_after(connection, REPLY_OK))
         return reply_after(connection, REPLY_OK);
     connection->is_usage_error = reply_after(connection, REPLY_USAGE) != NULL;

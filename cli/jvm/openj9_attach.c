@@ -171,7 +171,7 @@ static bool accept_target(struct attempt *attempt, struct error *error) {
         if (caller < 0)
             continue;
         socket_limit_waits(caller);
-        if (channel_receive(caller, &greeting) && strstr(greeting.data, attempt->key))
+        if (channel_receive(caller, NO_DEADLINE, &greeting) && strstr(greeting.data, attempt->key))
             attempt->socket = caller;
         else
             close(caller);
@@ -220,11 +220,11 @@ static bool request_load(const struct attempt *attempt, const char *library, con
     buffer_printf(&text, "ATTACH_LOADAGENTPATH(%s,%s)", library, options);
     errno = ENOMEM;
     bool has_reply = !text.failed && channel_send(attempt->socket, text.data) &&
-                     channel_receive(attempt->socket, &text);
+                     channel_receive(attempt->socket, NO_DEADLINE, &text);
     bool is_loaded = has_reply ? openj9_reply_is_success(text.data, error)
                                : fail_to_hear(attempt->target, error);
     if (has_reply && channel_send(attempt->socket, "ATTACH_DETACH"))
-        channel_receive(attempt->socket, &text);
+        channel_receive(attempt->socket, NO_DEADLINE, &text);
     buffer_free(&text);
     return is_loaded;
 }

@@ -94,6 +94,17 @@ bool target_read_proc(const struct target *target, const char *name, struct buff
     return has_read;
 }
 
+bool target_read_link(const struct target *target, const char *name, char *text, size_t size) {
+    ssize_t length = readlinkat(target->proc, name, text, size - 1);
+    if (length < 0 && errno == EACCES) {
+        target_act_as_owner(target);
+        length = readlinkat(target->proc, name, text, size - 1);
+        target_act_as_self();
+    }
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
 /* The number in that column of the line, or in its last one if it has fewer. */
 static uint64_t status_number(const char *status, const char *key, int column, int base) {
     const char *at = strstr(status, key);

@@ -55,6 +55,7 @@ bool target_find_mapping(const struct target *target, const char *part, char *pa
 /* Opens, or reads the whole of, a file under /proc/PID. */
 int target_open_proc(const struct target *target, const char *name, int flags);
 bool target_read_proc(const struct target *target, const char *name, struct buffer *text);
+bool target_read_link(const struct target *target, const char *name, char *text, size_t size);
 
 /* 0 if it cannot be told. `kind` is a name in /proc/PID/ns. */
 uint64_t target_namespace(const struct target *target, const char *kind);

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -59,9 +58,7 @@ static int walk(int root, char path[PATH_MAX]) {
 }
 
 bool target_working_folder(const struct target *target, char path[PATH_MAX]) {
-    ssize_t size = readlinkat(target->proc, "cwd", path, PATH_MAX - 1);
-    path[size > 0 ? size : 0] = '\0';
-    return size > 0;
+    return target_read_link(target, "cwd", path, PATH_MAX);
 }
 
 int target_find(const struct target *target, const char *path) {
@@ -115,15 +112,6 @@ bool target_read_file(const struct target *target, const char *path, struct buff
     bool has_read = read_to_end(file, FILE_LIMIT, text);
     close(file);
     return has_read;
-}
-
-bool random_text(char *text, size_t size) {
-    if (getrandom(text, size - 1, 0) != (ssize_t)size - 1)
-        return false;
-    for (size_t i = 0; i < size - 1; i++)
-        text[i] = "0123456789abcdef"[text[i] & 15];
-    text[size - 1] = '\0';
-    return true;
 }
 
 static bool suits(int folder, bool for_code) {

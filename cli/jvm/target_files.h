@@ -37,6 +37,3 @@ struct workspace {
 bool workspace_create(struct workspace *workspace, const struct target *target, bool for_code,
                       struct error *error);
 void workspace_remove(struct workspace *workspace, const struct target *target);
-
-/* Fills `text` with hexadecimal digits that nobody can guess, and a NUL. */
-bool random_text(char *text, size_t size);

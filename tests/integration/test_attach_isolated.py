@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ from attaching import (
     sessions,
     start_resident,
 )
-from harness import HOTSPOT, OPENJ9, SAMPLER, Java, Profile, every_jvm, program_classes
+from harness import HOTSPOT, OPENJ9, SAMPLER, Java, Profile, every_jvm, program_classes, wait_until
 
 pytestmark = needs_root
 
@@ -54,6 +55,15 @@ def public(jvm):
             shutil.copy(path, folder / place)
         subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
         yield runner
+
+
+def skip_without_namespaces():
+    if subprocess.run([*UNSHARE, "true"]).returncode != 0:
+        pytest.skip("namespaces are not allowed here")
+
+
+def only_child(process):
+    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
 
 
 def start_as_owner(public, flags=()):
@@ -116,6 +126,70 @@ def test_only_the_owner_and_root_control_the_agent(public):
     finish_unharmed(process)
 
 
+# Arguments: the socket's name, and requests. Prints the replies, as far as they come.
+CALLER = """
+import contextlib, json, socket, sys
+replies = []
+with socket.socket(socket.AF_UNIX) as caller, contextlib.suppress(ConnectionError):
+    caller.connect("\\0" + sys.argv[1])
+    for request in sys.argv[2:]:
+        caller.sendall(request.encode() + b"\\0")
+        replies.append(caller.recv(4096).decode())
+print(json.dumps([reply for reply in replies if reply]))
+"""
+OWN_PROCESSES = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+def ask_agent_from(prefix, pid, own_pid, *requests):
+    name = f"sampler/{os.stat(f'/proc/{pid}/ns/pid').st_ino}/{own_pid}"
+    return json.loads(
+        subprocess.check_output([*prefix, sys.executable, "-c", CALLER, name, *requests])
+    )
+
+
+@pytest.mark.parametrize("where", ["host", "container"])
+def test_a_container_that_shares_only_the_network_is_kept_out(java, tmp_path, where):
+    skip_without_namespaces()
+    prefix = OWN_PROCESSES if where == "container" else []
+    process = start_resident(java, ["-XX:+DisableAttachMechanism"], options="", prefix=prefix)
+    pid, own_pid = (only_child(process), 1) if prefix else (process.pid, process.pid)
+    for guess in ("stop 1", "sampler-key-", ""):
+        replies = ask_agent_from(OWN_PROCESSES, pid, own_pid, "status", guess, "status")
+        assert [reply.split("\n")[0] for reply in replies] == ["failed", "failed"]
+        assert "proof of access" in replies[0]
+
+    # The host can prove its access, and a process inside need not.
+    inside = ["nsenter", f"--target={pid}", "--pid", "--mount"] if prefix else []
+    assert ask_agent_from(inside, pid, own_pid, "status")[0].startswith("ok\n")
+    assert len(sessions(pid)) == 1
+    with recording(pid, tmp_path / "app.txt") as client:
+        finish_recording(client, signal.SIGINT)
+    assert_shows_the_worker(tmp_path / "app.txt")
+    wait_until(lambda: "sampler-key" not in descriptors_of(pid), "the keys to be closed")
+    finish_unharmed(process)
+
+
+def descriptors_of(pid):
+    return subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True).stdout
+
+
+def test_a_caller_learns_nothing_of_the_environment(java, tmp_path):
+    process = start_resident(java, agent="standby", env={"SECRET": "hunter2"})
+
+    def ask(options):
+        return ask_agent_from([], process.pid, process.pid, f"record {options}", "status")
+
+    folder = f"{tmp_path}/.sampler-a"
+    for options in ("dir=%s-%%{%s}", "dir=%s/%%{%s}/.sampler-b", "file=%s-%%{%s}.txt"):
+        known, unknown = (ask(options % (folder, name))[0] for name in ("SECRET", "UNSET"))
+        assert known == unknown and known.startswith("usage\n")
+    texts = "service=%{SECRET},tag=a:%{SECRET},include=%{SECRET},log=%{SECRET}"
+    started, status = ask(f"dir={folder},{texts}")
+    assert started.startswith("ok\n") and texts in status and "hunter2" not in status
+    finish_unharmed(process)
+    assert list(tmp_path.glob("**/*hunter2*")) == []
+
+
 def test_a_link_in_place_of_the_jvms_socket_is_not_followed(public, sampler, tmp_path):
     process = start_as_owner(public)
     link = Path(f"/tmp/.java_pid{process.pid}")
@@ -173,13 +247,12 @@ def make_bare_root(jvm, root):
 
 def start_in_container(java, root, tmp_options="mode=1777"):
     """Returns the process, and the JVM's pid outside its namespace."""
-    if subprocess.run([*UNSHARE, "true"]).returncode != 0:
-        pytest.skip("namespaces are not allowed here")
+    skip_without_namespaces()
     enter = ["sh", "-ec", ENTER_ROOT, "sh", str(root), str(java.jvm.home), tmp_options]
     prefix = [*UNSHARE, *enter, *as_user(OWNER)]
     process = java.start("Resident", prefix=prefix, classpath=[Path("/classes")], build=False)
     process.wait_for_output("ready")
-    return process, int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+    return process, only_child(process)
 
 
 @every_jvm(kinds=(HOTSPOT, OPENJ9))
