@@ -1,5 +1,9 @@
 /* The loop that picks a step for each frame. */
+#include "walker/walker.h"
+
+#include "walker/familiar_frames.h"
 #include "walker/hotspot/frames.h"
+#include "walker/native/native_frames.h"
 
 /* Steps that add no frame are few; this many more than the depth means that the walk is lost. */
 enum {

@@ -20,20 +20,6 @@ void walker_free(struct walker *walker);
 void walker_tend(struct walker *walker);
 size_t walker_memory(const struct walker *walker);
 
-enum {
-    WALK_DEPTH_LIMIT = 1 << 16
-};
-
-struct walk_request {
-    const struct registers *registers;
-    struct stack_memory stack;
-    uintptr_t vm_thread; /* the JavaThread, or 0 if there is none or it is not known */
-    uint32_t max_depth;  /* in physical frames; inlining can make the stack deeper */
-    bool java_only;      /* start at the thread's last Java frame, and skip native frames */
-    bool wants_lines;
-    bool wants_virtual_thread_name;
-};
-
 /* The bytes to pass on are the pieces, joined in order. Their sizes are multiples of 4. */
 struct trace {
     struct {

@@ -1,6 +1,7 @@
 /* A walker's memory comes and goes outside the signal handler. */
 #include "walker/core/walk.h"
 #include "walker/hotspot/layout.h"
+#include "walker/walker.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

@@ -3,7 +3,7 @@
 #include "agent/capture/capture.h"
 #include "agent/capture/stack_room.h"
 #include "support/clock.h"
-#include "walker/native/library_hook.h"
+#include "walker/modules/library_hook.h"
 
 #include <sched.h>
 #include <sys/auxv.h>

@@ -1,7 +1,23 @@
-/* A stack as the background thread sees it. */
+/* What a walk is asked for, and the stack that its reader gives back. */
 #pragma once
 
-#include "walker/native/modules.h"
+#include "walker/core/stack_memory.h"
+#include "walker/core/walk_end.h"
+#include "walker/modules/modules.h"
+
+enum {
+    WALK_DEPTH_LIMIT = 1 << 16
+};
+
+struct walk_request {
+    const struct registers *registers;
+    struct stack_memory stack;
+    uintptr_t vm_thread; /* the JavaThread, or 0 if there is none or it is not known */
+    uint32_t max_depth;  /* in physical frames; inlining can make the stack deeper */
+    bool java_only;      /* start at the thread's last Java frame, and skip native frames */
+    bool wants_lines;
+    bool wants_virtual_thread_name;
+};
 
 enum frame_kind {
     FRAME_INTERPRETED,

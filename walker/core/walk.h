@@ -3,7 +3,6 @@
 
 #include "walker/core/follow.h"
 #include "walker/core/sites.h"
-#include "walker/walker.h"
 
 /* How the walk came to the frame that it is at, and so how much is known of that frame. */
 enum arrival {
@@ -92,10 +91,6 @@ static inline enum walk_end walk_emit(struct walk *walk, const struct site *site
     return walk_emit_id(walk, sites_id(walk->sites, site));
 }
 
-/* Has the CPU fetch the sites that compiled frames from `sp` up are likely to need. The stack must
- * be readable with plain loads. */
-void walk_look_ahead(struct walk *walk, uintptr_t sp);
-
 /* The site that has `key`, which may be out of date, or NULL. */
 static inline struct site *walk_find_site(struct walk *walk, uintptr_t key) {
     struct sites *sites = walk->sites;
@@ -151,15 +146,3 @@ void walk_inherit_registers(struct walk *walk, struct position caller);
 /* Follows the current frame's code within [low, high); see follow.h. */
 bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
                  bool (*accept)(void *, const struct follower *, enum follow_stop), void *context);
-
-/* familiar_frames.c: each moves on as far as it can, which may be nowhere. */
-void pass_familiar_java_frames(struct walk *walk);
-void pass_familiar_native_frames(struct walk *walk);
-
-/* native_frames.c */
-enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site);
-enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf);
-enum walk_end step_native(struct walk *walk, struct site *site);
-enum walk_end step_native_without_rule(struct walk *walk, struct site *site);
-enum walk_end step_native_pending(struct walk *walk, struct site *site);
-enum walk_end step_unknown_code(struct walk *walk);

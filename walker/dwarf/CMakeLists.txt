@@ -1,4 +1,4 @@
 # libunwind is loaded at run time; only its headers are needed here.
 find_path(LIBUNWIND_INCLUDE_DIR libunwind.h REQUIRED)
 target_include_directories(walker PRIVATE ${LIBUNWIND_INCLUDE_DIR})
-add_folder(walker SIGNAL_SAFE rule.c)
+add_folder(walker)

@@ -4,10 +4,11 @@
 
 #include "arch/host.h"
 #include "walker/dwarf/cfi_filter.h"
+#include "walker/dwarf/libunwind.h"
 #include "walker/dwarf/probe.h"
-#include "walker/dwarf/unwind_library.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The make-believe address space. The probe's values all lie above it. */
 enum {
@@ -27,7 +28,7 @@ enum {
 #define PC_REGISTER UNW_REG_IP
 #endif
 
-struct compiler {
+struct cfi_reader {
     struct libunwind libunwind;
     unw_addr_space_t space;
     const struct cpu *cpu;
@@ -46,15 +47,14 @@ struct compiler {
 
 static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *function,
                          int wants_unwind_info, void *argument) {
-    struct compiler *compiler = argument;
+    struct cfi_reader *cfi = argument;
     unw_dyn_info_t table = {
-        .start_ip = compiler->code.start,
-        .end_ip = compiler->code.start + compiler->code.size,
+        .start_ip = cfi->code.start,
+        .end_ip = cfi->code.start + cfi->code.size,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
         .u.rti = {.table_data = INDEX_ADDRESS, .table_len = 1},
     };
-    return compiler->libunwind.search_table(space, pc, &table, function, wants_unwind_info,
-                                            argument);
+    return cfi->libunwind.search_table(space, pc, &table, function, wants_unwind_info, argument);
 }
 
 static void release_function(unw_addr_space_t space, unw_proc_info_t *function, void *argument) {
@@ -70,8 +70,8 @@ static int find_generated_code(unw_addr_space_t space, unw_word_t *list, void *a
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int writes,
                          void *argument) {
     (void)space, (void)writes;
-    struct compiler *compiler = argument;
-    const struct buffer *records = &compiler->filtered.bytes;
+    struct cfi_reader *cfi = argument;
+    const struct buffer *records = &cfi->filtered.bytes;
     uint64_t at = address - RECORDS_ADDRESS;
     *value = 0;
     if (at < records->size && records->size - at >= sizeof *value)
@@ -79,8 +79,8 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     else if (at < records->size)
         memcpy(value, records->data + at, records->size - at);
     else if (address == INDEX_ADDRESS)
-        *value = (RECORDS_ADDRESS + compiler->filtered.description) << 32 | compiler->code.start;
-    else if (address < PROBE_ADDRESSES || !probe_load(&compiler->probe, address, value))
+        *value = (RECORDS_ADDRESS + cfi->filtered.description) << 32 | cfi->code.start;
+    else if (address < PROBE_ADDRESSES || !probe_load(&cfi->probe, address, value))
         return -UNW_EINVAL;
     return 0;
 }
@@ -88,38 +88,38 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
                            int writes, void *argument) {
     (void)space, (void)writes;
-    struct compiler *compiler = argument;
+    struct cfi_reader *cfi = argument;
     if (number != PC_REGISTER && (unsigned)number >= REGISTER_COUNT)
         return -UNW_EBADREG;
-    *value = number == PC_REGISTER ? compiler->pc : probe_register(&compiler->probe, number);
+    *value = number == PC_REGISTER ? cfi->pc : probe_register(&cfi->probe, number);
     return 0;
 }
 
-static struct unwind_rule try_state(struct compiler *compiler, void *state, uint64_t pc,
+static struct unwind_rule try_state(struct cfi_reader *cfi, void *state, uint64_t pc,
                                     uint64_t skew) {
-    const struct libunwind *libunwind = &compiler->libunwind;
-    unw_cursor_t *cursor = &compiler->state_cursor;
+    const struct libunwind *libunwind = &cfi->libunwind;
+    unw_cursor_t *cursor = &cfi->state_cursor;
     struct probe_outcome outcome;
-    compiler->probe = (struct probe){.skew = skew};
-    compiler->pc = pc;
-    if (libunwind->init_remote(cursor, compiler->space, compiler) < 0 ||
+    cfi->probe = (struct probe){.skew = skew};
+    cfi->pc = pc;
+    if (libunwind->init_remote(cursor, cfi->space, cfi) < 0 ||
         libunwind->apply_state(cursor, state) < 0 ||
         libunwind->get_register(cursor, UNW_REG_SP, &outcome.base) < 0 ||
         libunwind->get_register(cursor, UNW_REG_IP, &outcome.return_address) < 0)
         return (struct unwind_rule){0};
-    if (libunwind->get_register(cursor, compiler->cpu->fp, &outcome.fp) < 0)
+    if (libunwind->get_register(cursor, cfi->cpu->fp, &outcome.fp) < 0)
         outcome.fp = 0;
-    return probe_explain(&compiler->probe, compiler->cpu, &outcome);
+    return probe_explain(&cfi->probe, cfi->cpu, &outcome);
 }
 
 /* An expression may depend on anything. Linkers write one that depends on the place in a PLT
  * entry; any other must give the same rule wherever the pc is and however the stack is aligned. */
-static struct unwind_rule try_state_with_expressions(struct compiler *compiler, void *state) {
-    struct unwind_rule first = try_state(compiler, state, CODE_ADDRESS, 0);
+static struct unwind_rule try_state_with_expressions(struct cfi_reader *cfi, void *state) {
+    struct unwind_rule first = try_state(cfi, state, CODE_ADDRESS, 0);
     struct unwind_rule expected = first;
     int push = 0;
     for (int place = 0; place < PLT_ENTRY_SIZE; place++) {
-        struct unwind_rule rule = try_state(compiler, state, CODE_ADDRESS + place, ODD_SKEW);
+        struct unwind_rule rule = try_state(cfi, state, CODE_ADDRESS + place, ODD_SKEW);
         if (!same_rule(rule, expected) && push == 0 && place > 0 && first.kind == RULE_OFFSET &&
             first.base_offset == (int16_t)first.base_offset) {
             push = place;
@@ -139,36 +139,35 @@ static struct unwind_rule try_state_with_expressions(struct compiler *compiler, 
 static int receive_state(void *argument, void *state, size_t size, unw_word_t start,
                          unw_word_t end) {
     (void)size;
-    struct compiler *compiler = argument;
-    end = smaller(end, compiler->code.start + compiler->code.size);
-    struct extent code = {start + compiler->shift, end - start};
+    struct cfi_reader *cfi = argument;
+    end = smaller(end, cfi->code.start + cfi->code.size);
+    struct extent code = {start + cfi->shift, end - start};
     if (start >= end ||
-        !(extent_holds(code, compiler->wanted.start) || extent_holds(compiler->wanted, code.start)))
+        !(extent_holds(code, cfi->wanted.start) || extent_holds(cfi->wanted, code.start)))
         return 0;
-    struct unwind_rule rule = compiler->filtered.has_expressions
-                                  ? try_state_with_expressions(compiler, state)
-                                  : try_state(compiler, state, start, 0);
+    struct unwind_rule rule = cfi->filtered.has_expressions ? try_state_with_expressions(cfi, state)
+                                                            : try_state(cfi, state, start, 0);
     if (rule.kind != RULE_NONE)
-        compiler->receive(compiler->context, code, &rule);
+        cfi->receive(cfi->context, code, &rule);
     return 0;
 }
 
-bool compiler_compile(struct compiler *compiler, const struct frame_description *description,
-                      struct extent wanted, row_receiver *receive, void *context) {
-    compiler->code = (struct extent){CODE_ADDRESS, description->code.size};
-    compiler->shift = description->code.start - CODE_ADDRESS;
-    compiler->wanted = wanted;
-    compiler->receive = receive;
-    compiler->context = context;
-    compiler->pc = CODE_ADDRESS;
-    unw_cursor_t *cursor = &compiler->function_cursor;
+bool cfi_reader_read(struct cfi_reader *cfi, const struct frame_description *description,
+                     struct extent wanted, row_receiver *receive, void *context) {
+    cfi->code = (struct extent){CODE_ADDRESS, description->code.size};
+    cfi->shift = description->code.start - CODE_ADDRESS;
+    cfi->wanted = wanted;
+    cfi->receive = receive;
+    cfi->context = context;
+    cfi->pc = CODE_ADDRESS;
+    unw_cursor_t *cursor = &cfi->function_cursor;
     if (description->code.size > 0 &&
-        cfi_filter(compiler->cpu, description, CODE_ADDRESS, &compiler->filtered) &&
-        compiler->libunwind.init_remote(cursor, compiler->space, compiler) == 0)
-        return compiler->libunwind.iterate_states(cursor, receive_state, compiler) != -UNW_ENOMEM;
-    if (!compiler->filtered.bytes.failed)
+        cfi_filter(cfi->cpu, description, CODE_ADDRESS, &cfi->filtered) &&
+        cfi->libunwind.init_remote(cursor, cfi->space, cfi) == 0)
+        return cfi->libunwind.iterate_states(cursor, receive_state, cfi) != -UNW_ENOMEM;
+    if (!cfi->filtered.bytes.failed)
         return true;
-    buffer_free(&compiler->filtered.bytes);
+    buffer_free(&cfi->filtered.bytes);
     return false;
 }
 
@@ -178,8 +177,8 @@ static void keep_rule(void *context, struct extent code, const struct unwind_rul
 }
 
 /* libunwind has changed its structures without changing its file's name. */
-static bool passes_self_test(struct compiler *compiler, struct error *error) {
-    const struct cpu *cpu = compiler->cpu;
+static bool passes_self_test(struct cfi_reader *cfi, struct error *error) {
+    const struct cpu *cpu = cfi->cpu;
     const uint8_t base_at_sp_plus_24_and_return_below[] = {0x0c, cpu->sp, 24, 0x80 | 16, 1};
     struct cursor instructions = cursor_over(base_at_sp_plus_24_and_return_below,
                                              sizeof base_at_sp_plus_24_and_return_below);
@@ -189,14 +188,14 @@ static bool passes_self_test(struct compiler *compiler, struct error *error) {
                                       .instructions = instructions};
     struct frame_description description = {{0, 4}, &preamble, instructions};
     struct unwind_rule rule = {0};
-    if (!compiler_compile(compiler, &description, description.code, keep_rule, &rule))
+    if (!cfi_reader_read(cfi, &description, description.code, keep_rule, &rule))
         return false;
     return (rule.kind == RULE_OFFSET && rule.base_offset == 24 && rule.return_offset == -8) ||
            fail(error, "native stacks need libunwind %d.%d or a compatible version",
                 UNW_VERSION_MAJOR, UNW_VERSION_MINOR);
 }
 
-struct compiler *compiler_new(struct error *error) {
+struct cfi_reader *cfi_reader_new(struct error *error) {
     /* Later versions copy a longer structure, and find no functions in the rest. */
     struct {
         unw_accessors_t known;
@@ -206,23 +205,23 @@ struct compiler *compiler_new(struct error *error) {
                              .get_dyn_info_list_addr = find_generated_code,
                              .access_mem = access_memory,
                              .access_reg = access_register}};
-    struct compiler *compiler = calloc(1, sizeof *compiler);
-    if (!compiler)
+    struct cfi_reader *cfi = calloc(1, sizeof *cfi);
+    if (!cfi)
         return NULL;
-    compiler->cpu = host_cpu();
-    if (libunwind_load(&compiler->libunwind, error))
-        compiler->space = compiler->libunwind.create_address_space(&accessors.known, 0);
-    if (compiler->space && passes_self_test(compiler, error))
-        return compiler;
-    compiler_free(compiler);
+    cfi->cpu = host_cpu();
+    if (libunwind_load(&cfi->libunwind, error))
+        cfi->space = cfi->libunwind.create_address_space(&accessors.known, 0);
+    if (cfi->space && passes_self_test(cfi, error))
+        return cfi;
+    cfi_reader_free(cfi);
     return NULL;
 }
 
-void compiler_free(struct compiler *compiler) {
-    if (!compiler)
+void cfi_reader_free(struct cfi_reader *cfi) {
+    if (!cfi)
         return;
-    if (compiler->space)
-        compiler->libunwind.destroy_address_space(compiler->space);
-    buffer_free(&compiler->filtered.bytes);
-    free(compiler);
+    if (cfi->space)
+        cfi->libunwind.destroy_address_space(cfi->space);
+    buffer_free(&cfi->filtered.bytes);
+    free(cfi);
 }

@@ -2,9 +2,10 @@
 
 #include "arch/host.h"
 #include "walker/dwarf/quiet_masks.h"
-#include "walker/elf/stubs.h"
+#include "walker/dwarf/stubs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct builder {
     const struct reader *image;
@@ -73,16 +74,16 @@ static void add_gap(struct builder *builder, uint64_t start, uint64_t end) {
         add_stubs(builder, start, end);
 }
 
-static bool add_function(struct builder *builder, struct compiler *compiler,
+static bool add_function(struct builder *builder, struct cfi_reader *cfi,
                          const struct frame_description *description) {
     struct extent code = description->code;
     /* The kernel's frame is known, and holds more than its description could pass on. */
     if (description->preamble->is_signal_frame)
         add_stubs(builder, code.start - smaller(code.start, 4), code.start + code.size);
-    return !compiler || compiler_compile(compiler, description, builder->code, add_row, builder);
+    return !cfi || cfi_reader_read(cfi, description, builder->code, add_row, builder);
 }
 
-static bool add_functions(struct builder *builder, struct compiler *compiler) {
+static bool add_functions(struct builder *builder, struct cfi_reader *cfi) {
     struct eh_frame frames;
     eh_frame_open(&frames, builder->image, builder->layout->frame_index);
     uint64_t limit = builder->code.start + builder->code.size + LONGEST_STUB;
@@ -97,7 +98,7 @@ static bool add_functions(struct builder *builder, struct compiler *compiler) {
         if (!eh_frame_describe(&frames, number, &description))
             continue;
         add_gap(builder, described, start);
-        frames.failed |= !add_function(builder, compiler, &description);
+        frames.failed |= !add_function(builder, cfi, &description);
         described = larger(described, start + description.code.size);
     }
     add_gap(builder, described, start >= limit ? start : UINT64_MAX);
@@ -106,12 +107,12 @@ static bool add_functions(struct builder *builder, struct compiler *compiler) {
     return is_whole;
 }
 
-struct piece *piece_compile(struct compiler *compiler, const struct reader *image,
+struct piece *piece_compile(struct cfi_reader *cfi, const struct reader *image,
                             const struct layout *layout, struct extent code) {
     struct builder builder = {.image = image, .layout = layout, .code = code};
     struct piece *piece = NULL;
     quiet_masks_begin();
-    bool is_whole = add_functions(&builder, compiler);
+    bool is_whole = add_functions(&builder, cfi);
     quiet_masks_end();
     cover_up_to(&builder, UINT64_MAX, (struct unwind_rule){0});
     size_t count = builder.starts.size / sizeof piece->starts[0];

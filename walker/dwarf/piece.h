@@ -20,9 +20,9 @@ struct piece {
     uint16_t starts[]; /* from the piece's start. Then come the rules */
 };
 
-/* Not signal-safe. `code` is at most PIECE_SIZE bytes. Without a compiler only stubs get rules.
+/* Not signal-safe. `code` is at most PIECE_SIZE bytes. Without `cfi` only stubs get rules.
  * NULL if out of memory or if `image` cannot be read. Release it with free(). */
-struct piece *piece_compile(struct compiler *compiler, const struct reader *image,
+struct piece *piece_compile(struct cfi_reader *cfi, const struct reader *image,
                             const struct layout *layout, struct extent code);
 
 static inline size_t piece_rules_offset(size_t count) {

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "arch/cpu.h"
-#include "walker/core/stack_memory.h"
-#include "walker/core/walk_end.h"
 
 /* How to find a frame's base: the caller's stack pointer, which DWARF calls the CFA. */
 enum rule_kind {
@@ -11,7 +9,7 @@ enum rule_kind {
     RULE_OFFSET,    /* base_register + base_offset */
     RULE_LOADED,    /* memory[base_register + load_offset] + load_addend: a realigned stack */
     RULE_PLT,       /* sp + plt_offset, and a word more from byte plt_push of each entry on */
-    RULE_SIGNAL,    /* a signal trampoline: see unwind_signal_frame() */
+    RULE_SIGNAL,    /* a signal trampoline: the kernel saved every register */
     RULE_OUTERMOST, /* a thread's first frame */
 };
 
@@ -56,17 +54,3 @@ static inline bool same_rule(struct unwind_rule a, struct unwind_rule b) {
            a.return_offset == b.return_offset && a.fp_kind == b.fp_kind &&
            a.fp_offset == b.fp_offset;
 }
-
-/* Moves `at` to the caller and returns WALK_CONTINUES, or says why not (WALK_ROOT at a thread's
- * first frame). `leaf` has the other registers of an interrupted frame, and is NULL for a frame
- * that waits in a call. An fp that cannot be recovered becomes 0. `at` is unchanged unless
- * the walk continues, which it never does from a signal trampoline. */
-enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
-                          const struct stack_memory *stack, const struct registers *leaf,
-                          struct position *at);
-
-/* If `rule` is that of a signal trampoline, gives the registers of the frame that the signal
- * interrupted, which is to be walked as a leaf. */
-bool unwind_signal_frame(const struct cpu *cpu, const struct unwind_rule *rule,
-                         const struct stack_memory *stack, const struct position *at,
-                         struct registers *interrupted);

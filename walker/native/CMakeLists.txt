@@ -1,1 +1,1 @@
-add_folder(walker SIGNAL_SAFE lookup.c native_frames.c)
+add_folder(walker SIGNAL_SAFE native_frames.c unwind.c)

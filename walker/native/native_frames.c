@@ -1,5 +1,7 @@
-/* Steps through native frames, and keeps for later those that cannot be walked yet. */
+#include "walker/native/native_frames.h"
+
 #include "walker/hotspot/frames.h"
+#include "walker/native/unwind.h"
 
 enum {
     RED_ZONE = 128

@@ -2,7 +2,7 @@
 
 #include "walker/core/follow.h"
 #include "walker/hotspot/code_cache.h"
-#include "walker/walker.h"
+#include "walker/native/unwind.h"
 
 #include <stdlib.h>
 #include <sys/auxv.h>

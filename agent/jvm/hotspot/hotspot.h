@@ -2,7 +2,7 @@
 #pragma once
 
 #include "support/error.h"
-#include "walker/native/modules.h"
+#include "walker/modules/modules.h"
 
 #include <jvmti.h>
 #include <sys/types.h>

@@ -22,13 +22,13 @@ static void read_symbols(const struct reader *reader, const struct symbol_table 
 }
 
 static void compile_rows(const struct reader *image, const struct layout *layout) {
-    static struct compiler *compiler;
-    if (!compiler)
-        compiler = compiler_new(NULL);
-    REQUIRE(compiler);
+    static struct cfi_reader *cfi;
+    if (!cfi)
+        cfi = cfi_reader_new(NULL);
+    REQUIRE(cfi);
     for (size_t at = 0; at < layout->code.size; at += PIECE_SIZE) {
         struct extent code = {layout->code.start + at, smaller(layout->code.size - at, PIECE_SIZE)};
-        struct piece *piece = piece_compile(compiler, image, layout, code);
+        struct piece *piece = piece_compile(cfi, image, layout, code);
         REQUIRE(!piece || (piece->count > 0 && piece->starts[0] == 0));
         for (size_t i = 1; piece && i < piece->count; i++)
             REQUIRE(piece->starts[i - 1] < piece->starts[i]);

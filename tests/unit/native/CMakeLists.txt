@@ -42,7 +42,7 @@ target_link_options(hardened PRIVATE LINKER:-z,now LINKER:-z,relro)
 
 add_unit_test(rule signal_safe)
 add_unit_test(demangle walker)
-add_unit_test(compiler walker)
+add_unit_test(cfi_reader walker)
 add_unit_test(native_walk specimens)
 add_unit_test(symbols specimens)
 add_unit_test(modules specimens failing_allocator)

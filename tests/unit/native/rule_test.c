@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "walker/dwarf/rule.h"
+#include "walker/native/unwind.h"
 
 enum {
     BOTTOM = 0x70000,

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "tests/unit/unit.h"
-#include "walker/native/modules.h"
+#include "walker/modules/modules.h"
+#include "walker/native/unwind.h"
 
 /* cmocka fixtures. The state is a `struct modules`, and the working folder is new and empty. */
 int specimens_set_up(void **state);

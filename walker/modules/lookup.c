@@ -1,7 +1,8 @@
 /* The part of modules.h that runs in signal handlers. */
-#include "walker/native/module_table.h"
+#include "walker/modules/module_table.h"
 
 #include "support/hash.h"
+#include "support/peek.h"
 
 static void request_rows(struct modules *modules, const struct module *module, size_t piece,
                          uintptr_t pc) {

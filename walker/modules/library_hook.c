@@ -1,4 +1,4 @@
-#include "walker/native/library_hook.h"
+#include "walker/modules/library_hook.h"
 
 #include "walker/elf/imports.h"
 #include "walker/elf/loader.h"

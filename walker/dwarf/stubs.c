@@ -1,6 +1,8 @@
-#include "walker/elf/stubs.h"
+#include "walker/dwarf/stubs.h"
 
 #include "walker/elf/cursor.h"
+
+#include <string.h>
 
 #define TAKE(cursor, text) take(cursor, text, sizeof(text) - 1)
 

@@ -1,7 +1,7 @@
 /* Frame descriptions that the tests' own libraries do not have. */
 #include "arch/host.h"
 #include "walker/dwarf/cfi_reader.h"
-#include "walker/elf/stubs.h"
+#include "walker/dwarf/stubs.h"
 
 #include "tests/unit/unit.h"
 
@@ -30,12 +30,12 @@ enum {
     compile(*state, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
 static int set_up(void **state) {
-    *state = compiler_new(NULL);
+    *state = cfi_reader_new(NULL);
     return *state ? 0 : -1;
 }
 
 static int tear_down(void **state) {
-    compiler_free(*state);
+    cfi_reader_free(*state);
     return 0;
 }
 
@@ -44,7 +44,7 @@ static void keep_rule(void *context, struct extent code, const struct unwind_rul
     *(struct unwind_rule *)context = *rule;
 }
 
-static struct unwind_rule compile(struct compiler *compiler, const uint8_t *bytes, size_t size) {
+static struct unwind_rule compile(struct cfi_reader *cfi, const uint8_t *bytes, size_t size) {
     const uint8_t on_entry[] = {BASE, SP, 8, SAVED | RETURN_COLUMN, 1};
     struct frame_preamble preamble = {.code_alignment = 1,
                                       .data_alignment = -8,
@@ -52,7 +52,7 @@ static struct unwind_rule compile(struct compiler *compiler, const uint8_t *byte
                                       .instructions = cursor_over(on_entry, sizeof on_entry)};
     struct frame_description description = {{0x1000, 64}, &preamble, cursor_over(bytes, size)};
     struct unwind_rule rule = {0};
-    assert_true(compiler_compile(compiler, &description, description.code, keep_rule, &rule));
+    assert_true(cfi_reader_read(cfi, &description, description.code, keep_rule, &rule));
     return rule;
 }
 

@@ -3,9 +3,10 @@
 
 #include "walker/dwarf/piece.h"
 #include "walker/elf/symbols.h"
-#include "walker/native/modules.h"
+#include "walker/modules/modules.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
     READER_STRIPES = 8,
@@ -72,7 +73,7 @@ struct modules {
     struct retired *retired;
 
     /* The background thread's. */
-    struct compiler *compiler;
+    struct cfi_reader *cfi;
     struct error problem;
     size_t row_bytes;
 };

@@ -1,10 +1,11 @@
 /* The part of modules.h that runs on the background thread. */
-#include "walker/native/module_table.h"
+#include "walker/modules/module_table.h"
 
-#include "walker/elf/function_name.h"
+#include "walker/modules/function_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Past this, the rows of unpinned modules are dropped, and those still in use are compiled
@@ -69,7 +70,7 @@ void modules_free(struct modules *modules) {
     }
     module_table_reclaim(modules);
     free(modules->table);
-    compiler_free(modules->compiler);
+    cfi_reader_free(modules->cfi);
     pthread_mutex_destroy(&modules->lock);
     free(modules);
 }
@@ -121,14 +122,14 @@ static void compile_rows_at(struct modules *modules, uintptr_t pc) {
     size_t number = (pc - object->bias - all.start) / PIECE_SIZE;
     if (module->pieces[number])
         return;
-    if (!modules->compiler && !modules_problem(modules))
-        modules->compiler = compiler_new(&modules->problem);
-    if (!modules->compiler && !modules_problem(modules))
+    if (!modules->cfi && !modules_problem(modules))
+        modules->cfi = cfi_reader_new(&modules->problem);
+    if (!modules->cfi && !modules_problem(modules))
         return;
     struct reader image = reader_of_loaded_object(object);
     size_t offset = number * PIECE_SIZE;
     struct extent code = {all.start + offset, smaller(all.size - offset, PIECE_SIZE)};
-    struct piece *piece = piece_compile(modules->compiler, &image, &object->layout, code);
+    struct piece *piece = piece_compile(modules->cfi, &image, &object->layout, code);
     if (piece) {
         module->row_bytes += piece_memory(piece);
         modules->row_bytes += piece_memory(piece);

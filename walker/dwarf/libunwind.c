@@ -1,4 +1,4 @@
-#include "walker/dwarf/unwind_library.h"
+#include "walker/dwarf/libunwind.h"
 
 #include "support/channel.h"
 #include "walker/dwarf/quiet_masks.h"

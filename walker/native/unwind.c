@@ -1,4 +1,4 @@
-#include "walker/dwarf/rule.h"
+#include "walker/native/unwind.h"
 
 _Static_assert(sizeof(struct unwind_rule) == 12, "rules are compared and cached as 12 bytes");
 

@@ -1,5 +1,5 @@
 /* Follows the loader's list, and publishes it for lookups. */
-#include "walker/native/module_table.h"
+#include "walker/modules/module_table.h"
 
 #include "support/hash.h"
 

@@ -1,10 +1,10 @@
-#include "walker/elf/function_name.h"
+#include "walker/modules/function_name.h"
 
 #include "arch/host.h"
 #include "walker/dwarf/eh_frame.h"
+#include "walker/dwarf/stubs.h"
 #include "walker/elf/demangle.h"
 #include "walker/elf/dynamic.h"
-#include "walker/elf/stubs.h"
 
 #include <inttypes.h>
 

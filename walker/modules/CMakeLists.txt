@@ -1,0 +1,1 @@
+add_folder(walker SIGNAL_SAFE lookup.c)
