@@ -1,0 +1,462 @@
+#include "output/samples/sample_log.h"
+
+#include "output/samples/thinning.h"
+#include "support/hash.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* An array of items, which are found by a part of their bytes if `key_size` is set. */
+struct table {
+    void *items;
+    size_t count, capacity;
+    uint32_t *slots; /* an open hash table of indices plus 1 */
+    size_t slot_count;
+    uint8_t item_size, key_offset, key_size;
+};
+
+enum table_name {
+    ROWS,
+    OPEN_ROWS,
+    THREADS,
+    SPANS,
+    REQUESTS,
+    DURATION_COUNTS,
+    READINGS,
+    TABLE_COUNT
+};
+
+struct sample_log {
+    struct profile *stacks;
+    struct log_event *events;
+    size_t event_count;
+    struct table tables[TABLE_COUNT];
+    uint32_t free_handle; /* a free open row has no weight, and the next free handle as its stack */
+    struct thinning thinning;
+    uint64_t thinnings;
+    size_t memory, memory_limit;
+    bool has_times;
+    struct spelling spelling;
+};
+
+enum {
+    FIRST_CAPACITY = 16,
+    BUCKET_BITS = 5,
+    /* A table may take one part in this many of the limit, however much the others have taken. */
+    SMALL_SHARE = 32,
+    ROWS_SHARE = 4,
+    /* Rather than lose what a collapsed file shows, the rows take more. */
+    ROWS_LARGEST_SHARE = 2,
+};
+
+static const char *const state_names[THREAD_STATE_COUNT] = {
+    "",        "running", "in_system_call", "blocked",        "sleeping",
+    "waiting", "parked",  "paused",         "waiting_for_cpu"};
+
+const char *thread_state_name(enum thread_state state) {
+    return state < THREAD_STATE_COUNT ? state_names[state] : "";
+}
+
+enum thread_state thread_state_named(const char *name, size_t size) {
+    for (enum thread_state state = THREAD_STATE_RUNNING; state < THREAD_STATE_COUNT; state++)
+        if (strlen(state_names[state]) == size && memcmp(state_names[state], name, size) == 0)
+            return state;
+    return THREAD_STATE_NONE;
+}
+
+/* Like a floating-point number: an exponent, and the bits that follow the leading one. */
+uint32_t duration_bucket(int64_t duration) {
+    if (duration < 1 << BUCKET_BITS)
+        return duration > 0 ? (uint32_t)duration : 0;
+    int shift = 63 - __builtin_clzll((uint64_t)duration) - BUCKET_BITS;
+    return (uint32_t)((shift << BUCKET_BITS) + (duration >> shift));
+}
+
+int64_t duration_bucket_start(uint32_t bucket) {
+    if (bucket < 1 << BUCKET_BITS)
+        return bucket;
+    if (bucket > duration_bucket(INT64_MAX))
+        return INT64_MAX;
+    uint32_t shift = (bucket >> BUCKET_BITS) - 1;
+    return (int64_t)(bucket - (shift << BUCKET_BITS)) << shift;
+}
+
+static void *item_at(const struct table *table, size_t index) {
+    return (char *)table->items + index * table->item_size;
+}
+
+/* The slot that holds an item with the same key, or else the free one where it belongs. */
+static uint32_t *slot_for(const struct table *table, const void *item) {
+    const char *key = (const char *)item + table->key_offset;
+    for (size_t at = hash_bytes(key, table->key_size);; at++) {
+        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
+        if (*slot == 0 || memcmp((char *)item_at(table, *slot - 1) + table->key_offset, key,
+                                 table->key_size) == 0)
+            return slot;
+    }
+}
+
+static void *find_item(const struct table *table, const void *item) {
+    uint32_t found = table->slots ? *slot_for(table, item) : 0;
+    return found ? item_at(table, found - 1) : NULL;
+}
+
+static void index_items(struct table *table) {
+    if (!table->slots)
+        return;
+    memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+    for (size_t i = 0; i < table->count; i++)
+        *slot_for(table, item_at(table, i)) = (uint32_t)i + 1;
+}
+
+static size_t slots_for(const struct table *table, size_t capacity) {
+    size_t count = table->key_size && capacity ? FIRST_CAPACITY : 0;
+    while (count > 0 && count < capacity + capacity / 3 + 1)
+        count *= 2;
+    return count;
+}
+
+static size_t table_bytes(const struct table *table, size_t capacity) {
+    return capacity * table->item_size + slots_for(table, capacity) * sizeof *table->slots;
+}
+
+static bool resize(struct sample_log *log, struct table *table, size_t capacity) {
+    size_t slot_count = slots_for(table, capacity);
+    uint32_t *slots = slot_count > table->slot_count ? malloc(slot_count * sizeof *slots) : NULL;
+    void *items = slots || slot_count == table->slot_count
+                      ? realloc(table->items, capacity * table->item_size)
+                      : NULL;
+    if (!items) {
+        free(slots);
+        return false;
+    }
+    log->memory += table_bytes(table, capacity) - table_bytes(table, table->capacity);
+    table->items = items;
+    table->capacity = capacity;
+    if (slots) {
+        free(table->slots);
+        table->slots = slots;
+        table->slot_count = slot_count;
+        index_items(table);
+    }
+    return true;
+}
+
+/* With a `share` of 0, the memory limit is no obstacle. */
+static bool grow(struct sample_log *log, struct table *table, size_t share) {
+    size_t capacity = larger(table->capacity + table->capacity / 2, FIRST_CAPACITY);
+    capacity = smaller(capacity, LOG_MOST_ROWS);
+    size_t bytes = table_bytes(table, capacity);
+    size_t total = sample_log_memory(log) + bytes - table_bytes(table, table->capacity);
+    bool is_allowed = log->memory_limit == 0 || share == 0 || total <= log->memory_limit ||
+                      bytes <= log->memory_limit / share;
+    return is_allowed && capacity > table->capacity && resize(log, table, capacity);
+}
+
+/* There must be room. */
+static void put_item(struct table *table, const void *item) {
+    memcpy(item_at(table, table->count++), item, table->item_size);
+    if (table->slots)
+        *slot_for(table, item) = (uint32_t)table->count;
+}
+
+static bool add_item(struct sample_log *log, enum table_name name, const void *item) {
+    struct table *table = &log->tables[name];
+    if (table->count == table->capacity && !grow(log, table, SMALL_SHARE)) {
+        if (name != OPEN_ROWS)
+            metadata_set(profile_metadata(log->stacks), "notice.details_left_out",
+                         "some threads, spans or readings found no room under the memory limit");
+        return false;
+    }
+    put_item(table, item);
+    return true;
+}
+
+static uint32_t intern_item(struct sample_log *log, enum table_name name, const void *item) {
+    const struct table *table = &log->tables[name];
+    uint32_t found = *slot_for(table, item);
+    if (found)
+        return found - 1;
+    return add_item(log, name, item) ? (uint32_t)table->count - 1 : 0;
+}
+
+#define KEYED(type, first, last)                                                                   \
+    {                                                                                              \
+        .item_size = sizeof(type), .key_offset = offsetof(type, first),                            \
+        .key_size = offsetof(type, last) + sizeof(((type *)0)->last) - offsetof(type, first)       \
+    }
+
+struct sample_log *sample_log_create(bool has_times, struct spelling spelling) {
+    struct sample_log *log = malloc(sizeof *log);
+    if (!log)
+        return NULL;
+    *log = (struct sample_log){
+        .stacks = profile_create(),
+        .tables = {[ROWS] = KEYED(struct sample_row, stack, flags),
+                   [OPEN_ROWS] = {.item_size = sizeof(struct sample_row)},
+                   [THREADS] = KEYED(struct log_thread, id, is_virtual),
+                   [SPANS] = KEYED(struct log_span, trace, request),
+                   [REQUESTS] = {.item_size = sizeof(struct log_request)},
+                   [DURATION_COUNTS] = KEYED(struct log_duration_count, name, bucket),
+                   [READINGS] = {.item_size = sizeof(struct process_reading)}},
+        .memory = sizeof *log,
+        .has_times = has_times,
+        .spelling = spelling};
+    if (has_times)
+        log->tables[ROWS].key_size = 0;
+    if (log->stacks && resize(log, &log->tables[ROWS], THINNING_FEWEST_ROWS) &&
+        add_item(log, OPEN_ROWS, &(struct sample_row){0}) &&
+        add_item(log, THREADS, &(struct log_thread){0}) &&
+        add_item(log, SPANS, &(struct log_span){0}))
+        return log;
+    sample_log_destroy(log);
+    return NULL;
+}
+
+void sample_log_destroy(struct sample_log *log) {
+    if (!log)
+        return;
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        free(log->tables[i].items);
+        free(log->tables[i].slots);
+    }
+    profile_destroy(log->stacks);
+    free(log->events);
+    free(log);
+}
+
+struct log_tables sample_log_tables(const struct sample_log *log) {
+    const struct table *tables = log->tables;
+    return (struct log_tables){.events = log->events,
+                               .event_count = log->event_count,
+                               .rows = tables[ROWS].items,
+                               .row_count = tables[ROWS].count,
+                               .open_rows = tables[OPEN_ROWS].items,
+                               .open_row_count = tables[OPEN_ROWS].count,
+                               .threads = tables[THREADS].items,
+                               .thread_count = tables[THREADS].count,
+                               .spans = tables[SPANS].items,
+                               .span_count = tables[SPANS].count,
+                               .requests = tables[REQUESTS].items,
+                               .request_count = tables[REQUESTS].count,
+                               .duration_counts = tables[DURATION_COUNTS].items,
+                               .duration_count_count = tables[DURATION_COUNTS].count,
+                               .readings = tables[READINGS].items,
+                               .reading_count = tables[READINGS].count,
+                               .thinnings = log->thinnings,
+                               .has_times = log->has_times,
+                               .spelling = log->spelling};
+}
+
+struct profile *sample_log_stacks(const struct sample_log *log) {
+    return log->stacks;
+}
+
+int sample_log_add_event(struct sample_log *log, const char *name, unsigned traits) {
+    struct log_event *events = log->event_count < LOG_MOST_EVENTS
+                                   ? realloc(log->events, (log->event_count + 1) * sizeof *events)
+                                   : NULL;
+    if (!events)
+        return -1;
+    log->events = events;
+    log->memory += sizeof *events;
+    events[log->event_count] = (struct log_event){.traits = traits};
+    metadata_set(&events[log->event_count].metadata, "event", name);
+    return (int)log->event_count++;
+}
+
+int sample_log_find_event(const struct sample_log *log, const char *name) {
+    for (size_t event = 0; event < log->event_count; event++)
+        if (strcmp(log->events[event].metadata.event, name) == 0)
+            return (int)event;
+    return -1;
+}
+
+struct metadata *sample_log_event_metadata(struct sample_log *log, unsigned event) {
+    return &log->events[event].metadata;
+}
+
+uint32_t sample_log_intern_thread(struct sample_log *log, const char *name, size_t name_size,
+                                  uint64_t id, bool is_virtual) {
+    struct log_thread thread = {id, profile_intern_text(log->stacks, name, name_size), is_virtual};
+    if (thread.name == PROFILE_NONE)
+        thread.name = PROFILE_EMPTY_TEXT;
+    return intern_item(log, THREADS, &thread);
+}
+
+uint32_t sample_log_intern_span(struct sample_log *log, const struct log_span *span) {
+    return intern_item(log, SPANS, span);
+}
+
+/* Returns whether that freed enough for the work not to be repeated soon. */
+static bool thin(struct sample_log *log, enum thinning_depth deepest) {
+    struct table *rows = &log->tables[ROWS];
+    struct log_tables tables = sample_log_tables(log);
+    size_t goal = rows->capacity / 4 * 3;
+    rows->count = thin_rows(&log->thinning, &tables, rows->items, goal, deepest);
+    thinning_describe(&log->thinning, log->has_times, profile_metadata(log->stacks));
+    index_items(rows);
+    log->thinnings++;
+    return rows->count <= goal;
+}
+
+/* Once threads and labels are gone, there are at most a few rows for each node of the stack table.
+ * That has a limit of its own, so stacks are given up only when memory has really run out. */
+static void make_room_for_row(struct sample_log *log) {
+    struct table *rows = &log->tables[ROWS];
+    if (!grow(log, rows, ROWS_SHARE) && !thin(log, THIN_DETAILS) &&
+        !grow(log, rows, ROWS_LARGEST_SHARE) && !thin(log, THIN_NAMES) && !grow(log, rows, 0))
+        thin(log, THIN_STACKS);
+}
+
+static bool add_to_sum(struct sample_log *log, const struct sample_row *row) {
+    struct sample_row *sum = find_item(&log->tables[ROWS], row);
+    if (sum)
+        sum->weight = saturating_add(sum->weight, row->weight);
+    return sum != NULL;
+}
+
+void sample_log_add(struct sample_log *log, const struct sample_row *row) {
+    struct table *rows = &log->tables[ROWS];
+    struct sample_row added = *row;
+    if (!log->has_times) {
+        added.time = added.duration = 0;
+        added.flags &= ROW_PINNED;
+        if (added.weight == 0 || add_to_sum(log, &added))
+            return;
+    }
+    if (UNLIKELY(rows->count == rows->capacity)) {
+        make_room_for_row(log);
+        if (add_to_sum(log, &added))
+            return;
+    }
+    put_item(rows, &added);
+}
+
+bool sample_log_add_request(struct sample_log *log, const struct log_request *request) {
+    return add_item(log, REQUESTS, request);
+}
+
+bool sample_log_count_durations(struct sample_log *log, const struct log_duration_count *count) {
+    struct log_duration_count *sum = find_item(&log->tables[DURATION_COUNTS], count);
+    if (!sum)
+        return add_item(log, DURATION_COUNTS, count);
+    sum->count = saturating_add(sum->count, count->count);
+    if (__builtin_add_overflow(sum->total_duration, count->total_duration, &sum->total_duration))
+        sum->total_duration = INT64_MAX;
+    return true;
+}
+
+bool sample_log_add_reading(struct sample_log *log, const struct process_reading *reading) {
+    return add_item(log, READINGS, reading);
+}
+
+static struct sample_row *open_row(const struct sample_log *log, uint32_t handle) {
+    return item_at(&log->tables[OPEN_ROWS], handle);
+}
+
+uint32_t sample_log_open_row(struct sample_log *log, const struct sample_row *row) {
+    struct sample_row opened = *row;
+    uint32_t handle = log->free_handle;
+    if (handle == 0)
+        return add_item(log, OPEN_ROWS, &opened) ? (uint32_t)log->tables[OPEN_ROWS].count - 1 : 0;
+    log->free_handle = open_row(log, handle)->stack;
+    *open_row(log, handle) = opened;
+    return handle;
+}
+
+const struct sample_row *sample_log_row(const struct sample_log *log, uint32_t handle) {
+    return open_row(log, handle);
+}
+
+void sample_log_update_row(struct sample_log *log, uint32_t handle, const struct sample_row *row) {
+    *open_row(log, handle) = *row;
+}
+
+void sample_log_close_row(struct sample_log *log, uint32_t handle) {
+    if (handle == 0)
+        return;
+    struct sample_row *row = open_row(log, handle);
+    if (row->weight > 0)
+        sample_log_add(log, row);
+    *row = (struct sample_row){.stack = log->free_handle};
+    log->free_handle = handle;
+}
+
+struct sample_row sample_log_row_at_end(const struct sample_log *log, uint32_t handle) {
+    struct sample_row row = *open_row(log, handle);
+    if (row.weight == 0)
+        return (struct sample_row){0};
+    if (!(log->events[row.event].traits & TRAIT_SNAPSHOT))
+        row.flags |= ROW_CONTINUES;
+    return row;
+}
+
+static void add_open_rows(struct sample_log *log, const struct sample_log *source) {
+    for (uint32_t handle = 1; handle < source->tables[OPEN_ROWS].count; handle++) {
+        struct sample_row row = sample_log_row_at_end(source, handle);
+        if (row.weight > 0)
+            sample_log_add(log, &row);
+    }
+}
+
+void sample_log_close_rows(struct sample_log *log) {
+    struct table *open = &log->tables[OPEN_ROWS];
+    /* The rows only move, so the room that they leave is theirs to take. */
+    size_t limit = log->memory_limit;
+    log->memory_limit += limit ? table_bytes(open, open->capacity) : 0;
+    add_open_rows(log, log);
+    log->memory_limit = limit;
+    open->count = 1;
+    log->free_handle = 0;
+    resize(log, open, FIRST_CAPACITY);
+}
+
+static bool copy_table(struct sample_log *copy, const struct sample_log *log,
+                       enum table_name name) {
+    const struct table *from = &log->tables[name];
+    struct table *to = &copy->tables[name];
+    if (from->count > to->capacity && !resize(copy, to, from->count))
+        return false;
+    if (from->count > 0)
+        memcpy(to->items, from->items, from->count * from->item_size);
+    to->count = from->count;
+    index_items(to);
+    return true;
+}
+
+/* Adding all in the order of their ids gives each the same id again. */
+static bool copy_stacks(struct profile *copy, const struct profile *stacks) {
+    for (uint32_t id = 0; id < profile_text_count(stacks); id++)
+        if (profile_intern_text(copy, profile_text(stacks, id), profile_text_size(stacks, id)) !=
+            id)
+            return false;
+    *profile_metadata(copy) = *profile_metadata(stacks);
+    return profile_add_profile(copy, stacks) &&
+           profile_frame_count(copy) == profile_frame_count(stacks) &&
+           profile_node_count(copy) == profile_node_count(stacks);
+}
+
+struct sample_log *sample_log_copy(const struct sample_log *log) {
+    struct sample_log *copy = sample_log_create(log->has_times, log->spelling);
+    bool is_whole = copy && copy_stacks(copy->stacks, log->stacks);
+    for (size_t event = 0; is_whole && event < log->event_count; event++)
+        if ((is_whole = sample_log_add_event(copy, "", 0) >= 0))
+            copy->events[event] = log->events[event];
+    for (enum table_name name = 0; is_whole && name < TABLE_COUNT; name++)
+        is_whole = name == OPEN_ROWS || copy_table(copy, log, name);
+    if (!is_whole) {
+        sample_log_destroy(copy);
+        return NULL;
+    }
+    add_open_rows(copy, log);
+    return copy;
+}
+
+size_t sample_log_memory(const struct sample_log *log) {
+    return log->memory + profile_memory(log->stacks);
+}
+
+void sample_log_limit_memory(struct sample_log *log, size_t bytes) {
+    log->memory_limit = bytes;
+}

@@ -1,0 +1,5 @@
+add_library(example_logs STATIC examples.c)
+target_link_libraries(example_logs PUBLIC window_scratch)
+
+add_unit_test(sample_log example_logs failing_allocator)
+add_unit_test(fold example_logs failing_allocator)
