@@ -20,6 +20,15 @@ void walker_free(struct walker *walker);
 void walker_tend(struct walker *walker);
 size_t walker_memory(const struct walker *walker);
 
+enum {
+    LEAST_WALKER_MEMORY = 640 << 10
+};
+
+/* Bounds walker_memory() and its reader's trace_reader_memory() together, by starting their caches
+ * afresh sooner, which loses nothing. It may be walking meanwhile. Pages in use are not given back.
+ */
+void walker_limit_memory(struct walker *walker, size_t bytes);
+
 /* The bytes to pass on are the pieces, joined in order. Their sizes are multiples of 4. */
 struct trace {
     struct {

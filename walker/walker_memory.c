@@ -16,7 +16,15 @@ enum {
     HUGE_PAGE = 2 << 20,
     PAGE_BELOW_HUGE = 4096, /* with larger pages, huge ones are far larger too */
     SITES_WORTH_A_HUGE_PAGE = 1024,
+    LIMIT_FOR_A_HUGE_PAGE = 4 << 20,
+    /* All but the sites and the methods, and the far end of the longest trace. */
+    FIXED_BYTES = sizeof(struct walker) - SITE_LIMIT * sizeof(struct site) -
+                  METHOD_LIMIT * sizeof(struct known_method) -
+                  WALK_DEPTH_LIMIT / 8 * 7 * sizeof(site_id),
+    /* The reader's blocks are never quite full, and the last walk goes past the mark. */
+    SLACK_BYTES = 96 << 10,
 };
+_Static_assert(FIXED_BYTES + 2 * SLACK_BYTES <= (int)LEAST_WALKER_MEMORY, "room is left for sites");
 _Static_assert(sizeof(struct walker) <= HUGE_PAGE, "a walker fits in one huge page");
 
 static void *map_aligned(void) {
@@ -43,6 +51,7 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
     if (modules && hotspot)
         walker->jvm = modules_pin(modules, hotspot->jvm_address);
     walker->process_entry = getauxval(AT_ENTRY);
+    walker->memory_limit = SIZE_MAX;
     sites_init(&walker->sites);
     return walker;
 }
@@ -50,6 +59,14 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
 void walker_free(struct walker *walker) {
     if (walker)
         munmap(walker, HUGE_PAGE);
+}
+
+void walker_limit_memory(struct walker *walker, size_t bytes) {
+    walker->memory_limit = bytes;
+    bool is_huge = walker->may_have_huge_page || bytes >= LIMIT_FOR_A_HUGE_PAGE;
+    size_t taken = (is_huge ? HUGE_PAGE : FIXED_BYTES) + SLACK_BYTES;
+    size_t least = LEAST_WALKER_MEMORY - FIXED_BYTES - SLACK_BYTES;
+    walker->sites.most_bytes = smaller(larger(bytes, taken + least) - taken, MOST_SITE_BYTES);
 }
 
 /* MADV_COLLAPSE would override an administrator who has turned them off. */
@@ -64,7 +81,7 @@ static bool allows_huge_pages(void) {
 }
 
 void walker_tend(struct walker *walker) {
-    if (walker->has_asked_for_huge_page ||
+    if (walker->has_asked_for_huge_page || walker->memory_limit < LIMIT_FOR_A_HUGE_PAGE ||
         __atomic_load_n(&walker->sites.site_count, __ATOMIC_RELAXED) < SITES_WORTH_A_HUGE_PAGE)
         return;
     walker->has_asked_for_huge_page = true;
@@ -78,6 +95,6 @@ void walker_tend(struct walker *walker) {
 size_t walker_memory(const struct walker *walker) {
     if (walker->may_have_huge_page)
         return HUGE_PAGE;
-    size_t tables = sites_memory(&walker->sites);
-    return tables == 0 ? 0 : tables + sizeof walker->follower + SLICES_CAPACITY;
+    bool has_walked = __atomic_load_n(&walker->sites.walk_number, __ATOMIC_RELAXED) != 0;
+    return has_walked ? FIXED_BYTES + sites_memory(&walker->sites) : 0;
 }

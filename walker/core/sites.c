@@ -3,8 +3,7 @@
 /* A walk may begin only with this much room to spare, so that few walks run out. */
 enum {
     SPARE_SITES = 2048,
-    SPARE_METHODS = 2048,
-    READER_BUDGET = 3 << 20
+    SPARE_METHODS = 2048
 };
 
 /* What a reader keeps for each definition, and for each scope in it. */
@@ -13,26 +12,33 @@ enum {
     READER_BYTES_PER_SCOPE = sizeof(struct frame)
 };
 
-void sites_init(struct sites *sites) {
+static void empty(struct sites *sites) {
     sites->site_count = sites->method_count = NO_ID + 1;
-    sites->reader_bytes = 0;
+    sites->bytes = 0;
     sites->site[NO_ID].key = DEAD_KEY;
     sites->site[NO_ID].last_caller = NO_ID;
     sites->header = (struct trace_header){.flags = TRACE_STARTS_AFRESH};
 }
 
+void sites_init(struct sites *sites) {
+    sites->most_bytes = MOST_SITE_BYTES;
+    empty(sites);
+}
+
 static void start_afresh(struct sites *sites) {
+    sites->most_sites_before = larger(sites->most_sites_before, sites->site_count);
+    sites->most_methods_before = larger(sites->most_methods_before, sites->method_count);
     if (sites->site_count > NO_ID + 1)
         memset(sites->site_index, 0, sizeof sites->site_index);
     if (sites->method_count > NO_ID + 1)
         memset(sites->method_index, 0, sizeof sites->method_index);
-    sites_init(sites);
+    empty(sites);
 }
 
 HOT_CODE void sites_begin_walk(struct sites *sites, bool wants_lines) {
     bool is_full = sites->site_count > SITE_LIMIT - SPARE_SITES ||
                    sites->method_count > METHOD_LIMIT - SPARE_METHODS ||
-                   sites->reader_bytes > READER_BUDGET ||
+                   sites->bytes > atomic_load_explicit(&sites->most_bytes, memory_order_relaxed) ||
                    sites->header.definitions_size > DEFINITIONS_CAPACITY / 2;
     if (UNLIKELY(++sites->walk_number == METHOD_IS_PERMANENT)) {
         sites->walk_number = 1;
@@ -62,10 +68,12 @@ static void keep_draft(struct sites *sites, struct definition definition) {
     memcpy(sites->definitions + sites->header.definitions_size, &definition, sizeof definition);
     sites->header.definitions_size +=
         sizeof definition + align_up(definition.size, TRACE_ALIGNMENT);
-    sites->reader_bytes += READER_BYTES_EACH;
-    sites->reader_bytes += definition.type == DEFINE_JAVA_SITE
-                               ? definition.size / sizeof(struct scope) * READER_BYTES_PER_SCOPE
-                               : (size_t)definition.size + READER_BYTES_EACH;
+    sites->bytes +=
+        READER_BYTES_EACH +
+        (definition.type == DEFINE_METHOD ? sizeof(struct known_method) : sizeof(struct site));
+    sites->bytes += definition.type == DEFINE_JAVA_SITE
+                        ? definition.size / sizeof(struct scope) * READER_BYTES_PER_SCOPE
+                        : (size_t)definition.size + READER_BYTES_EACH;
 }
 
 HOT_CODE struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
@@ -111,10 +119,9 @@ void sites_forget_unloadable(struct sites *sites) {
 
 size_t sites_memory(const struct sites *sites) {
     /* Another thread may be adding; an old count is good enough. */
-    size_t count = __atomic_load_n(&sites->site_count, __ATOMIC_RELAXED);
-    size_t methods = __atomic_load_n(&sites->method_count, __ATOMIC_RELAXED);
-    if (count <= NO_ID + 1)
-        return 0;
-    return sizeof sites->site_index + sizeof sites->method_index + count * sizeof(struct site) +
-           methods * sizeof(struct known_method);
+    size_t count = larger(__atomic_load_n(&sites->site_count, __ATOMIC_RELAXED),
+                          __atomic_load_n(&sites->most_sites_before, __ATOMIC_RELAXED));
+    size_t methods = larger(__atomic_load_n(&sites->method_count, __ATOMIC_RELAXED),
+                            __atomic_load_n(&sites->most_methods_before, __ATOMIC_RELAXED));
+    return count * sizeof(struct site) + methods * sizeof(struct known_method);
 }

@@ -67,12 +67,14 @@ struct known_method {
 enum {
     DEFINITIONS_CAPACITY = 96 * 1024,
     SITE_SLOTS = 2 * SITE_LIMIT,
+    MOST_SITE_BYTES = 4 << 20,
 };
 
 struct sites {
     uint32_t site_count;
     uint32_t method_count;
-    uint32_t reader_bytes; /* roughly what the reader needs for all that is defined */
+    uint32_t bytes;         /* roughly what all that is defined takes, here and in the reader */
+    atomic_uint most_bytes; /* any thread may lower it */
     uint32_t walk_number;
     bool has_lines;
     /* The header and the definitions that have not been delivered yet. */
@@ -82,6 +84,7 @@ struct sites {
     struct known_method method[METHOD_LIMIT];
     site_id site_index[SITE_SLOTS];
     method_id method_index[2 * METHOD_LIMIT];
+    uint32_t most_sites_before, most_methods_before; /* pages stay when it starts afresh */
 };
 
 /* `sites` is zeroed. */
@@ -146,4 +149,5 @@ void site_set_witness(struct site *site, uintptr_t address, uint32_t witness);
 /* A library without a build id may share its witness with the one that takes its place. */
 void sites_forget_unloadable(struct sites *sites);
 
+/* The part of `site` and `method` that has ever been used. */
 size_t sites_memory(const struct sites *sites);

@@ -68,6 +68,7 @@ struct walker {
     struct pinned_module jvm;
     uintptr_t process_entry;
     bool has_asked_for_huge_page, may_have_huge_page; /* the background thread's */
+    size_t memory_limit;                              /* likewise */
     struct sites sites;
 
     site_id trace[WALK_DEPTH_LIMIT + 2];

@@ -82,7 +82,7 @@ static inline void place_function(void *context, const Elf64_Sym *symbol) {
 }
 
 struct symbol_index *symbol_index_new(const struct reader *reader, const struct symbol_table *table,
-                                      struct extent code) {
+                                      struct extent code, size_t *bytes) {
     size_t bucket_count = code.size / BUCKET_SIZE + 1;
     struct symbol_index *index = calloc(1, sizeof *index + (bucket_count + 1) * sizeof(uint32_t));
     if (!index)
@@ -94,6 +94,10 @@ struct symbol_index *symbol_index_new(const struct reader *reader, const struct 
     for (size_t i = 0; i <= bucket_count; i++) {
         index->count += index->bucket_starts[i];
         index->bucket_starts[i] = (uint32_t)index->count;
+    }
+    if (symbol_index_memory(index) > *bytes) {
+        *bytes = symbol_index_memory(index);
+        goto failed;
     }
     if (index->count > MOST_FUNCTIONS)
         goto failed;

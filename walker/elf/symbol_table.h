@@ -16,9 +16,10 @@ struct symbol_table {
 
 struct symbol_index;
 
-/* Indexes the functions in `code`. NULL if out of memory or if the table cannot be read. */
+/* Indexes the functions in `code`. NULL if out of memory, if the table cannot be read, or if it
+ * takes more than `*bytes`, which is then set to what it takes. */
 struct symbol_index *symbol_index_new(const struct reader *reader, const struct symbol_table *table,
-                                      struct extent code);
+                                      struct extent code, size_t *bytes);
 void symbol_index_free(struct symbol_index *index);
 size_t symbol_index_memory(const struct symbol_index *index);
 

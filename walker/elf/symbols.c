@@ -33,13 +33,16 @@ struct symbols {
     struct file file;
     char *copy;
     struct symbol_index *index;
+    size_t index_room;
+    size_t index_needs; /* 0 unless that was once more than the room */
     struct name_cache names;
 };
 
 struct symbols *symbols_new(const struct library *library, const char *debug_root) {
     struct symbols *symbols = calloc(1, sizeof *symbols);
     if (symbols)
-        *symbols = (struct symbols){.library = library, .debug_root = debug_root};
+        *symbols =
+            (struct symbols){.library = library, .debug_root = debug_root, .index_room = SIZE_MAX};
     return symbols;
 }
 
@@ -76,9 +79,29 @@ static size_t table_size(const struct symbol_table *table) {
     return table->symbols.size + table->names.size;
 }
 
-size_t symbols_memory(const struct symbols *symbols) {
+size_t symbols_lasting_memory(const struct symbols *symbols) {
     return sizeof *symbols + symbol_index_memory(symbols->index) +
-           name_cache_memory(&symbols->names) + (symbols->copy ? table_size(&symbols->table) : 0);
+           (symbols->copy ? table_size(&symbols->table) : 0);
+}
+
+size_t symbols_memory(const struct symbols *symbols) {
+    return symbols_lasting_memory(symbols) + name_cache_memory(&symbols->names);
+}
+
+void symbols_forget_names(struct symbols *symbols) {
+    name_cache_free(&symbols->names);
+}
+
+bool symbols_have_index(const struct symbols *symbols) {
+    return symbols->index != NULL;
+}
+
+void symbols_limit_index(struct symbols *symbols, size_t bytes) {
+    symbols->index_room = bytes;
+}
+
+bool symbols_lack_room(const struct symbols *symbols) {
+    return symbols->index_needs > symbols->index_room;
 }
 
 bool symbols_hold_descriptor(const struct symbols *symbols) {
@@ -206,11 +229,14 @@ void symbols_keep(struct symbols *symbols, size_t largest_copy, bool may_hold_de
 bool symbols_name(struct symbols *symbols, uint64_t address, uint64_t floor,
                   char name[LONGEST_SYMBOL]) {
     struct reader reader;
-    if (!start_reading(symbols, &reader))
+    if (symbols_lack_room(symbols) || !start_reading(symbols, &reader))
         return false;
-    if (!symbols->index)
-        symbols->index =
-            symbol_index_new(&reader, &symbols->table, symbols->library->object.layout.code);
+    if (!symbols->index) {
+        size_t bytes = symbols->index_room;
+        symbols->index = symbol_index_new(&reader, &symbols->table,
+                                          symbols->library->object.layout.code, &bytes);
+        symbols->index_needs = bytes > symbols->index_room ? bytes : 0;
+    }
     bool is_named = symbols->index && symbol_index_name(symbols->index, &reader, &symbols->table,
                                                         address, floor, name);
     end_reading(symbols, &reader);

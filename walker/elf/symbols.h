@@ -12,7 +12,17 @@ struct symbols;
 /* Reads nothing yet. `library` and `debug_root` must outlive the result. NULL if out of memory. */
 struct symbols *symbols_new(const struct library *library, const char *debug_root);
 void symbols_free(struct symbols *symbols);
+
 size_t symbols_memory(const struct symbols *symbols);
+/* The part of that which symbols_forget_names() does not free. */
+size_t symbols_lasting_memory(const struct symbols *symbols);
+void symbols_forget_names(struct symbols *symbols);
+
+/* The first name asked for builds an index. While that would take more than `bytes`, the symbols
+ * lack room, and name nothing. */
+void symbols_limit_index(struct symbols *symbols, size_t bytes);
+bool symbols_have_index(const struct symbols *symbols);
+bool symbols_lack_room(const struct symbols *symbols);
 
 /* Makes the symbols outlive their file: by a copy if they take at most `largest_copy` bytes, and
  * else, if that is allowed, by keeping the file open. */

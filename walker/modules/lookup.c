@@ -25,7 +25,7 @@ static enum native_lookup look_up(struct modules *modules, uintptr_t pc, struct 
             return NATIVE_NO_MODULE;
     }
     size_t offset = address - object->layout.code.start;
-    const struct piece *piece = atomic_load(&module->pieces[offset / PIECE_SIZE]);
+    const struct piece *piece = piece_untagged(atomic_load(&module->pieces[offset / PIECE_SIZE]));
     if (!piece) {
         request_rows(modules, module, offset / PIECE_SIZE, pc);
         return NATIVE_NOT_COMPILED;
@@ -52,7 +52,7 @@ HOT_CODE bool pinned_module_lookup(const struct pinned_module *module, uintptr_t
     size_t offset = pc - module->code_start;
     const struct piece *piece =
         atomic_load_explicit(&module->pieces[offset / PIECE_SIZE], memory_order_acquire);
-    if (!piece)
+    if (!piece || piece != piece_untagged(piece))
         return false;
     *site = (struct native_site){.address = module->first_address,
                                  .rule = piece_find(piece, offset % PIECE_SIZE)};

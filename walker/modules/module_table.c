@@ -136,6 +136,14 @@ static bool is_installed(const struct listing *listing, const char *path) {
            starts_with(path, "/lib64/");
 }
 
+/* The rest of the limit is for rows and names, which can be dropped and made again. */
+size_t module_table_room(const struct modules *modules) {
+    size_t room = modules->memory_limit / 3 * 2;
+    for (const struct module *module = modules->all; module; module = module->next)
+        room -= smaller(room, module_own_memory(module) + module->symbol_bytes);
+    return room;
+}
+
 static void keep_symbols(const struct modules *modules, struct module *module) {
     size_t bytes = 0;
     size_t descriptors = 0;
@@ -144,9 +152,10 @@ static void keep_symbols(const struct modules *modules, struct module *module) {
         descriptors += other->holds_descriptor;
     }
     size_t room = ALL_SYMBOL_COPIES - smaller(bytes, ALL_SYMBOL_COPIES);
+    room = smaller(room, module_table_room(modules) / 4);
     symbols_keep(module->symbols, smaller(room, LARGEST_SYMBOL_COPY),
                  descriptors < MOST_DESCRIPTORS);
-    module->kept_bytes = symbols_memory(module->symbols);
+    module->kept_bytes = module->symbol_bytes = symbols_memory(module->symbols);
     module->holds_descriptor = symbols_hold_descriptor(module->symbols);
 }
 

@@ -30,11 +30,13 @@ struct module {
     uint32_t settled_stamp;  /* nothing else has been at its address since this stamp */
     uint64_t unloaded_round; /* the count of updates when it went */
     size_t kept_bytes;       /* what keeping its symbols took */
+    size_t symbol_bytes;     /* that, and their index */
     bool holds_descriptor;
 
     /* The background thread's, once the module is published. */
     struct symbols *symbols;
     size_t row_bytes;
+    size_t pinned_bytes; /* of those, what can never be dropped */
     size_t piece_count;
     struct piece *_Atomic pieces[];
 };
@@ -71,12 +73,27 @@ struct modules {
     uint64_t round;
     size_t unloaded_count;
     struct retired *retired;
+    size_t memory_limit;
 
     /* The background thread's. */
     struct cfi_reader *cfi;
     struct error problem;
-    size_t row_bytes;
+    size_t bytes_after_drop;
+    bool has_left_out_names;
 };
+
+/* A pinned module's rows are read without being counted as a lookup, so they can never be freed.
+ * All other pieces carry this tag, and so do its own once they have their share of memory. */
+#define PIECE_MAY_GO ((uintptr_t)1)
+
+static inline struct piece *piece_untagged(const struct piece *piece) {
+    return (struct piece *)((uintptr_t)piece & ~PIECE_MAY_GO);
+}
+
+static inline size_t module_own_memory(const struct module *module) {
+    return sizeof *module + module->piece_count * sizeof module->pieces[0] +
+           sizeof(struct module_range);
+}
 
 /* Signal-safe. */
 static inline struct module *module_table_find(const struct module_table *table, uintptr_t pc) {
@@ -92,6 +109,9 @@ static inline struct module *module_table_find(const struct module_table *table,
 
 /* Brings the table up to date with the loader. If memory is short, a later call tries again. */
 void module_table_refresh(struct modules *modules);
+
+/* What may still be spent on indexes and copies of symbols. */
+size_t module_table_room(const struct modules *modules);
 
 /* Frees `link`'s memory once no lookup can be reading it. It must be out of their reach already. */
 void module_table_retire(struct modules *modules, struct retired *link);

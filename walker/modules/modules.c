@@ -8,9 +8,9 @@
 #include <string.h>
 
 enum {
-    /* Past this, the rows of unpinned modules are dropped, and those still in use are compiled
-     * again. */
-    MOST_ROW_BYTES = 16 << 20,
+    MOST_ROW_BYTES = 16 << 20, /* that are not pinned, whatever the limit */
+    PINNED_SHARE = 8,          /* of the limit, as a divisor */
+    LEAST_DROP = 128 << 10,
     /* An unloaded module always lasts until the samples that name it have been drained, */
     ROUNDS_TO_DRAIN = 3,
     /* and after that while it is among the latest and cheap to keep. */
@@ -21,15 +21,20 @@ enum {
 };
 
 static size_t module_memory(const struct module *module) {
-    return sizeof *module + module->piece_count * sizeof module->pieces[0] + module->row_bytes +
-           symbols_memory(module->symbols);
+    return module_own_memory(module) + module->row_bytes + symbols_memory(module->symbols);
+}
+
+/* Needs the lock. */
+static size_t total_memory(const struct modules *modules) {
+    size_t bytes = sizeof *modules;
+    for (const struct module *module = modules->all; module; module = module->next)
+        bytes += module_memory(module);
+    return bytes;
 }
 
 size_t modules_memory(struct modules *modules) {
-    size_t bytes = sizeof *modules;
     pthread_mutex_lock(&modules->lock);
-    for (const struct module *module = modules->all; module; module = module->next)
-        bytes += module_memory(module) + sizeof(struct module_range);
+    size_t bytes = total_memory(modules);
     pthread_mutex_unlock(&modules->lock);
     return bytes;
 }
@@ -39,6 +44,7 @@ struct modules *modules_new(void) {
     if (!modules)
         return NULL;
     memset(modules, 0, sizeof *modules);
+    modules->memory_limit = SIZE_MAX;
     pthread_mutex_init(&modules->lock, NULL);
     module_table_refresh(modules);
     if (!modules->table) {
@@ -49,14 +55,44 @@ struct modules *modules_new(void) {
 }
 
 static void drop_rows(struct modules *modules, struct module *module) {
-    for (size_t i = 0; i < module->piece_count && module->row_bytes > 0; i++) {
-        struct piece *piece = atomic_exchange(&module->pieces[i], NULL);
-        if (piece) {
+    for (size_t i = 0; i < module->piece_count && module->row_bytes > module->pinned_bytes; i++) {
+        struct piece *piece = piece_untagged(module->pieces[i]);
+        if (piece != module->pieces[i] || (piece && !module->is_pinned)) {
+            module->pieces[i] = NULL;
             module->row_bytes -= piece_memory(piece);
-            modules->row_bytes -= piece_memory(piece);
             module_table_retire(modules, &piece->link);
         }
     }
+}
+
+/* Drops all that can be made again, if there is too much. What is in use soon comes back. */
+static void keep_to_limit(struct modules *modules) {
+    pthread_mutex_lock(&modules->lock);
+    size_t rows = 0, total = total_memory(modules);
+    for (const struct module *module = modules->all; module; module = module->next)
+        rows += module->row_bytes - module->pinned_bytes;
+    /* A limit that was lowered late must not have the same few rows compiled again and again. */
+    bool is_over = total > modules->memory_limit && total > modules->bytes_after_drop + LEAST_DROP;
+    if (is_over || rows > MOST_ROW_BYTES) {
+        for (struct module *module = modules->all; module; module = module->next) {
+            drop_rows(modules, module);
+            symbols_forget_names(module->symbols);
+        }
+        modules->bytes_after_drop = total_memory(modules);
+        module_table_reclaim(modules);
+    }
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_limit_memory(struct modules *modules, size_t bytes) {
+    pthread_mutex_lock(&modules->lock);
+    modules->memory_limit = larger(bytes, LEAST_MODULES_MEMORY);
+    pthread_mutex_unlock(&modules->lock);
+    keep_to_limit(modules);
+}
+
+bool modules_have_left_out_names(const struct modules *modules) {
+    return modules->has_left_out_names;
 }
 
 void modules_free(struct modules *modules) {
@@ -65,6 +101,8 @@ void modules_free(struct modules *modules) {
     while (modules->all) {
         struct module *module = modules->all;
         modules->all = module->next;
+        module->is_pinned = false;
+        module->pinned_bytes = 0;
         drop_rows(modules, module);
         module_retire(modules, module);
     }
@@ -91,7 +129,8 @@ static void forget_unloaded(struct modules *modules) {
             drop_rows(modules, module);
             size_t size = module_memory(module);
             if (modules->round - module->unloaded_round >= ROUNDS_TO_DRAIN &&
-                (count >= MOST_UNLOADED || bytes + size > MOST_UNLOADED_BYTES ||
+                (count >= MOST_UNLOADED ||
+                 bytes + size > smaller(MOST_UNLOADED_BYTES, modules->memory_limit / 8) ||
                  module->holds_descriptor)) {
                 *link = module->next;
                 modules->unloaded_count--;
@@ -113,6 +152,20 @@ static struct module *find_by_address(struct modules *modules, uintptr_t pc) {
     return module;
 }
 
+static void add_piece(struct modules *modules, struct module *module, size_t number,
+                      struct piece *piece) {
+    pthread_mutex_lock(&modules->lock);
+    size_t bytes = piece_memory(piece);
+    bool stays =
+        module->is_pinned && module->pinned_bytes + bytes <= modules->memory_limit / PINNED_SHARE;
+    module->row_bytes += bytes;
+    module->pinned_bytes += stays ? bytes : 0;
+    pthread_mutex_unlock(&modules->lock);
+    /* In this order, the piece is there for the lookup that asked for it. */
+    keep_to_limit(modules);
+    module->pieces[number] = (struct piece *)((uintptr_t)piece | (stays ? 0 : PIECE_MAY_GO));
+}
+
 static void compile_rows_at(struct modules *modules, uintptr_t pc) {
     struct module *module = find_by_address(modules, pc);
     if (!module)
@@ -130,11 +183,8 @@ static void compile_rows_at(struct modules *modules, uintptr_t pc) {
     size_t offset = number * PIECE_SIZE;
     struct extent code = {all.start + offset, smaller(all.size - offset, PIECE_SIZE)};
     struct piece *piece = piece_compile(modules->cfi, &image, &object->layout, code);
-    if (piece) {
-        module->row_bytes += piece_memory(piece);
-        modules->row_bytes += piece_memory(piece);
-        atomic_store(&module->pieces[number], piece);
-    }
+    if (piece)
+        add_piece(modules, module, number, piece);
 }
 
 static void serve_requests(struct modules *modules) {
@@ -148,24 +198,12 @@ static void serve_requests(struct modules *modules) {
     }
 }
 
-static void drop_unpinned_rows(struct modules *modules) {
-    size_t unpinned = modules->row_bytes;
-    for (const struct module *module = modules->all; module; module = module->next)
-        unpinned -= module->is_pinned ? module->row_bytes : 0;
-    for (struct module *module = modules->all; module; module = module->next) {
-        if (unpinned > MOST_ROW_BYTES && !module->is_pinned)
-            drop_rows(modules, module);
-    }
-}
-
 void modules_update(struct modules *modules) {
     pthread_mutex_lock(&modules->lock);
     modules->round++;
     module_table_refresh(modules);
     if (modules->unloaded_count > 0)
         forget_unloaded(modules);
-    if (modules->row_bytes > MOST_ROW_BYTES)
-        drop_unpinned_rows(modules);
     module_table_reclaim(modules);
     pthread_mutex_unlock(&modules->lock);
     serve_requests(modules);
@@ -223,6 +261,20 @@ static struct module *find_by_id(struct modules *modules, uint32_t id) {
     return found;
 }
 
+/* An index stays once it is built: two that pushed each other out would be built for every name. */
+static void offer_room_for_index(struct modules *modules, struct module *module) {
+    pthread_mutex_lock(&modules->lock);
+    symbols_limit_index(module->symbols, module_table_room(modules));
+    pthread_mutex_unlock(&modules->lock);
+}
+
+static void charge_symbols(struct modules *modules, struct module *module) {
+    pthread_mutex_lock(&modules->lock);
+    module->symbol_bytes = symbols_lasting_memory(module->symbols);
+    pthread_mutex_unlock(&modules->lock);
+    keep_to_limit(modules);
+}
+
 static const char unknown_file_name[] = "[unloaded]";
 
 void modules_append_name(struct modules *modules, struct native_address address,
@@ -243,9 +295,15 @@ void modules_append_name(struct modules *modules, struct native_address address,
                      file_open_library(&file, &module->library);
     if (uses_file)
         image = reader_of_file_image(&file_image);
+    size_t before = symbols_memory(module->symbols);
+    if (!symbols_have_index(module->symbols))
+        offer_room_for_index(modules, module);
     function_name_append(name, module->symbols, &image, object, module->file_name, linked_address);
     if (uses_file)
         file_close(&file);
+    modules->has_left_out_names |= symbols_lack_room(module->symbols);
+    if (symbols_memory(module->symbols) != before)
+        charge_symbols(modules, module);
 }
 
 const char *modules_file_name(struct modules *modules, uint32_t id) {

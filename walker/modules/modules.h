@@ -92,3 +92,13 @@ const char *modules_file_name(struct modules *modules, uint32_t module);
 uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name);
 
 size_t modules_memory(struct modules *modules);
+
+enum {
+    LEAST_MODULES_MEMORY = 1 << 20
+};
+
+/* Bounds modules_memory() from now on. Rows and names are dropped and made again, which costs only
+ * time. A library whose symbols find no room has its functions named by their offsets. */
+void modules_limit_memory(struct modules *modules, size_t bytes);
+/* Whether that has happened. */
+bool modules_have_left_out_names(const struct modules *modules);

@@ -12,7 +12,7 @@ enum {
 static void read_symbols(const struct reader *reader, const struct symbol_table *table,
                          struct extent code) {
     char name[LONGEST_SYMBOL];
-    struct symbol_index *index = symbol_index_new(reader, table, code);
+    struct symbol_index *index = symbol_index_new(reader, table, code, &(size_t){SIZE_MAX});
     for (size_t at = 0; index && at < code.size; at += NAME_STRIDE) {
         if (symbol_index_name(index, reader, table, code.start + at, 0, name))
             REQUIRE(name[0] != '\0' && strlen(name) < sizeof name);

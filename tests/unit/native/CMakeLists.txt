@@ -51,6 +51,7 @@ add_unit_test(readelf specimens)
 file(GLOB libjvms ${CMAKE_SYSROOT}/usr/lib/jvm/*/lib/server/libjvm.so)
 list(POP_FRONT libjvms libjvm)
 target_compile_definitions(readelf_test PRIVATE LIBJVM="${libjvm}" READELF="${CMAKE_READELF}")
+target_compile_definitions(modules_test PRIVATE LIBJVM="${libjvm}")
 
 add_unit_test(deferred_walk specimens)
 target_compile_options(deferred_walk_test PRIVATE -fno-omit-frame-pointer -fno-sanitize=all)

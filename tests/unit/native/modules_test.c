@@ -156,6 +156,35 @@ static void libraries_come_and_go_on_other_threads(void **state) {
     assert_int_equal(unnamed, 0);
 }
 
+/* Has every piece of the module that holds `inside` compiled, and some code in each named. */
+static size_t count_rules(struct modules *modules, uintptr_t inside, size_t most_memory) {
+    struct pinned_module module = modules_pin(modules, inside);
+    size_t found = 0;
+    for (size_t offset = 0; offset < module.code_size; offset += 2048) {
+        struct native_site site;
+        found += modules_resolve(modules, module.code_start + offset, &site) == NATIVE_FOUND;
+        name_of(modules, site.address);
+        assert_in_range(modules_memory(modules), 1, most_memory);
+    }
+    return found;
+}
+
+static void a_memory_limit_loses_no_rule(void **state) {
+    void *jvm = dlopen(LIBJVM, RTLD_LAZY);
+    if (!jvm)
+        skip();
+    uintptr_t inside = specimen_symbol(jvm, "JNI_CreateJavaVM");
+    size_t all = count_rules(*state, inside, SIZE_MAX);
+    assert_true(all > 1000 && modules_memory(*state) > 2 * (size_t)LEAST_MODULES_MEMORY);
+
+    struct modules *limited = modules_new();
+    modules_limit_memory(limited, LEAST_MODULES_MEMORY);
+    assert_int_equal(count_rules(limited, inside, LEAST_MODULES_MEMORY), all);
+    assert_string_equal(name_at(limited, inside), "JNI_CreateJavaVM");
+    assert_false(modules_have_left_out_names(limited));
+    modules_free(limited);
+}
+
 static void use_everything(void *built) {
     struct modules *modules = modules_new();
     if (!modules)
@@ -216,6 +245,7 @@ int main(void) {
         SPECIMEN_TEST(libraries_come_and_go_on_other_threads),
         SPECIMEN_TEST(recovers_from_each_failed_allocation),
         SPECIMEN_TEST(imports_are_redirected_with_and_without_relro),
+        SPECIMEN_TEST(a_memory_limit_loses_no_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -125,8 +125,7 @@ static void a_frame_pointer_that_leads_back_down_ends_the_walk(void **state) {
     assert_string_equal(model_walk(model), "[bad_stack];Lib.leaf:0_0");
 }
 
-static void memory_stays_bounded_however_many_methods_go_by(void **state) {
-    struct model *model = *state;
+static void walk_many_methods(struct model *model, size_t most_memory) {
     build_mixed(model, NULL);
     guard_reads();
     for (unsigned i = 0; i < 2 * METHOD_LIMIT; i++) {
@@ -137,9 +136,21 @@ static void memory_stays_bounded_however_many_methods_go_by(void **state) {
         const char *stack = model_walk(model);
         assert_non_null(strstr(stack, "[root];App.main:0_0;App.outer:0_j;App.inner:0_i;"));
         assert_non_null(strstr(stack, expected));
+        walker_tend(model->walker);
+        assert_in_range(trace_reader_memory(model->reader) + walker_memory(model->walker), 1,
+                        most_memory);
     }
     assert_true(trace_reader_generation(model->reader) > 2);
-    assert_true(trace_reader_memory(model->reader) + walker_memory(model->walker) < 6 << 20);
+}
+
+static void memory_stays_bounded_however_many_methods_go_by(void **state) {
+    walk_many_methods(*state, 6 << 20);
+}
+
+static void the_least_memory_loses_no_frame(void **state) {
+    struct model *model = *state;
+    walker_limit_memory(model->walker, LEAST_WALKER_MEMORY);
+    walk_many_methods(model, LEAST_WALKER_MEMORY);
 }
 
 /* An instruction's offset, and how much of a 6-word frame exists when it is about to run. */
@@ -270,6 +281,7 @@ int main(void) {
         ON_BOTH(a_stack_past_the_limit_says_so),
         ON_BOTH(a_frame_pointer_that_leads_back_down_ends_the_walk),
         ON(x86_64, memory_stays_bounded_however_many_methods_go_by),
+        ON(x86_64, the_least_memory_loses_no_frame),
         ON_BOTH(a_prologue_and_an_epilogue_can_be_interrupted_anywhere),
         ON(x86_64, an_anchor_that_is_not_complete_yet_adds_no_frame),
         ON_BOTH(wild_registers_and_stacks_always_end_with_a_reason),
