@@ -115,7 +115,9 @@ static enum blob_kind kind_named(const char *name) {
     return BLOB_OTHER;
 }
 
-static void read_name(uintptr_t name, struct blob *blob) {
+static void read_name(const struct code_layout *code, struct blob *blob) {
+    static const char adapters[] = "I2C/C2I adapters";
+    uintptr_t name = peek64(blob->start + code->blob_name);
     /* Nearly all have this name, which is just one word long. */
     uint64_t start = peek64(name);
     if (LIKELY(memcmp(&start, "nmethod", sizeof start) == 0)) {
@@ -123,7 +125,11 @@ static void read_name(uintptr_t name, struct blob *blob) {
         blob->kind = BLOB_COMPILED;
         return;
     }
-    blob->name[peek_bytes(name, blob->name, LONGEST_BLOB_NAME)] = 0;
+    /* An adapter from an AOT cache is named after its signature. */
+    if (code->adapter_kind > 0 && peek8(blob->start + code->blob_kind) == code->adapter_kind)
+        memcpy(blob->name, adapters, sizeof adapters);
+    else
+        blob->name[peek_bytes(name, blob->name, LONGEST_BLOB_NAME)] = 0;
     blob->kind = kind_named(blob->name);
 }
 
@@ -140,7 +146,7 @@ HOT_CODE bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blo
     blob->end = blob->start + peek32(blob->start + code->blob_size);
     int32_t frame_words = (int32_t)peek32(blob->start + code->blob_frame_size);
     blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * sizeof(uintptr_t) : 0;
-    read_name(peek64(blob->start + code->blob_name), blob);
+    read_name(code, blob);
     return pc > blob->start && pc <= blob->end;
 }
 

@@ -3,9 +3,9 @@
 #include "walker/hotspot/frames.h"
 #include "walker/hotspot/methods.h"
 
-/* An adapter copies at most 255 arguments. */
 enum {
-    LARGEST_ARGUMENT_AREA = 258 * sizeof(uintptr_t)
+    LARGEST_ARGUMENT_AREA = 258 * sizeof(uintptr_t), /* an adapter copies at most 255 arguments */
+    LONGEST_FAR_CALL = 32,
 };
 
 struct search {
@@ -163,8 +163,20 @@ static bool accept_in_method(void *context, const struct follower *follower,
 /* The frame is whole in the handler that exceptions are passed to. */
 static bool is_in_exception_handler(const struct walk *walk, const struct blob *blob) {
     const struct code_layout *code = &walk->vm->code;
-    return blob->kind == BLOB_COMPILED && walk->at.pc >= blob_part(blob, code->exception_handler) &&
-           walk->at.pc < blob_part(blob, code->deopt_handler);
+    uintptr_t handler = blob_part(blob, code->exception_handler);
+    return blob->kind == BLOB_COMPILED && handler >= blob_part(blob, code->stubs) &&
+           walk->at.pc >= handler && walk->at.pc < blob_part(blob, code->deopt_handler);
+}
+
+/* Since JDK 26 the deoptimisation handler is entered at its end, by a jump back to its call. */
+static bool is_before_deopt_entry(const struct walk *walk, const struct blob *blob) {
+    uintptr_t entry = blob_part(blob, walk->vm->code.deopt_handler);
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct instruction jump;
+    return blob->kind == BLOB_COMPILED && entry - walk->at.pc <= LONGEST_FAR_CALL &&
+           peek_bytes(entry, bytes, sizeof bytes) == sizeof bytes &&
+           walk->vm->cpu->decode(bytes, entry, &jump) && jump.flow == FLOW_JUMP &&
+           jump.target > blob->start && jump.target <= walk->at.pc;
 }
 
 /* As skim_to_caller(), for any code. */
@@ -182,6 +194,8 @@ static bool follow_to_caller(struct walk *walk, const struct blob *blob, struct 
 
 static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
                                            const struct blob *blob) {
+    if (is_before_deopt_entry(walk, blob))
+        return step_deoptimized(walk, site);
     if (is_in_exception_handler(walk, blob) || (walk->arrival != ARRIVED_BY_INTERRUPT &&
                                                 blob_describes_call(walk->vm, blob, walk->at.pc))) {
         site->flags |= SITE_FRAME_IS_PLAIN;
@@ -210,8 +224,26 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
     return move_to_caller(walk, caller, ARRIVED_BY_JAVA_CALL);
 }
 
+/* C1's stub for a callee's exception swaps its return address for the handler's, and returns by a
+ * pop and a jump. No call comes before that address. */
+static bool returns_to_catch(struct search *search, const struct follower *follower) {
+    struct position at = position_at_stop(follower, 0);
+    uintptr_t popped;
+    struct blob method;
+    if (follower->cpu->lr != NO_REGISTER || follower->instruction.flow != FLOW_JUMP_INDIRECT ||
+        !follow_register(follower, follower->instruction.target_register, &at.pc) ||
+        !follow_read(follower, slot_address(at.sp, -1), &popped) || popped != at.pc ||
+        !blob_find(search->walk->vm, at.pc, &method) || method.kind != BLOB_COMPILED)
+        return false;
+    search->caller = at;
+    return true;
+}
+
 static bool accept_in_stub(void *context, const struct follower *follower, enum follow_stop stop) {
     struct search *search = context;
+    if (stop == FOLLOW_AT_JUMP && search->blob->frame_size == FRAME_RECORD_SIZE &&
+        returns_to_catch(search, follower))
+        return true;
     /* C1's stubs hand their whole frame on to the one that forwards exceptions. */
     struct position at = position_at_stop(follower, 0);
     if (stop == FOLLOW_AT_JUMP && search->takes_jumps && search->blob->frame_size != 0 &&

@@ -113,6 +113,17 @@ static void read_blobs(struct reading *reading, struct code_layout *code) {
     code->code = pointed_to_or(reading, "_code_begin", "_code_offset", "_code_offset");
     code->stubs = in_blob(required(reading, NMETHOD, "_stub_offset"));
     code->exception_handler = in_blob(required(reading, NMETHOD, "_exception_offset"));
+    code->blob_kind = optional(reading, "CodeBlob", "_kind");
+    if (code->blob_kind != ABSENT)
+        code->adapter_kind = vm_constant(reading->structs, "CodeBlobKind::Adapter", 0);
+}
+
+static void read_deopt_handlers(struct reading *reading, struct code_layout *code) {
+    int32_t entry = optional(reading, NMETHOD, "_deopt_handler_entry_offset");
+    if (entry != ABSENT) {
+        code->deopt_handler = code->deopt_method_handle_handler = in_blob(entry);
+        return;
+    }
     code->deopt_handler = pointed_to_or(reading, "_deopt_handler_begin", "_deopt_handler_offset",
                                         "_deoptimize_offset");
     code->deopt_method_handle_handler = pointed_to_or(
@@ -222,6 +233,7 @@ bool hotspot_read_layout(struct hotspot *vm, struct error *error) {
     struct reading reading = {vm->structs, error, true};
     read_code_heap(&reading, &vm->code);
     read_blobs(&reading, &vm->code);
+    read_deopt_handlers(&reading, &vm->code);
     read_debug_info(&reading, &vm->code);
     read_methods(&reading, &vm->method);
     read_threads(&reading, &vm->thread);

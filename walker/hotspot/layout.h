@@ -34,7 +34,10 @@ struct code_layout {
     int32_t blob_name, blob_size, blob_frame_size, blob_header_size;
     int32_t method, compile_id, level, original_pc_offset;
     int32_t upcall_frame_data;
-    struct blob_part code, stubs, exception_handler, deopt_handler, deopt_method_handle_handler;
+    int32_t blob_kind, adapter_kind; /* a field, and one of its values; 0 if not known */
+    struct blob_part code, stubs;
+    struct blob_part exception_handler; /* before `stubs` if there is none, as in C2's since 26 */
+    struct blob_part deopt_handler, deopt_method_handle_handler; /* one and the same since 26 */
     struct blob_part pc_descriptions, pc_descriptions_end, scopes, metadata;
     int32_t pc_description_size, pc_description_offset, pc_description_scope;
     uint8_t excluded_bytes; /* UNSIGNED5 leaves out the byte 0 since JDK 20 */

@@ -30,12 +30,42 @@ static uintptr_t find_name(uintptr_t list, uintptr_t pc) {
     return 0;
 }
 
+/* HotSpot's VtableStub, which its code follows. It is not exported, and is the same since 8. */
+struct dispatch_header {
+    uintptr_t next;
+    int16_t index;
+    int16_t jump_offset; /* of the final jump, in its code */
+    int16_t load_offset; /* of the load of the receiver's class */
+    uint8_t is_vtable;
+};
+
+/* Both kinds of stub are packed into the same blobs, so the nearest header before `pc` tells. */
+static const char *dispatch_stub_name(uintptr_t pc) {
+    enum {
+        LONGEST_STUB = 1024
+    };
+    struct dispatch_header header;
+    for (uintptr_t at = (pc - sizeof header) & ~(sizeof(uintptr_t) - 1); pc - at < LONGEST_STUB;
+         at -= sizeof(uintptr_t)) {
+        if (peek_bytes(at, &header, sizeof header) != sizeof header)
+            break;
+        bool next_is_near = header.next - pc + INT32_MAX < UINT32_MAX;
+        if ((header.next == 0 || next_is_near) && header.index >= 0 && header.load_offset >= 0 &&
+            header.load_offset < header.jump_offset && header.jump_offset < LONGEST_STUB &&
+            header.is_vtable <= 1)
+            return header.is_vtable ? "vtable stub" : "itable stub";
+    }
+    return "vtable chunks";
+}
+
 static bool is_shared_blob(const char *name) {
     return strncmp(name, "StubRoutines", strlen("StubRoutines")) == 0;
 }
 
 void stub_name(struct stub_names *names, struct modules *modules, struct stub_origin origin,
                const char *blob_name, char name[LONGEST_STUB_NAME + 1]) {
+    if (strcmp(blob_name, "vtable chunks") == 0)
+        blob_name = dispatch_stub_name(origin.pc);
     uintptr_t own_name = 0;
     if (modules && is_shared_blob(blob_name)) {
         if (!names->has_looked)
