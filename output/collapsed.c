@@ -38,6 +38,7 @@ struct traversal {
     size_t pending_count;
     size_t pending_capacity;
     struct buffer line;
+    struct buffer piece; /* whole lines */
 };
 
 /* Leaves out the subtrees that have no count. */
@@ -152,9 +153,12 @@ static bool push_children(struct traversal *traversal, uint32_t first_child) {
     for (size_t i = 0; i < count; i++)
         if (!branches[i].first_child)
             append_count(&branches[i]);
-    /* Again, since `a 5` goes between `a 4x;` and `a 6x;`. */
-    if (count > 1)
-        qsort(branches, count, sizeof *branches, compare_descending);
+    /* A count seldom moves its branch, but `a 5` goes between `a 4x;` and `a 6x;`. */
+    for (size_t i = 1; i < count; i++)
+        if (!branches[i].first_child && compare_descending(&branches[i - 1], &branches[i]) > 0) {
+            qsort(branches, count, sizeof *branches, compare_descending);
+            break;
+        }
     traversal->pending_count = base + count;
     return true;
 }
@@ -173,68 +177,44 @@ static bool append_branch(struct buffer *line, const struct branch *branch) {
     return true;
 }
 
-bool collapsed_visit(const struct profile *profile, collapsed_visitor *visit, void *context) {
+/* Lines are gathered, since both zlib and the kernel want large pieces. */
+static bool write_line(struct traversal *traversal, struct sink *sink) {
+    struct buffer *piece = &traversal->piece;
+    if (piece->size + traversal->line.size > PIECE_SIZE) {
+        sink_write(sink, piece->data, piece->size);
+        buffer_truncate(piece, 0);
+    }
+    buffer_append(piece, traversal->line.data, traversal->line.size);
+    return !piece->failed && !sink->failure;
+}
+
+bool collapsed_write(const struct profile *profile, struct sink *sink) {
     struct traversal traversal = {.profile = profile,
                                   .nodes = profile_nodes(profile),
                                   .frames = profile_frames(profile),
                                   .links = link_children(profile)};
     bool is_good =
         traversal.links && push_children(&traversal, traversal.links[PROFILE_ROOT].first_child);
-    size_t shared = 0;
     while (is_good && traversal.pending_count > 0) {
         const struct branch *branch = &traversal.pending[--traversal.pending_count];
-        shared = smaller(shared, branch->offset);
-        if (!append_branch(&traversal.line, branch)) {
-            is_good = false;
-        } else if (branch->first_child) {
-            is_good = push_children(&traversal, branch->first_child);
-        } else {
-            is_good = visit(context, traversal.line.data, traversal.line.size, shared);
-            shared = SIZE_MAX;
-        }
+        is_good = append_branch(&traversal.line, branch) &&
+                  (branch->first_child ? push_children(&traversal, branch->first_child)
+                                       : write_line(&traversal, sink));
     }
+    if (is_good)
+        sink_write(sink, traversal.piece.data, traversal.piece.size);
+    else
+        sink_fail(sink, ENOMEM);
     free(traversal.links);
     free(traversal.pending);
     buffer_free(&traversal.line);
-    return is_good;
-}
-
-struct plain_writer {
-    struct sink *sink;
-    struct buffer piece;
-};
-
-static bool write_plain_line(void *context, const char *line, size_t size, size_t shared) {
-    (void)shared;
-    struct plain_writer *writer = context;
-    buffer_append(&writer->piece, line, size);
-    if (writer->piece.size >= PIECE_SIZE) {
-        sink_write(writer->sink, writer->piece.data, writer->piece.size);
-        buffer_truncate(&writer->piece, 0);
-    }
-    return !writer->piece.failed && !writer->sink->failure;
-}
-
-bool collapsed_write(const struct profile *profile, struct sink *sink) {
-    struct plain_writer writer = {.sink = sink};
-    if (collapsed_visit(profile, write_plain_line, &writer))
-        sink_write(sink, writer.piece.data, writer.piece.size);
-    else
-        sink_fail(sink, ENOMEM);
-    buffer_free(&writer.piece);
+    buffer_free(&traversal.piece);
     return !sink->failure;
-}
-
-static bool write_gzip_line(void *writer, const char *line, size_t size, size_t shared) {
-    return gzip_writer_add(writer, line, size, shared);
 }
 
 bool collapsed_write_gzip(const struct profile *profile, struct sink *sink) {
-    struct gzip_writer *writer = gzip_writer_create(profile_metadata(profile), sink);
-    if (writer && collapsed_visit(profile, write_gzip_line, writer))
-        gzip_writer_finish(writer);
-    else
-        sink_fail(sink, ENOMEM);
-    gzip_writer_destroy(writer);
-    return !sink->failure;
+    struct sink *gzip = gzip_writer_open(profile_metadata(profile), sink);
+    if (gzip)
+        collapsed_write(profile, gzip);
+    return gzip_writer_close(gzip);
 }

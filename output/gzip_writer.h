@@ -7,12 +7,11 @@
 /* Names our subfield of the header's extra field. */
 #define GZIP_METADATA_ID "SM"
 #define GZIP_SUBFIELD_HEADER_SIZE 4
+/* Asks zlib for its largest window, and gzip's wrapper. */
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
-struct gzip_writer;
-
-/* `metadata` may be NULL. Returns NULL without memory; other failures show in the sink. */
-struct gzip_writer *gzip_writer_create(const struct metadata *metadata, struct sink *sink);
-/* The first `shared` bytes are known to be those that the previous call began with. */
-bool gzip_writer_add(struct gzip_writer *writer, const void *bytes, size_t size, size_t shared);
-bool gzip_writer_finish(struct gzip_writer *writer);
-void gzip_writer_destroy(struct gzip_writer *writer);
+/* Returns a sink that packs what it is given into `output`, or NULL without memory, which also fails
+ * `output`. `metadata` may be NULL. */
+struct sink *gzip_writer_open(const struct metadata *metadata, struct sink *output);
+/* Frees that sink, which may be NULL, and passes its failure on. Returns whether all was written. */
+bool gzip_writer_close(struct sink *input);

@@ -12,7 +12,6 @@
 
 enum {
     PIECE_SIZE = 128 * 1024,
-    GZIP_ONLY = 16 + MAX_WBITS,
 };
 
 enum position {
@@ -43,7 +42,7 @@ struct input_stream *input_stream_create(const struct reading *reading) {
         return NULL;
     memset(stream, 0, offsetof(struct input_stream, extra));
     stream->reading = reading;
-    if (inflateInit2(&stream->zlib, GZIP_ONLY) != Z_OK) {
+    if (inflateInit2(&stream->zlib, GZIP_WINDOW_BITS) != Z_OK) {
         free(stream);
         return NULL;
     }

@@ -32,7 +32,7 @@ struct pprof_writer {
     const struct profile *profile;
     const struct metadata *metadata;
     struct pprof_slice *slice;
-    struct gzip_writer *gzip;
+    struct sink *gzip;
     size_t flushed_size;
     struct buffer out, message, inner, locations, text;
 
@@ -296,7 +296,7 @@ static void write_metadata(struct pprof_writer *writer) {
 static bool flush(struct pprof_writer *writer) {
     struct buffer *out = &writer->out;
     if (out->failed || writer->text.failed ||
-        !gzip_writer_add(writer->gzip, out->data, out->size, 0))
+        !sink_write(writer->gzip, out->data, out->size))
         return false;
     writer->flushed_size += out->size;
     buffer_truncate(out, 0);
@@ -330,7 +330,7 @@ static bool write_message(struct pprof_writer *writer) {
         if (writer->out.size >= PIECE_SIZE && !flush(writer))
             return false;
     }
-    return flush(writer) && gzip_writer_finish(writer->gzip);
+    return flush(writer);
 }
 
 bool pprof_write(const struct profile *profile, struct pprof_slice *slice, struct sink *sink) {
@@ -339,12 +339,12 @@ bool pprof_write(const struct profile *profile, struct pprof_slice *slice, struc
         .profile = profile,
         .metadata = profile_metadata(profile),
         .slice = slice ? slice : &whole,
-        .gzip = gzip_writer_create(NULL, sink),
+        .gzip = gzip_writer_open(NULL, sink),
         .names = profile_create(),
         .frames = calloc(profile_frame_count(profile), sizeof(struct written_frame))};
-    if (!writer.gzip || !writer.names || !writer.frames || !write_message(&writer))
-        sink_fail(sink, ENOMEM);
-    gzip_writer_destroy(writer.gzip);
+    if (writer.gzip && (!writer.names || !writer.frames || !write_message(&writer)))
+        sink_fail(writer.gzip, ENOMEM);
+    gzip_writer_close(writer.gzip);
     profile_destroy(writer.names);
     free(writer.frames);
     free(writer.string_of_text);

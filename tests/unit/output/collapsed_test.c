@@ -4,27 +4,21 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct line_check {
-    struct buffer previous;
-    uint64_t total;
-};
-
-static bool check_line(void *context, const char *line, size_t size, size_t shared) {
-    struct line_check *check = context;
-    struct buffer current = {0};
-    buffer_append(&current, line, size - 1);
-    const char *count = strrchr(current.data, ' ') + 1;
-    if (check->previous.data) {
-        assert_true(strcmp(check->previous.data, current.data) < 0);
-        assert_memory_equal(check->previous.data, line, shared);
-        size_t stack_size = (size_t)(count - current.data);
-        assert_false(strncmp(check->previous.data, line, stack_size) == 0 &&
-                     strrchr(check->previous.data, ' ') + 1 == check->previous.data + stack_size);
+/* Returns the sum of the counts. */
+static uint64_t check_lines(char *text) {
+    uint64_t total = 0;
+    const char *previous = NULL;
+    for (const char *line; *(line = strsep(&text, "\n")); previous = line) {
+        const char *count = strrchr(line, ' ') + 1;
+        size_t stack_size = (size_t)(count - line);
+        if (previous) {
+            assert_true(strcmp(previous, line) < 0);
+            assert_false(strncmp(previous, line, stack_size) == 0 &&
+                         strrchr(previous, ' ') + 1 == previous + stack_size);
+        }
+        total += strtoull(count, NULL, 10);
     }
-    check->total += strtoull(count, NULL, 10);
-    buffer_free(&check->previous);
-    check->previous = current;
-    return true;
+    return total;
 }
 
 /* The names are prefixes of each other, and go on with bytes on both sides of ' ' and ';'. */
@@ -45,10 +39,9 @@ static void lines_are_sorted_and_distinct(void **state) {
             }
             profile_add(profile, node, random_below(&seed, 12));
         }
-        struct line_check check = {0};
-        assert_true(collapsed_visit(profile, check_line, &check));
-        assert_int_equal(check.total, profile_total(profile));
-        buffer_free(&check.previous);
+        struct buffer text = written(profile, FORMAT_COLLAPSED);
+        assert_int_equal(check_lines(text.data), profile_total(profile));
+        buffer_free(&text);
         profile_destroy(profile);
     }
 }
