@@ -38,6 +38,7 @@ struct field {
 static const struct field fields[] = {
     FIELD(event, TEXT, AGREED),
     FIELD(unit, UNIT, AGREED),
+    FIELD(other_unit, TEXT, AGREED),
     FIELD(interval, NUMBER, AGREED),
     FIELD(start, TIME, SMALLEST),
     FIELD(end, TIME, LARGEST),
@@ -280,6 +281,28 @@ int64_t metadata_duration(const struct metadata *metadata) {
         return metadata->duration;
     return metadata->start > 0 && metadata->end > metadata->start ? metadata->end - metadata->start
                                                                   : 0;
+}
+
+/* Empty if the profile does not say. */
+static const char *what_is_counted(const struct metadata *metadata) {
+    if (metadata->unit == UNIT_UNKNOWN)
+        return metadata->other_unit;
+    return metadata->unit == UNIT_INTERVALS ? SAMPLES_UNIT : count_unit_name(metadata->unit);
+}
+
+static bool counts_time(const struct metadata *metadata) {
+    return metadata->unit == UNIT_INTERVALS || metadata->unit == UNIT_NANOSECONDS;
+}
+
+bool metadata_check_units(const struct metadata *sum, const struct metadata *part,
+                          struct error *error) {
+    const char *ours = what_is_counted(sum), *theirs = what_is_counted(part);
+    if (!*ours || !*theirs || strcmp(ours, theirs) == 0 || (counts_time(sum) && counts_time(part)))
+        return true;
+    return fail(error,
+                "it counts %s, which cannot be added to or compared with %s; look at each by "
+                "itself, or choose a sample type that both have with --event",
+                theirs, ours);
 }
 
 static void merge_field(struct metadata *sum, const struct metadata *part,

@@ -9,6 +9,9 @@ enum {
     METADATA_VERSION = 1
 };
 
+/* The `other_unit` of samples whose interval is not known. */
+#define SAMPLES_UNIT "samples"
+
 enum count_unit {
     UNIT_UNKNOWN, /* plain counts */
     UNIT_INTERVALS,
@@ -17,10 +20,11 @@ enum count_unit {
 };
 
 struct metadata {
-    char event[32]; /* cpu, wall, alloc, live or lock */
+    char event[32]; /* cpu, wall, alloc, live or lock; in another program's file, any word */
     enum count_unit unit;
-    int64_t interval; /* nanoseconds; for alloc and live, bytes; for lock, the threshold */
-    int64_t start;    /* nanoseconds since 1970, UTC */
+    char other_unit[32]; /* with UNIT_UNKNOWN, what another program's file says that it counts */
+    int64_t interval;    /* nanoseconds; for alloc and live, bytes; for lock, the threshold */
+    int64_t start;       /* nanoseconds since 1970, UTC */
     int64_t end;
     int64_t duration; /* time covered, if that is not end - start: after a merge or a clock step */
     int64_t pid;
@@ -68,6 +72,11 @@ bool metadata_parse(struct metadata *metadata, const char *text, size_t size, st
 /* `sum` starts zeroed. Times widen, counters add up, `bias` and the keys that start with `notice.`
  * stay if any part has them, and any other key only if all agree. */
 void metadata_merge(struct metadata *sum, const struct metadata *part);
+
+/* Fails if the counts of `part` are known to be of another kind than those of `sum`. Intervals and
+ * nanoseconds are of one kind. The error calls `part` "it". */
+bool metadata_check_units(const struct metadata *sum, const struct metadata *part,
+                          struct error *error);
 
 /* The time covered; 0 if unknown. */
 int64_t metadata_duration(const struct metadata *metadata);

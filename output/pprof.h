@@ -1,6 +1,7 @@
 /* pprof's profile.proto. Thread and label frames are labels there. Not signal-safe. */
 #pragma once
 
+#include "output/pprof_types.h"
 #include "output/sink.h"
 #include "output/tally.h"
 
@@ -24,6 +25,13 @@ bool pprof_write(const struct profile *profile, struct pprof_slice *slice, struc
 
 /* Whether unpacked data that starts like this is pprof rather than text. */
 bool pprof_is_likely(const void *head, size_t size);
-/* Takes the unpacked message. `metadata` is overwritten. */
-bool pprof_decode(const void *bytes, size_t size, struct tally *tally, struct metadata *metadata,
+
+struct pprof_result {
+    struct tally *tally;
+    struct metadata *metadata; /* overwritten */
+    struct buffer *events;     /* gets those that another program's file offers */
+};
+
+/* Takes the unpacked message. `event` may be NULL; see sample_types_choose(). */
+bool pprof_decode(const void *bytes, size_t size, const char *event, struct pprof_result result,
                   struct error *error);

@@ -8,6 +8,8 @@ enum pprof_field {
     PPROF_LOCATION = 4,
     PPROF_FUNCTION = 5,
     PPROF_STRING = 6,
+    PPROF_DROP_FRAMES = 7,
+    PPROF_KEEP_FRAMES = 8,
     PPROF_TIME = 9,
     PPROF_DURATION = 10,
     PPROF_PERIOD_TYPE = 11,
@@ -25,8 +27,12 @@ enum pprof_field {
 
     LABEL_KEY = 1,
     LABEL_TEXT = 2,
+    LABEL_NUMBER = 3,
+    LABEL_UNIT = 4,
 
     MAPPING_ID = 1,
+    MAPPING_START = 2,
+    MAPPING_OFFSET = 4,
     MAPPING_FILE = 5,
     MAPPING_HAS_FUNCTIONS = 7,
     MAPPING_HAS_FILES = 8,

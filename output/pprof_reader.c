@@ -1,23 +1,24 @@
 #include "output/pprof.h"
 
 #include "output/collapsed_parser.h"
-#include "output/frame_name.h"
 #include "output/pprof_fields.h"
+#include "output/pprof_pruning.h"
 #include "output/protobuf.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_COLUMNS = 16,
     MAX_ENTRIES = 8 << 20,
     MAX_NODES = 64 << 20,
     /* Frames and bytes of text to go through: a small message can refer to a great many. */
     MAX_WORK = 1 << 30,
 };
 
-/* A string, or a function or location with its id. */
+/* A string, or a function, location or mapping with its id. */
 struct entry {
     uint64_t id;
     const unsigned char *bytes;
@@ -41,10 +42,11 @@ struct pprof_reader {
     struct numbers numbers;
     struct tally *tally;
     struct metadata *metadata;
-    struct table strings, functions, locations;
-    struct numbers types[MAX_COLUMNS];
+    struct table strings, functions, locations, mappings;
+    struct numbers types[MAX_SAMPLE_TYPES], period_type;
     size_t type_count;
-    size_t column;
+    struct chosen_type chosen;
+    struct pruning pruning;
     uint32_t *stack; /* leaf first */
     size_t depth, stack_capacity;
     struct buffer text;
@@ -105,16 +107,25 @@ static void add_entry(struct pprof_reader *reader, struct table *table, uint64_t
         table->entries[table->count++] = (struct entry){id, bytes.at, (uint32_t)bytes.left, 0};
 }
 
-static struct entry *find_entry(struct pprof_reader *reader, const struct table *table,
-                                uint64_t id) {
+static struct entry *look_up(const struct table *table, uint64_t id) {
     if (id - 1 < table->count && table->entries[id - 1].id == id)
         return &table->entries[id - 1];
-    struct entry *found = table->count == 0 ? NULL
-                                            : bsearch(&(struct entry){.id = id}, table->entries,
-                                                      table->count, sizeof *found, compare_ids);
+    return table->count == 0 ? NULL
+                             : bsearch(&(struct entry){.id = id}, table->entries, table->count,
+                                       sizeof(struct entry), compare_ids);
+}
+
+static struct entry *find_entry(struct pprof_reader *reader, const struct table *table,
+                                uint64_t id) {
+    struct entry *found = look_up(table, id);
     if (!found)
         reject(reader, DAMAGED);
     return found;
+}
+
+static void sort_table(struct table *table) {
+    if (table->count > 0)
+        qsort(table->entries, table->count, sizeof(struct entry), compare_ids);
 }
 
 static bool index_tables(struct pprof_reader *reader) {
@@ -128,15 +139,19 @@ static bool index_tables(struct pprof_reader *reader) {
         else if (field.number == PPROF_LOCATION)
             add_entry(reader, &reader->locations, read_numbers(reader, field.bytes).of[LOCATION_ID],
                       field.bytes);
-        else if (field.number == PPROF_SAMPLE_TYPE && reader->type_count < MAX_COLUMNS)
+        else if (field.number == PPROF_MAPPING)
+            add_entry(reader, &reader->mappings, read_numbers(reader, field.bytes).of[MAPPING_ID],
+                      field.bytes);
+        else if (field.number == PPROF_PERIOD_TYPE)
+            reader->period_type = read_numbers(reader, field.bytes);
+        else if (field.number == PPROF_SAMPLE_TYPE && reader->type_count == MAX_SAMPLE_TYPES)
+            reject(reader, TOO_LARGE);
+        else if (field.number == PPROF_SAMPLE_TYPE)
             reader->types[reader->type_count++] = read_numbers(reader, field.bytes);
     }
-    if (reader->functions.count > 0)
-        qsort(reader->functions.entries, reader->functions.count, sizeof(struct entry),
-              compare_ids);
-    if (reader->locations.count > 0)
-        qsort(reader->locations.entries, reader->locations.count, sizeof(struct entry),
-              compare_ids);
+    sort_table(&reader->functions);
+    sort_table(&reader->locations);
+    sort_table(&reader->mappings);
     reader->numbers = read_numbers(reader, reader->message);
     return !reader->problem && (reader->type_count > 0 || reject(reader, DAMAGED));
 }
@@ -176,31 +191,61 @@ static int64_t positive(uint64_t value) {
     return value <= INT64_MAX ? (int64_t)value : 0;
 }
 
-/* For another program's file: takes the column that pprof would show. */
-static void infer_metadata(struct pprof_reader *reader) {
-    static const char *const events[][2] = {
-        {"cpu", "cpu"},          {"wall", "wall"},  {"alloc_space", "alloc"},
-        {"inuse_space", "live"}, {"delay", "lock"},
-    };
+/* Good until `text` next changes. */
+static const char *string_at(struct pprof_reader *reader, uint64_t index) {
+    buffer_truncate(&reader->text, 0);
+    append_string(reader, index);
+    if (reader->text.failed)
+        reject(reader, NO_MEMORY);
+    return reader->problem ? "" : reader->text.data;
+}
+
+static struct value_type read_type(struct pprof_reader *reader, const struct numbers *numbers) {
+    struct value_type type;
+    snprintf(type.name, sizeof type.name, "%s", string_at(reader, numbers->of[VALUE_TYPE_TYPE]));
+    snprintf(type.unit, sizeof type.unit, "%s", string_at(reader, numbers->of[VALUE_TYPE_UNIT]));
+    return type;
+}
+
+/* For another program's file. */
+static void infer_metadata(struct pprof_reader *reader, const char *event, struct buffer *events) {
     struct metadata *metadata = reader->metadata;
     const uint64_t *numbers = reader->numbers.of;
-    reader->column = reader->type_count - 1;
-    for (size_t i = 0; i < reader->type_count && numbers[PPROF_DEFAULT_SAMPLE_TYPE]; i++)
-        if (reader->types[i].of[VALUE_TYPE_TYPE] == numbers[PPROF_DEFAULT_SAMPLE_TYPE])
-            reader->column = i;
-    const uint64_t *type = reader->types[reader->column].of;
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        if (string_is(reader, type[VALUE_TYPE_TYPE], events[i][0]))
-            metadata_set(metadata, "event", events[i][1]);
-    metadata->unit = string_is(reader, type[VALUE_TYPE_UNIT], "nanoseconds") ? UNIT_NANOSECONDS
-                     : string_is(reader, type[VALUE_TYPE_UNIT], "bytes")     ? UNIT_BYTES
-                                                                             : UNIT_UNKNOWN;
-    if (metadata->unit != UNIT_UNKNOWN)
-        metadata->interval = positive(numbers[PPROF_PERIOD]);
+    struct sample_types types = {.count = reader->type_count,
+                                 .default_column = reader->type_count - 1,
+                                 .period_type = read_type(reader, &reader->period_type),
+                                 .period = numbers[PPROF_PERIOD]};
+    for (size_t i = 0; i < types.count; i++) {
+        types.columns[i] = read_type(reader, &reader->types[i]);
+        if (numbers[PPROF_DEFAULT_SAMPLE_TYPE] &&
+            numbers[PPROF_DEFAULT_SAMPLE_TYPE] == reader->types[i].of[VALUE_TYPE_TYPE])
+            types.default_column = i;
+    }
+    reader->chosen = sample_types_choose(&types, event, metadata);
+    sample_types_list(&types, events);
+    if (events->failed)
+        reject(reader, NO_MEMORY);
     metadata->start = positive(numbers[PPROF_TIME]);
     metadata->duration = positive(numbers[PPROF_DURATION]);
     if (metadata->start > 0)
         metadata->end = positive((uint64_t)metadata->start + (uint64_t)metadata->duration);
+}
+
+static bool compile_pruning(struct pprof_reader *reader) {
+    const uint64_t *numbers = reader->numbers.of;
+    if (!numbers[PPROF_DROP_FRAMES] || !*string_at(reader, numbers[PPROF_DROP_FRAMES]))
+        return !reader->problem;
+    size_t keep_at = reader->text.size + 1;
+    buffer_append_byte(&reader->text, '\0');
+    append_string(reader, numbers[PPROF_KEEP_FRAMES]);
+    const char *drop = reader->text.data;
+    int failure =
+        reader->text.failed ? ENOMEM : pruning_compile(&reader->pruning, drop, drop + keep_at);
+    if (failure == EINVAL)
+        metadata_set(reader->metadata, "notice.drop_frames",
+                     "a pprof file asks to drop frames by a pattern that is not understood here, "
+                     "so they were kept; 'go tool pprof -proto' applies it");
+    return failure == ENOMEM ? reject(reader, NO_MEMORY) : !reader->problem;
 }
 
 static bool push_frame(struct pprof_reader *reader, uint32_t frame) {
@@ -229,6 +274,8 @@ static void push_line(struct pprof_reader *reader, struct byte_cursor bytes) {
     append_string(reader,
                   function.of[function.of[FUNCTION_NAME] ? FUNCTION_NAME : FUNCTION_SYSTEM_NAME]);
     size_t name_size = text->size;
+    if (name_size == 0 && !text->failed)
+        return;
     append_string(reader, function.of[FUNCTION_FILE]);
     if (!reader->problem)
         push_frame(reader,
@@ -236,6 +283,30 @@ static void push_line(struct pprof_reader *reader, struct byte_cursor bytes) {
                        ? PROFILE_NONE
                        : profile_intern(reader->tally->profile, text->data, name_size, KIND_UNKNOWN,
                                         text->data + name_size, (uint32_t)line.of[LINE_NUMBER]));
+}
+
+/* Spelled as the agent does: the library, and the offset in its file. */
+static void push_address(struct pprof_reader *reader, struct numbers location) {
+    const struct entry *entry = look_up(&reader->mappings, location.of[LOCATION_MAPPING]);
+    struct numbers mapping = {0};
+    if (entry && spend(reader, entry->size))
+        mapping = read_numbers(reader, cursor_of(entry));
+    const char *path = string_at(reader, mapping.of[MAPPING_FILE]);
+    const char *slash = strrchr(path, '/');
+    size_t start = slash ? (size_t)(slash + 1 - path) : 0;
+    uint64_t address = location.of[LOCATION_ADDRESS];
+    struct buffer *text = &reader->text;
+    if (path[start] && address >= mapping.of[MAPPING_START]) {
+        buffer_printf(text, "+0x%" PRIx64,
+                      address - mapping.of[MAPPING_START] + mapping.of[MAPPING_OFFSET]);
+    } else {
+        start = text->size;
+        if (address)
+            buffer_printf(text, "0x%" PRIx64, address);
+    }
+    if (!reader->problem)
+        push_frame(reader, profile_intern(reader->tally->profile, text->data + start,
+                                          text->size - start, KIND_NATIVE, NULL, 0));
 }
 
 static void push_location(struct pprof_reader *reader, uint64_t id) {
@@ -249,12 +320,8 @@ static void push_location(struct pprof_reader *reader, uint64_t id) {
     for (struct protobuf_field field; next_field(reader, &cursor, &field);)
         if (field.number == LOCATION_LINE)
             push_line(reader, field.bytes);
-    if (reader->depth == depth) {
-        buffer_truncate(&reader->text, 0);
-        buffer_printf(&reader->text, "0x%" PRIx64,
-                      read_numbers(reader, cursor_of(location)).of[LOCATION_ADDRESS]);
-        push_text(reader);
-    }
+    if (reader->depth == depth)
+        push_address(reader, read_numbers(reader, cursor_of(location)));
     if (reader->depth == depth + 1)
         location->frame = reader->stack[depth];
 }
@@ -267,49 +334,73 @@ static bool is_tag(const struct pprof_reader *reader, uint64_t key_string) {
     return false;
 }
 
-static void push_label(struct pprof_reader *reader, uint64_t key, uint64_t value) {
+static void append_label_value(struct pprof_reader *reader, const struct numbers *label) {
+    if (label->of[LABEL_TEXT]) {
+        append_string(reader, label->of[LABEL_TEXT]);
+        return;
+    }
+    buffer_printf(&reader->text, "%" PRId64, (int64_t)label->of[LABEL_NUMBER]);
+    uint64_t unit = label->of[LABEL_UNIT];
+    if (unit && unit != label->of[LABEL_KEY] && !string_is(reader, unit, "")) {
+        buffer_append_byte(&reader->text, ' ');
+        append_string(reader, unit);
+    }
+}
+
+static void push_label(struct pprof_reader *reader, const struct numbers *label) {
     buffer_truncate(&reader->text, 0);
     buffer_append_byte(&reader->text, '[');
-    append_string(reader, key);
+    append_string(reader, label->of[LABEL_KEY]);
     buffer_append_byte(&reader->text, '=');
-    append_string(reader, value);
+    append_label_value(reader, label);
     buffer_append_byte(&reader->text, ']');
     push_text(reader);
 }
 
-static void push_thread(struct pprof_reader *reader, uint64_t name, uint64_t id) {
+static void push_thread(struct pprof_reader *reader, uint64_t name, const struct numbers *id) {
+    bool is_virtual = string_is(reader, id->of[LABEL_TEXT], VIRTUAL_THREAD_ID);
     buffer_truncate(&reader->text, 0);
     buffer_append_byte(&reader->text, '[');
     append_string(reader, name);
     buffer_append_text(&reader->text, name ? " " : "");
-    buffer_append_text(&reader->text, string_is(reader, id, VIRTUAL_THREAD_ID) ? "" : "tid=");
-    append_string(reader, id);
+    buffer_append_text(&reader->text, is_virtual ? "" : "tid=");
+    append_label_value(reader, id);
     buffer_append_byte(&reader->text, ']');
     push_text(reader);
 }
 
 static void push_labels(struct pprof_reader *reader, struct byte_cursor sample) {
-    uint64_t thread = 0, thread_key = 0, thread_id = 0;
+    struct numbers thread = {0}, thread_id = {0};
     for (struct protobuf_field field; next_field(reader, &sample, &field);) {
         if (field.number != SAMPLE_LABEL)
             continue;
         struct numbers label = read_numbers(reader, field.bytes);
-        uint64_t key = label.of[LABEL_KEY], value = label.of[LABEL_TEXT];
-        if (!value || !spend(reader, reader->metadata->others_size / 8) || is_tag(reader, key))
+        uint64_t key = label.of[LABEL_KEY];
+        bool has_value = label.of[LABEL_TEXT] || label.of[LABEL_NUMBER] || label.of[LABEL_UNIT];
+        if (!has_value || !spend(reader, reader->metadata->others_size / 8) || is_tag(reader, key))
             continue;
-        if (string_is(reader, key, THREAD_ID_LABEL)) {
-            thread_id = value;
-        } else if (string_is(reader, key, THREAD_LABEL)) {
-            thread_key = key;
-            thread = value;
-        } else {
-            push_label(reader, key, value);
-        }
+        if (string_is(reader, key, THREAD_ID_LABEL))
+            thread_id = label;
+        else if (string_is(reader, key, THREAD_LABEL) && label.of[LABEL_TEXT])
+            thread = label;
+        else
+            push_label(reader, &label);
     }
-    if (thread_id)
-        push_thread(reader, thread, thread_id);
-    else if (thread)
-        push_label(reader, thread_key, thread);
+    if (thread_id.of[LABEL_KEY])
+        push_thread(reader, thread.of[LABEL_TEXT], &thread_id);
+    else if (thread.of[LABEL_KEY])
+        push_label(reader, &thread);
+}
+
+static void prune_stack(struct pprof_reader *reader) {
+    size_t count =
+        pruning_count(&reader->pruning, reader->tally->profile, reader->stack, reader->depth);
+    if (count == SIZE_MAX) {
+        reject(reader, NO_MEMORY);
+    } else if (count > 0) {
+        reader->depth -= count;
+        memmove(reader->stack, reader->stack + count, reader->depth * sizeof *reader->stack);
+    }
 }
 
 /* Fills `stack`, and returns the count. */
@@ -325,13 +416,16 @@ static uint64_t read_sample(struct pprof_reader *reader, struct byte_cursor samp
                 reject(reader, DAMAGED);
             else if (field.number == SAMPLE_LOCATIONS)
                 push_location(reader, value);
-            else if (column++ == reader->column)
+            else if (column++ == reader->chosen.column)
                 count = value;
         }
-    if (column <= reader->column)
+    if (column <= reader->chosen.column)
         reject(reader, DAMAGED);
     if (count > INT64_MAX)
         reject(reader, "the pprof data has negative counts, as a difference of two profiles does");
+    if (__builtin_mul_overflow(count, reader->chosen.factor, &count))
+        reject(reader, "a count is too large for 64 bits");
+    prune_stack(reader);
     if (reader->depth == 0)
         push_frame(reader, profile_intern_name(reader->tally->profile, ""));
     push_labels(reader, sample);
@@ -356,23 +450,28 @@ static bool read_samples(struct pprof_reader *reader, struct error *error) {
     return !reader->problem;
 }
 
-static bool read_metadata(struct pprof_reader *reader, struct error *error) {
+static bool read_metadata(struct pprof_reader *reader, const char *event, struct buffer *events,
+                          struct error *error) {
     collect_comments(reader);
     if (reader->text.failed)
         return reject(reader, NO_MEMORY);
     if (!metadata_parse(reader->metadata, reader->text.data, reader->text.size, error))
         return false;
     if (reader->text.size == 0)
-        infer_metadata(reader);
-    return true;
+        infer_metadata(reader, event, events);
+    return !reader->problem;
 }
 
-bool pprof_decode(const void *bytes, size_t size, struct tally *tally, struct metadata *metadata,
+bool pprof_decode(const void *bytes, size_t size, const char *event, struct pprof_result result,
                   struct error *error) {
-    struct pprof_reader reader = {
-        .message = {bytes, size, false}, .tally = tally, .metadata = metadata};
-    bool is_good =
-        index_tables(&reader) && read_metadata(&reader, error) && read_samples(&reader, error);
+    struct pprof_reader reader = {.message = {bytes, size, false},
+                                  .tally = result.tally,
+                                  .metadata = result.metadata,
+                                  .chosen = {.column = 0, .factor = 1}};
+    bool is_good = index_tables(&reader) && read_metadata(&reader, event, result.events, error) &&
+                   compile_pruning(&reader) && read_samples(&reader, error);
+    pruning_free(&reader.pruning);
+    free(reader.mappings.entries);
     free(reader.strings.entries);
     free(reader.functions.entries);
     free(reader.locations.entries);

@@ -237,13 +237,20 @@ static void write_type(struct pprof_writer *writer, enum pprof_field field, cons
 /* The words are those of Go's own profiles, which every tool that reads pprof knows. */
 static void write_types(struct pprof_writer *writer) {
     const struct metadata *metadata = writer->metadata;
-    const char *event = *metadata->event ? metadata->event : "cpu";
+    /* No two types may have one name. */
+    bool is_named = *metadata->event &&
+                    (metadata->unit != UNIT_INTERVALS || strcmp(metadata->event, "samples") != 0);
+    const char *event = is_named ? metadata->event : "cpu";
     uint64_t period = metadata->interval > 0 ? (uint64_t)metadata->interval : 0;
     writer->has_samples_column = metadata->unit == UNIT_INTERVALS && period > 0;
     writer->scale = writer->has_samples_column ? period : 1;
-    if (metadata->unit == UNIT_BYTES) {
-        write_type(writer, PPROF_SAMPLE_TYPE,
-                   strcmp(event, "live") == 0 ? "inuse_space" : "alloc_space", "bytes");
+    if (metadata->unit == UNIT_UNKNOWN && *metadata->event && *metadata->other_unit) {
+        write_type(writer, PPROF_SAMPLE_TYPE, event,
+                   strcmp(event, metadata->other_unit) == 0 ? "count" : metadata->other_unit);
+    } else if (metadata->unit == UNIT_BYTES) {
+        bool is_alloc = !*metadata->event || strcmp(event, "alloc") == 0;
+        const char *type = strcmp(event, "live") == 0 ? "inuse_space" : event;
+        write_type(writer, PPROF_SAMPLE_TYPE, is_alloc ? "alloc_space" : type, "bytes");
         write_type(writer, PPROF_PERIOD_TYPE, "space", "bytes");
     } else if (metadata->unit == UNIT_NANOSECONDS && strcmp(event, "lock") == 0) {
         write_type(writer, PPROF_SAMPLE_TYPE, "delay", "nanoseconds");
@@ -295,8 +302,7 @@ static void write_metadata(struct pprof_writer *writer) {
 
 static bool flush(struct pprof_writer *writer) {
     struct buffer *out = &writer->out;
-    if (out->failed || writer->text.failed ||
-        !sink_write(writer->gzip, out->data, out->size))
+    if (out->failed || writer->text.failed || !sink_write(writer->gzip, out->data, out->size))
         return false;
     writer->flushed_size += out->size;
     buffer_truncate(out, 0);

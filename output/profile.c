@@ -279,15 +279,6 @@ void profile_add(struct profile *profile, uint32_t node, uint64_t count) {
     profile->total = saturating_add(profile->total, count);
 }
 
-uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
-                           uint64_t count) {
-    uint32_t node = depth > 0 ? PROFILE_ROOT : PROFILE_OVERFLOW;
-    for (size_t i = 0; i < depth; i++)
-        node = profile_child(profile, node, frames[i]);
-    profile_add(profile, node, count);
-    return node;
-}
-
 bool profile_add_profile(struct profile *profile, const struct profile *source) {
     uint32_t *nodes = calloc((size_t)source->node_count + source->frame_count, sizeof *nodes);
     if (!nodes) {

@@ -77,9 +77,6 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
 uint32_t profile_find_child(const struct profile *profile, uint32_t parent, uint32_t frame);
 /* Counts stop at UINT64_MAX. A count for PROFILE_ROOT goes to PROFILE_OVERFLOW. */
 void profile_add(struct profile *profile, uint32_t node, uint64_t count);
-/* `frames` is root first. Returns the node that got the count. */
-uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
-                           uint64_t count);
 /* Adds the stacks of `source`, but not its metadata. False if some went to PROFILE_OVERFLOW. */
 bool profile_add_profile(struct profile *profile, const struct profile *source);
 /* Sets every count to 0, and keeps the ids. */

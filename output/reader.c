@@ -1,15 +1,13 @@
 #include "output/reader.h"
 
 #include "output/collapsed_parser.h"
+#include "output/foreign_formats.h"
 #include "output/input_stream.h"
 #include "output/pprof.h"
 #include "output/window/journal.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Real profiles of deep recursion compress as well as a bomb does, so the ratio alone refuses
  * nothing: a bomb also repeats itself, or builds a tree out of all proportion to its size. */
@@ -33,6 +31,7 @@ struct reader {
     bool is_damaged_journal;
     struct error error;
     struct metadata metadata;
+    struct buffer events;
 };
 
 static bool next_piece(struct reader *reader) {
@@ -57,7 +56,7 @@ static bool check_expansion(struct reader *reader, uint64_t waste) {
 
 static bool read_collapsed(struct reader *reader) {
     struct collapsed_parser *parser =
-        collapsed_parser_create(&reader->tally, reader->piece, reader->piece_size);
+        collapsed_parser_create(&reader->tally, reader->reading->side);
     if (!parser)
         return fail(&reader->error, "out of memory");
     bool is_parsed = true;
@@ -71,6 +70,8 @@ static bool read_collapsed(struct reader *reader) {
     if (is_parsed && is_read)
         is_parsed = collapsed_parser_finish(parser, &reader->error);
     reader->bad_line = is_parsed ? 0 : collapsed_parser_line(parser);
+    if (is_parsed && is_read)
+        is_read = collapsed_parser_review(parser, &reader->metadata, &reader->error);
     reader->earlier_waste += collapsed_parser_waste(parser);
     collapsed_parser_destroy(parser);
     return is_parsed && is_read;
@@ -104,8 +105,8 @@ static bool decode_journal(struct reader *reader, const struct buffer *whole) {
 }
 
 static bool decode_pprof(struct reader *reader, const struct buffer *whole) {
-    return pprof_decode(whole->data, whole->size, &reader->tally, &reader->metadata,
-                        &reader->error);
+    struct pprof_result result = {&reader->tally, &reader->metadata, &reader->events};
+    return pprof_decode(whole->data, whole->size, reader->reading->event, result, &reader->error);
 }
 
 static bool read_binary(struct reader *reader,
@@ -116,49 +117,21 @@ static bool read_binary(struct reader *reader,
     return is_good;
 }
 
-/* What people hand over by mistake. */
-static const char *describe_foreign_format(const char *head, size_t size) {
-    static const struct {
-        const char *magic;
-        size_t size;
-        const char *description;
-    } formats[] = {
-        {"\x1f\x8b", 2, "it is gzipped twice; unpack it once"},
-        {"PK\3\4", 4, "it is a zip archive; unpack it first"},
-        {"\x28\xb5\x2f\xfd", 4, "it is compressed with zstd; unpack it first"},
-        {"\3757zXZ", 5, "it is compressed with xz; unpack it first"},
-        {"BZh91AY", 7, "it is compressed with bzip2; unpack it first"},
-        {"FLR\0", 4, "it is a JFR recording; convert it to collapsed stacks first"},
-        {"PERFILE2", 8, "it is perf's own data; convert it with stackcollapse-perf.pl first"},
-        {"<!DOCTYPE", 9, "it is a web page; give the profile that it was made from"},
-        {"<!doctype", 9, "it is a web page; give the profile that it was made from"},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (size >= formats[i].size && memcmp(head, formats[i].magic, formats[i].size) == 0)
-            return formats[i].description;
-    return NULL;
-}
-
-/* A first frame may begin like one of those formats. */
-static bool starts_with_stack(const char *head, size_t size) {
-    const char *end = memchr(head, '\n', size);
-    const char *count = end;
-    while (count && count > head && count[-1] >= '0' && count[-1] <= '9')
-        count--;
-    return count != end && count > head && count[-1] == ' ' &&
-           !memchr(head, '\0', (size_t)(end - head));
-}
-
 static bool read_stacks(struct reader *reader) {
     tally_clear(&reader->tally);
+    buffer_free(&reader->events);
     if (!next_piece(reader))
         return false;
-    const char *foreign = describe_foreign_format(reader->piece, reader->piece_size);
-    if (foreign && !starts_with_stack(reader->piece, reader->piece_size))
-        return fail(&reader->error, "%s", foreign);
+    const char *advice = foreign_format_advice(reader->piece, reader->piece_size);
+    if (advice)
+        return fail(&reader->error, "%s", advice);
+    bool is_pprof = pprof_is_likely(reader->piece, reader->piece_size);
+    if (reader->reading->side != SIDE_NONE &&
+        (is_pprof || journal_has_magic(reader->piece, reader->piece_size)))
+        return fail(&reader->error, NOT_A_DIFFERENCE);
     if (journal_has_magic(reader->piece, reader->piece_size))
         return read_binary(reader, decode_journal);
-    if (pprof_is_likely(reader->piece, reader->piece_size))
+    if (is_pprof)
         return read_binary(reader, decode_pprof);
     return read_collapsed(reader);
 }
@@ -172,7 +145,8 @@ static bool read_parts(struct reader *reader) {
             return true;
         if (!read_stacks(reader))
             return false;
-        struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count};
+        struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count,
+                                    reader->events.data};
         if (!reading->take(reading->context, &part, &reader->error))
             return false;
         if (reader->is_damaged_journal)
@@ -189,6 +163,7 @@ bool profile_read_parts(const struct reading *reading, struct error *error) {
     bool is_good = reader.stream ? read_parts(&reader) : fail(&reader.error, "out of memory");
     input_stream_destroy(reader.stream);
     tally_free(&reader.tally);
+    buffer_free(&reader.events);
     if (!is_good && reader.bad_line)
         return fail(error, "%s:%" PRIu64 ": %s", reading->name, reader.bad_line, reader.error.text);
     return is_good || fail(error, "%s: %s", reading->name, reader.error.text);
@@ -238,13 +213,4 @@ bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
         (struct reading){
             .profile = profile, .name = name, .descriptor = -1, .bytes = bytes, .size = size},
         error);
-}
-
-bool profile_read_file(struct profile *profile, const char *path, struct error *error) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return fail(error, "%s: %s", path, strerror(errno));
-    bool is_good = profile_read(profile, descriptor, path, error);
-    close(descriptor);
-    return is_good;
 }

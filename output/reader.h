@@ -7,7 +7,6 @@
 /* These add the stacks to `profile`, and overwrite its metadata. After a failure the profile may
  * hold a part of the input. */
 bool profile_read(struct profile *profile, int descriptor, const char *name, struct error *error);
-bool profile_read_file(struct profile *profile, const char *path, struct error *error);
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size, const char *name,
                         struct error *error);
 
@@ -21,6 +20,14 @@ struct profile_part {
     const struct metadata *metadata;
     const struct stack_count *counts; /* a node may occur more than once */
     size_t count;
+    const char *events; /* all that a pprof file offers, as in "samples, cpu"; otherwise NULL */
+};
+
+/* Which count to take from the lines of difffolded.pl, which have two. */
+enum diff_side {
+    SIDE_NONE, /* refuse such a file */
+    SIDE_BEFORE,
+    SIDE_AFTER,
 };
 
 /* For a caller that selects or weighs what it reads. The reader adds nodes to `profile`, but leaves
@@ -31,6 +38,9 @@ struct reading {
     int descriptor; /* -1 to read `bytes` */
     const void *bytes;
     size_t size;
+    /* Optional: picks among a pprof file's sample types. A part may still be of another event. */
+    const char *event;
+    enum diff_side side; /* any but SIDE_NONE refuses every other kind of file */
     /* The error does not name the input. */
     bool (*take)(void *context, const struct profile_part *part, struct error *error);
     /* Optional: false ends the reading, without an error, before the stacks of this part. */

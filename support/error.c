@@ -1,7 +1,9 @@
 #include "support/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 bool fail(struct error *error, const char *format, ...) {
     if (!error)
@@ -14,4 +16,12 @@ bool fail(struct error *error, const char *format, ...) {
     va_end(arguments);
     *error = formatted;
     return false;
+}
+
+static bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+bool error_is_out_of_memory(const struct error *error) {
+    return ends_with(error->text, "out of memory") || ends_with(error->text, strerror(ENOMEM));
 }

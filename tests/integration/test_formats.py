@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -27,7 +28,6 @@ SPELLINGS = {
     "joined boms": b"".join(line.encode("utf-8-sig") for line in STACKS.splitlines(True)),
     "powershell": STACKS.replace("\n", "\r\n").encode("utf-16"),
     "utf-16be": ("\ufeff" + STACKS).encode("utf-16-be"),
-    "utf-16 without bom": STACKS.encode("utf-16-le"),
     "gzipped utf-16": gzip.compress(STACKS.encode("utf-16")),
     "comments": b"\n\n# made by hand 5\n \t\n" + BYTES + b"#\n\n",
     "tabs": re.sub(rb" (\d+)\n", rb"\t\1 \t\n", BYTES),
@@ -60,9 +60,9 @@ def test_other_profilers_spellings_and_huge_lines_pass_through(sampler):
     [
         (b"a 1\r\n\r\na;b\r\n", r"bad:3: expected 'frame;frame;... COUNT'.* 'a;b'"),
         (b"a 1\na -1\n", r"bad:2: the count is negative"),
-        (b"a 1.5\n", r"bad:1: the count is not a plain whole number"),
-        (b"a 1.000\n", r"bad:1: the count is not a plain whole number"),
-        (b"a 1,000\n", r"bad:1: the count is not a plain whole number"),
+        (b"a 1.5.0\n", r"bad:1: the count is not a plain number"),
+        (b"a 1,000\n", r"bad:1: the count is not a plain number"),
+        (b"a 18446744073709551615.9\n", r"bad:1: the count is too large"),
         (b"a 18446744073709551616\n", r"bad:1: the count is too large"),
         (b"a 18446744073709551615\nb 1\n", r"bad:2: the counts add up"),
         (b"a\x1b[2J\n", r"bad:1: .* 'a\?\[2J'"),
@@ -71,7 +71,15 @@ def test_other_profilers_spellings_and_huge_lines_pass_through(sampler):
         (gzip.compress(BYTES)[:-8] + bytes(8), r"bad: the gzip data is damaged"),
         (gzip.compress(BYTES) + b"more 1\n", r"bad: something else follows"),
         (gzip.compress(gzip.compress(BYTES)), r"bad: it is gzipped twice"),
-        (b"FLR\0\0\2", r"bad: it is a JFR recording"),
+        (STACKS.encode("utf-16-le"), r"bad:1: .* UTF-16 without a byte order mark"),
+        (STACKS.encode("utf-16-be"), r"bad:1: .* UTF-16 without a byte order mark"),
+        (STACKS.encode("utf-16")[:-1], r"bad:2: the UTF-16 text ends in the middle"),
+        ("a 1\n\udc00 1\n".encode("utf-16", "surrogatepass"), r"bad:2: .* half of a surrogate"),
+        (b"a;main 274 415\na;b 0 3\n", r"bad: .* difffolded.pl; .*'sampler diff'"),
+        (b"FLR\0\0\2", r"bad: it is a JFR recording; .*jfrconv"),
+        (struct.pack("<5Q", 0, 3, 0, 10000, 0), r"bad: it is a CPU .* legacy .*pprof -proto"),
+        (struct.pack(">5I", 0, 3, 0, 10000, 0), r"bad: it is a CPU .* legacy .*pprof -proto"),
+        (b"--- heapz 1 ---\nformat = java\n", r"bad: it is a heap .* legacy .*pprof -proto"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -10,8 +10,9 @@
 static const int64_t minute = 60000000000;
 
 static uint32_t add_root_frame(struct profile *profile, const char *name, uint64_t count) {
-    uint32_t frame = profile_intern_name(profile, name);
-    return profile_add_stack(profile, &frame, 1, count);
+    uint32_t node = profile_child(profile, PROFILE_ROOT, profile_intern_name(profile, name));
+    profile_add(profile, node, count);
+    return node;
 }
 
 /* Sums the values of a key in the page's data. */

@@ -83,6 +83,16 @@ static void a_merge_keeps_what_is_true_of_the_whole(void **state) {
     assert_int_equal(metadata_duration(&sum), 0);
 }
 
+static void a_merge_keeps_the_notices_of_any_part(void **state) {
+    (void)state;
+    struct metadata parts[] = {parsed("notice.a=first\nother=1\n"), parsed(""),
+                               parsed("notice.b=late\nnotice.a=second\nother=1\n")};
+    struct metadata sum = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        metadata_merge(&sum, &parts[i]);
+    assert_formats_as(&sum, "version=1\nmerged=3\nnotice.a=first\nnotice.b=late\n");
+}
+
 static void times_agree_with_the_c_library(void **state) {
     (void)state;
     for (time_t seconds = 1; seconds < INT64_C(9000000000); seconds += 7654321) {
@@ -102,6 +112,7 @@ int main(void) {
         cmocka_unit_test(bad_text_is_refused_by_name),
         cmocka_unit_test(the_largest_metadata_fits_a_gzip_header),
         cmocka_unit_test(a_merge_keeps_what_is_true_of_the_whole),
+        cmocka_unit_test(a_merge_keeps_the_notices_of_any_part),
         cmocka_unit_test(times_agree_with_the_c_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -58,7 +58,7 @@ static void java_frames_get_a_path_and_a_line(void **state) {
         struct profile *copy = profile_create();
         uint32_t id =
             profile_intern(source, cases[i][0], strlen(cases[i][0]), KIND_UNKNOWN, cases[i][1], 0);
-        profile_add_stack(source, &id, 1, 1);
+        profile_add(source, profile_child(source, PROFILE_ROOT, id), 1);
         copy_in_slices(source, (struct pprof_slice){0}, copy);
         struct profile_frame frame = profile_frames(copy)[PROFILE_FIRST_FRAME];
         assert_int_equal(profile_text_size(copy, frame.name), strcspn(cases[i][0], ":"));

@@ -66,9 +66,9 @@ static void counts_survive_the_memory_limit(void **state) {
     for (int i = 0; i < 10000; i++) {
         char name[16];
         snprintf(name, sizeof name, "f%d", i);
-        uint32_t frames[] = {profile_intern_name(profile, "main"),
-                             profile_intern_name(profile, name)};
-        profile_add_stack(profile, frames, COUNT_OF(frames), 3);
+        uint32_t caller =
+            profile_child(profile, PROFILE_ROOT, profile_intern_name(profile, "main"));
+        profile_add(profile, profile_child(profile, caller, profile_intern_name(profile, name)), 3);
     }
     assert_true(profile_memory(profile) <= limit);
     assert_in_range(profile_nodes(profile)[PROFILE_OVERFLOW].count, 20000, 29900);

@@ -13,11 +13,11 @@ static void missing_names_are_called_unknown(void **state) {
                         "[unknown] 4\na;[unknown];b 1\na;b 2\n");
 }
 
-static void assert_any_pieces_give(const char *bytes, size_t size, size_t step,
+static void assert_any_pieces_give(const char *bytes, size_t size, size_t smallest,
                                    const char *expected) {
-    for (size_t piece = step; piece <= size; piece += step) {
+    for (size_t piece = smallest; piece <= size; piece++) {
         struct tally tally = {.profile = profile_create()};
-        struct collapsed_parser *parser = collapsed_parser_create(&tally, bytes, size);
+        struct collapsed_parser *parser = collapsed_parser_create(&tally, SIDE_NONE);
         for (size_t at = 0; at < size; at += piece)
             assert_true(collapsed_parser_feed(parser, bytes + at, smaller(piece, size - at), NULL));
         assert_int_equal(collapsed_parser_line(parser), 3);

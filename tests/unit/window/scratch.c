@@ -3,6 +3,7 @@
 #include "output/reader.h"
 #include "output/writer.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
@@ -115,8 +116,11 @@ struct profile *sum_of_files(const char *pattern) {
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct error error;
-        if (!profile_read_file(profile, found.gl_pathv[i], &error))
+        int file = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        assert_true(file >= 0);
+        if (!profile_read(profile, file, found.gl_pathv[i], &error))
             fail_msg("%s", error.text);
+        close(file);
         metadata_merge(&sum, profile_metadata(profile));
     }
     globfree(&found);
