@@ -1,5 +1,7 @@
 #include "support/peek.h"
 
+#include "support/hash.h"
+
 #include <errno.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,7 +12,11 @@
 enum {
     SMALLEST_PAGE = 4096,
     KERNEL_SIGSET_SIZE = 8,
-    INVALID_HOW = -1
+    INVALID_HOW = -1,
+    MOST_TRUSTED_RANGES = 16,
+    COPY_SIZE = 512,
+    COPY_COUNT = 64,
+    MOST_REUSING_THREADS = 8,
 };
 
 struct listed_load {
@@ -23,6 +29,21 @@ extern const struct listed_load __stop_sampler_peeks[] __attribute__((visibility
 
 HOT_DATA atomic_bool peek_is_guarded;
 static atomic_bool kernel_will_not_copy;
+
+/* Those in use come first. */
+static struct trusted_range {
+    _Atomic uintptr_t low;
+    atomic_size_t size;
+} trusted[MOST_TRUSTED_RANGES];
+
+/* A handler has no thread-local storage, so a thread finds its copies by its thread pointer. */
+static void *_Atomic owners[MOST_REUSING_THREADS];
+static struct peek_copies {
+    volatile bool is_closed; /* also during their use, which a handler may interrupt */
+    pid_t pid;
+    uintptr_t address[COPY_COUNT]; /* 0 in a free slot */
+    unsigned char bytes[COPY_COUNT][COPY_SIZE];
+} all_copies[MOST_REUSING_THREADS];
 
 static uintptr_t absolute(const int32_t *relative) {
     return (uintptr_t)relative + (uintptr_t)(intptr_t)*relative;
@@ -62,11 +83,11 @@ copy_unchecked(uintptr_t address, unsigned char *destination, size_t size) {
         destination[i] = ((const volatile unsigned char *)address)[i];
 }
 
-static bool copy_through_kernel(uintptr_t address, void *destination, size_t size) {
+static bool copy_through_kernel(pid_t pid, uintptr_t address, void *destination, size_t size) {
     if (!atomic_load_explicit(&kernel_will_not_copy, memory_order_relaxed)) {
         struct iovec to = {destination, size};
         struct iovec from = {(void *)address, size};
-        long copied = syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL);
+        long copied = syscall(SYS_process_vm_readv, pid, &to, 1UL, &from, 1UL, 0UL);
         if (copied >= 0 || errno == EFAULT)
             return copied == (long)size;
         atomic_store_explicit(&kernel_will_not_copy, true, memory_order_relaxed);
@@ -75,6 +96,103 @@ static bool copy_through_kernel(uintptr_t address, void *destination, size_t siz
         return false;
     copy_unchecked(address, destination, size);
     return true;
+}
+
+void peek_trust_growing_range(uintptr_t low, size_t size) {
+    struct trusted_range *range = trusted;
+    while (range->low != low && range->low != 0)
+        if (++range == trusted + MOST_TRUSTED_RANGES)
+            return;
+    /* A binary search, which starts with the likely answer that nothing has changed. */
+    size_t readable = range->size / SMALLEST_PAGE, end = size / SMALLEST_PAGE;
+    for (size_t page = readable; readable < end; page = readable + (end - readable) / 2) {
+        if (page_is_readable(low + page * SMALLEST_PAGE))
+            readable = page + 1;
+        else
+            end = page;
+    }
+    range->low = low;
+    range->size = readable * SMALLEST_PAGE;
+}
+
+static inline bool is_trusted(uintptr_t address, size_t size) {
+    for (size_t i = 0; i < MOST_TRUSTED_RANGES; i++) {
+        size_t known = trusted[i].size; /* before `low`, which is set first */
+        uintptr_t low = trusted[i].low;
+        if (low == 0)
+            break;
+        if (address - low < known && size <= known - (address - low))
+            return true;
+    }
+    return false;
+}
+
+static struct peek_copies *own_copies(void) {
+    for (size_t i = 0; i < MOST_REUSING_THREADS; i++)
+        if (atomic_load_explicit(&owners[i], memory_order_relaxed) == __builtin_thread_pointer())
+            return &all_copies[i];
+    return NULL;
+}
+
+static void set_closed(struct peek_copies *copies, bool is_closed) {
+    atomic_signal_fence(memory_order_seq_cst);
+    copies->is_closed = is_closed;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+struct peek_copies *peek_begin_reuse(void) {
+    struct peek_copies *copies = own_copies();
+    if (copies) {
+        if (!copies->is_closed)
+            memset(copies->address, 0, sizeof copies->address);
+        return NULL;
+    }
+    for (size_t i = 0; i < MOST_REUSING_THREADS; i++) {
+        void *nobody = NULL;
+        if (atomic_compare_exchange_strong(&owners[i], &nobody, __builtin_thread_pointer())) {
+            copies = &all_copies[i];
+            memset(copies->address, 0, sizeof copies->address);
+            copies->pid = getpid();
+            set_closed(copies, false);
+            break;
+        }
+    }
+    return copies;
+}
+
+void peek_end_reuse(struct peek_copies *copies) {
+    if (copies) {
+        set_closed(copies, true);
+        owners[copies - all_copies] = NULL;
+    }
+}
+
+void peek_stop_reuse(void) {
+    struct peek_copies *copies = own_copies();
+    if (copies)
+        set_closed(copies, true);
+}
+
+/* The range lies within one page. */
+static bool copy_unguarded(uintptr_t address, void *destination, size_t size) {
+    if (is_trusted(address, size)) {
+        copy_unchecked(address, destination, size);
+        return true;
+    }
+    struct peek_copies *copies = own_copies();
+    size_t offset = address % COPY_SIZE;
+    uintptr_t start = address - offset;
+    if (!copies || copies->is_closed || offset + size > COPY_SIZE || start == 0)
+        return copy_through_kernel(getpid(), address, destination, size);
+    set_closed(copies, true);
+    size_t slot = hash_word(start) % COPY_COUNT;
+    bool is_copied = copies->address[slot] == start ||
+                     copy_through_kernel(copies->pid, start, copies->bytes[slot], COPY_SIZE);
+    copies->address[slot] = is_copied ? start : 0;
+    if (is_copied)
+        memcpy(destination, copies->bytes[slot] + offset, size);
+    set_closed(copies, false);
+    return is_copied;
 }
 
 /* A load that faults leaves its register as it was, and no byte looks like this preset. */
@@ -105,14 +223,20 @@ HOT_CODE size_t peek_bytes(uintptr_t address, void *destination, size_t size) {
         size_t piece = smaller(size - done, SMALLEST_PAGE - from % SMALLEST_PAGE);
         if (!(atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)
                   ? copy_guarded(from, to, piece)
-                  : copy_through_kernel(from, to, piece)))
+                  : copy_unguarded(from, to, piece)))
             break;
         done += piece;
     }
     return done;
 }
 
-uint64_t peek_through_kernel(uintptr_t address, size_t size) {
+uint64_t peek_unguarded(uintptr_t address, size_t size) {
+    /* One load, as when guarded: another thread may be writing there. */
+    if (is_trusted(address, size))
+        return size == sizeof(uint8_t)    ? peek_load8(address)
+               : size == sizeof(uint16_t) ? peek_load16(address)
+               : size == sizeof(uint32_t) ? peek_load32(address)
+                                          : peek_load64(address);
     uint64_t value = 0;
     return peek_bytes(address, &value, size) == size ? value : 0;
 }

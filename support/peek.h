@@ -1,4 +1,10 @@
-/* Reads of memory that may not be there. A failed read gives 0. All signal-safe. */
+/* Reads of memory that may not be there. A failed read gives 0. All signal-safe.
+ *
+ * Behind a fault handler of ours they are plain loads. Otherwise the kernel copies the memory,
+ * which takes a microsecond, so two things spare most of those calls: memory that can never be
+ * unmapped is still loaded, and a walk reuses its copies. Loading a page because it was readable a
+ * moment ago would be cheaper still, and would crash the JVM if another thread had just unmapped
+ * it. */
 #pragma once
 
 #include "support/common.h"
@@ -6,8 +12,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-/* Set only while a SIGSEGV and SIGBUS handler that calls peek_recover() is first in line. Reads
- * are then plain loads; otherwise each goes through the kernel. */
+/* Set only while a SIGSEGV and SIGBUS handler that calls peek_recover() is first in line. */
 extern atomic_bool peek_is_guarded;
 
 /* If the fault in `ucontext` is one of these reads, arranges to resume after it. */
@@ -20,7 +25,18 @@ size_t peek_bytes(uintptr_t address, void *destination, size_t size);
  * not, and anything else if it would not say. */
 int peek_probe(uintptr_t address);
 
-uint64_t peek_through_kernel(uintptr_t address, size_t size);
+/* Declares a range whose readable part starts at `low` and never shrinks. Call it again to notice
+ * that it has grown. For one thread at a time. */
+void peek_trust_growing_range(uintptr_t low, size_t size);
+
+/* In between, this thread's unguarded reads may give what the memory held at any time since the
+ * start. They nest, and the end takes what the start gave, which may be NULL. */
+struct peek_copies *peek_begin_reuse(void);
+void peek_end_reuse(struct peek_copies *copies);
+/* From here to that end each read is fresh again, for memory that is read twice to see a change. */
+void peek_stop_reuse(void);
+
+uint64_t peek_unguarded(uintptr_t address, size_t size);
 
 /* Each load is listed in a section, as its own address and the one after it. */
 #define PEEK_LISTED(load)                                                                          \
@@ -43,14 +59,17 @@ uint64_t peek_through_kernel(uintptr_t address, size_t size);
 
 /* The "m" operand tells the compiler that the load sees earlier stores. */
 #define PEEK_DEFINE(bits)                                                                          \
-    static inline uint##bits##_t peek##bits(uintptr_t address) {                                   \
-        if (UNLIKELY(!atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)))               \
-            return (uint##bits##_t)peek_through_kernel(address, (bits) / 8);                       \
+    static inline uint##bits##_t peek_load##bits(uintptr_t address) {                              \
         uint64_t value = 0;                                                                        \
         __asm__ volatile(PEEK_LISTED(PEEK_LOAD_##bits)                                             \
                          : "+r"(value)                                                             \
                          : "r"(address), "m"(*(const char(*)[(bits) / 8]) address));               \
         return (uint##bits##_t)value;                                                              \
+    }                                                                                              \
+    static inline uint##bits##_t peek##bits(uintptr_t address) {                                   \
+        if (UNLIKELY(!atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)))               \
+            return (uint##bits##_t)peek_unguarded(address, (bits) / 8);                            \
+        return peek_load##bits(address);                                                           \
     }
 
 PEEK_DEFINE(8)

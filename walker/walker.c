@@ -133,6 +133,9 @@ HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *requ
         .request = request,
         .walker = walker,
     };
+    struct peek_copies *copies =
+        UNLIKELY(!atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)) ? peek_begin_reuse()
+                                                                                : NULL;
     sites_begin_walk(walk.sites, request->wants_lines);
     struct trace_header *header = &walk.sites->header;
     header->flags &= TRACE_STARTS_AFRESH;
@@ -149,6 +152,8 @@ HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *requ
         end = step_to_anchor(&walk);
     for (uint32_t steps = 2 * walk.max_depth + SPARE_STEPS; end == WALK_CONTINUES; steps--)
         end = LIKELY(steps > 0) ? step(&walk) : WALK_BAD_STACK;
+    if (UNLIKELY(copies))
+        peek_end_reuse(copies);
     finish_trace(&walk, end, trace);
 }
 

@@ -15,8 +15,9 @@ struct trace_reader;
 struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
                           const struct hotspot *hotspot);
 void walker_free(struct walker *walker);
-/* Moves a busy walker's tables to a huge page, which spares every walk most of its TLB misses. It
- * may be walking meanwhile. */
+/* Keeps walks fast: moves a busy walker's tables to a huge page, which spares most TLB misses, and
+ * tells unguarded reads how far the code cache has grown. For one thread; it may be walking
+ * meanwhile. */
 void walker_tend(struct walker *walker);
 size_t walker_memory(const struct walker *walker);
 

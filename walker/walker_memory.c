@@ -80,7 +80,20 @@ static bool allows_huge_pages(void) {
     return is_read && !strstr(setting, "[never]");
 }
 
+/* HotSpot commits its code heaps and their segment maps from the bottom up, and never gives back.
+ */
+static void trust_code_cache(const struct hotspot *vm) {
+    for (unsigned i = 0; i < vm->code_heaps.count; i++) {
+        const struct code_heap *heap = &vm->code_heaps.heap[i];
+        peek_trust_growing_range(heap->low, heap->size);
+        peek_trust_growing_range(heap->segment_map,
+                                 align_up(heap->size >> heap->segment_shift, PAGE_BELOW_HUGE));
+    }
+}
+
 void walker_tend(struct walker *walker) {
+    if (!peek_is_guarded && walker->vm)
+        trust_code_cache(walker->vm);
     if (walker->has_asked_for_huge_page || walker->memory_limit < LIMIT_FOR_A_HUGE_PAGE ||
         __atomic_load_n(&walker->sites.site_count, __ATOMIC_RELAXED) < SITES_WORTH_A_HUGE_PAGE)
         return;

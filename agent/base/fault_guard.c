@@ -1,13 +1,14 @@
 #include "agent/base/fault_guard.h"
 
-#include "agent/base/log.h"
+#include "agent/base/notices.h"
 #include "support/peek.h"
 
 #include <dlfcn.h>
 
+#define SLOW_READS "slow_reads"
+
 typedef int sigaction_function(int, const struct sigaction *, struct sigaction *);
 
-static const int faults[] = {SIGSEGV, SIGBUS};
 static sigaction_function *_Atomic real_sigaction;
 
 /* libjsig and OpenJ9 replace sigaction() with one that queues handlers behind the JVM's, which must
@@ -20,44 +21,59 @@ static sigaction_function *find_real_sigaction(void) {
     return found ? (sigaction_function *)found : sigaction;
 }
 
-static bool install(sigaction_function *change, int signal) {
-    if (change(signal, NULL, &replaced_actions[signal]) != 0)
-        return false;
-    /* The replaced handler runs inside ours, so it gets the mask and the stack that it chose. */
-    struct sigaction action = replaced_actions[signal];
-    action.sa_sigaction = handle_fault;
-    action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
-    return change(signal, &action, NULL) == 0;
+static bool is_ours(const struct sigaction *action) {
+    for (size_t layer = 0; layer < FAULT_LAYERS; layer++)
+        if (action->sa_sigaction == fault_entries[layer])
+            return true;
+    return false;
 }
 
-static bool is_first_in_line(sigaction_function *query) {
-    for (size_t i = 0; i < COUNT_OF(faults); i++) {
-        struct sigaction current;
-        if (query(faults[i], NULL, &current) != 0 || current.sa_sigaction != handle_fault)
-            return false;
-    }
-    return true;
+static bool get_in_front(sigaction_function *change, int signal) {
+    struct sigaction action, displaced;
+    struct fault_layers *layers = fault_layers_of(signal);
+    if (change(signal, NULL, &action) != 0)
+        return false;
+    if (is_ours(&action))
+        return true;
+    if (layers->count == FAULT_LAYERS)
+        return false;
+    size_t layer = layers->count++;
+    layers->displaced[layer] = action;
+    /* The displaced handler runs inside ours, so it gets the mask and the stack that it chose. */
+    action.sa_sigaction = fault_entries[layer];
+    action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
+    if (change(signal, &action, &displaced) != 0)
+        return false;
+    if (displaced.sa_sigaction == layers->displaced[layer].sa_sigaction)
+        return true;
+    /* Another thread changed it meanwhile, and has the last word. */
+    return change(signal, &displaced, NULL) == 0 && is_ours(&displaced);
+}
+
+static void guard(sigaction_function *change) {
+    bool is_guarded = get_in_front(change, SIGSEGV) && get_in_front(change, SIGBUS);
+    /* Every read loads this flag, so it is not written without need. */
+    if (is_guarded != peek_is_guarded)
+        peek_is_guarded = is_guarded;
+    if (is_guarded)
+        notice_withdraw(SLOW_READS);
+    else
+        fault_guard_forgo("another SIGSEGV or SIGBUS handler stays ahead of the agent's");
+}
+
+void fault_guard_forgo(const char *reason) {
+    notice_raise(SLOW_READS, LOG_LEVEL_INFO,
+                 "samples cost more, as the kernel has to copy what they read: %s", reason);
 }
 
 void fault_guard_install(void) {
     sigaction_function *change = find_real_sigaction();
-    for (size_t i = 0; i < COUNT_OF(faults); i++) {
-        if (!install(change, faults[i]))
-            return;
-    }
-    peek_is_guarded = is_first_in_line(change);
+    guard(change);
     real_sigaction = change;
 }
 
-/* Going back in front could loop for ever, since the newcomer may pass faults on to us. */
 void fault_guard_check(void) {
-    sigaction_function *query = real_sigaction;
-    if (!query)
-        return;
-    bool is_guarded = is_first_in_line(query);
-    if (is_guarded == peek_is_guarded)
-        return;
-    peek_is_guarded = is_guarded;
-    if (!is_guarded)
-        log_info("another SIGSEGV or SIGBUS handler was installed; samples now cost more");
+    sigaction_function *change = real_sigaction;
+    if (change)
+        guard(change);
 }

@@ -8,6 +8,7 @@
 bool heap_begin(const struct hotspot *vm, struct heap_reader *reader) {
     if (!atomic_load_explicit(&vm->heap.is_known, memory_order_acquire))
         return false;
+    peek_stop_reuse();
     *reader =
         (struct heap_reader){.layout = &vm->heap, .collections = peek32(vm->heap.collections)};
     bool is_collecting = peek8(vm->heap.is_collecting);

@@ -41,6 +41,7 @@ endif()
 target_link_options(hardened PRIVATE LINKER:-z,now LINKER:-z,relro)
 
 add_unit_test(rule signal_safe)
+add_unit_test(fault_guard agent)
 add_unit_test(demangle walker)
 add_unit_test(cfi_reader walker)
 add_unit_test(native_walk specimens)
