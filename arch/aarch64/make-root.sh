@@ -10,10 +10,11 @@ if [ $# -ne 1 ]; then
 fi
 root=$(realpath -m "$1")
 packages=openjdk-17-jdk-headless,libc6-dev,libstdc++-12-dev,libunwind-dev,zlib1g-dev
-packages=$packages,libcmocka-dev,libcurl4-openssl-dev
+packages=$packages,libiberty-dev,libcmocka-dev,libcurl4-openssl-dev
 
 if [ -f "$root/.complete" ]; then
-    exit 0
+    [ "$(cat "$root/.complete")" != "$packages" ] || exit 0
+    rm -rf "${root:?}" # this script made it, from another list
 fi
 if [ -n "$(ls -A "$root" 2>/dev/null)" ]; then
     echo "$0: $root holds other files; name a new or empty folder" >&2
@@ -28,4 +29,4 @@ rm -rf "${root:?}/dev" "${root:?}/tmp"
 find "$root" -type l -lname '/*' | while read -r link; do
     ln -sfnr "$root$(readlink "$link")" "$link"
 done
-touch "$root/.complete"
+echo "$packages" >"$root/.complete"

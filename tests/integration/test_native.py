@@ -104,6 +104,33 @@ def test_a_function_without_a_symbol_is_named_by_its_start(java):
     profile.assert_share(f"{HOST};libred.so+{outer:#x};libred.so+{inner:#x}$", 0.7)
 
 
+def test_an_unpacked_library_is_named_without_its_random_part(java):
+    library = build_plugin(java, "red", 64, "-s")
+    library = library.rename(library.with_name("libred18143751339660423444.so"))
+    host = java.library("plugin_host.c", "-ldl")
+    profile = java.profile("PluginHost", host, 0.5, 800, library, options=f"{FAST},lib")
+    profile.assert_share("libred.so`plugin_work;libred.so+0x*;libred.so+0x*$", 0.4)
+
+
+@pytest.mark.parametrize(
+    "variable, below",
+    [
+        ("DEBUGINFOD_CACHE_PATH", "."),
+        ("XDG_CACHE_HOME", "debuginfod_client"),
+        ("HOME", ".cache/debuginfod_client"),
+    ],
+)
+def test_a_debug_file_is_found_in_debuginfods_cache(java, tmp_path, variable, below):
+    build_id = "5a" * 20
+    library = build_plugin(java, "red", 64, f"-Wl,--build-id=0x{build_id}")
+    folder = tmp_path / "cache" / below / build_id
+    folder.mkdir(parents=True)
+    split_debug_file(library).rename(folder / "debuginfo")
+    env = {"DEBUGINFOD_CACHE_PATH": "", "XDG_CACHE_HOME": "", variable: str(tmp_path / "cache")}
+    profile = run_plugins(java, library, milliseconds=800, env=env)
+    profile.assert_share(f"{HOST};red_outer;red_inner$", 0.7)
+
+
 def test_an_unusable_libunwind_is_reported_and_java_frames_remain(java, jvm, tmp_path):
     agent = shutil.copy(jvm.agent, tmp_path)
     shutil.copy(java.library("plugin.c"), tmp_path / "libsampler-unwind.so")

@@ -1,5 +1,7 @@
-/* A mangled function is its name followed by its types, and a name alone is a valid symbol too. So
- * the shortest start of the symbol that demangles is the name without return type or parameters,
+/* libiberty does the demangling, through callbacks, so that it can be abandoned.
+ *
+ * A mangled C++ function is its name followed by its types, and a name alone is a valid symbol too.
+ * So the shortest start of the symbol that demangles is the name without return type or parameters,
  * and the demangled text, where `<`, `(` and spaces mean many things, need not be parsed. */
 #include "walker/elf/demangle.h"
 
@@ -7,10 +9,8 @@
 #include <setjmp.h>
 #include <string.h>
 
-/* What __cxa_demangle() is built on, in libsupc++. It allocates nothing, so it can be abandoned. */
-int __gcclibcxx_demangle_callback(const char *symbol,
-                                  void (*receive)(const char *text, size_t size, void *context),
-                                  void *context);
+#define HAVE_DECL_BASENAME 1 /* or libiberty.h would declare its own */
+#include <demangle.h>
 
 enum {
     /* The demangler's use of the stack grows with the length. */
@@ -22,23 +22,30 @@ enum {
 struct output {
     struct buffer *name;
     size_t start;
+    bool is_rust;
     jmp_buf enough;
 };
 
 static void receive_text(const char *text, size_t size, void *context) {
     struct output *output = context;
     buffer_append(output->name, text, size);
+    /* An identifier that is not ASCII comes in memory that Rust's demangler has yet to free. */
+    for (size_t i = 0; output->is_rust && i < size; i++)
+        if (!isascii(text[i]))
+            return;
     if (output->name->failed || output->name->size - output->start > LONGEST_NAME) {
         buffer_append_text(output->name, "...");
         longjmp(output->enough, 1);
     }
 }
 
-static bool append_if_valid(struct buffer *name, const char *symbol) {
-    struct output output = {.name = name, .start = name->size};
-    if (setjmp(output.enough) != 0 ||
-        __gcclibcxx_demangle_callback(symbol, receive_text, &output) == 0)
+static bool append_if_valid(struct buffer *name, const char *symbol, bool is_rust) {
+    struct output output = {.name = name, .start = name->size, .is_rust = is_rust};
+    if (setjmp(output.enough) != 0)
         return true;
+    if (is_rust ? rust_demangle_callback(symbol, 0, receive_text, &output)
+                : cplus_demangle_v3_callback(symbol, DMGL_PARAMS, receive_text, &output))
+        return name->size > output.start;
     buffer_truncate(name, output.start);
     return false;
 }
@@ -57,14 +64,14 @@ static bool may_end_name(const char *symbol, size_t size) {
     return symbol[2] == 'N' ? symbol[size - 1] == 'E' : symbol[size] != 'I' && symbol[size] != 'B';
 }
 
-static bool append_demangled(struct buffer *name, const char *symbol, size_t size) {
+static bool append_cxx(struct buffer *name, const char *symbol, size_t size) {
     char start[LONGEST_MANGLED_NAME + 1];
     size_t old_size = name->size;
     size = smaller(size, LONGEST_MANGLED_NAME);
     memcpy(start, symbol, size);
     for (size_t end = sizeof "_Z"; end <= size; end++) {
         start[end] = '\0';
-        if (may_end_name(symbol, end) && append_if_valid(name, start)) {
+        if (may_end_name(symbol, end) && append_if_valid(name, start, false)) {
             drop_qualifiers(name, old_size);
             return true;
         }
@@ -88,7 +95,9 @@ static bool starts_with_suffix(const char *text) {
 
 void demangle_append(struct buffer *name, const char *symbol) {
     size_t size = symbol[0] == '@' ? strlen(symbol) : strcspn(symbol, "@");
-    if (strncmp(symbol, "_Z", 2) == 0 && append_demangled(name, symbol, size))
+    /* Rust's older symbols are valid C++ too, and differ by ending in a hash. */
+    if (append_if_valid(name, symbol, true) ||
+        (strncmp(symbol, "_Z", 2) == 0 && append_cxx(name, symbol, size)))
         return;
     size_t end = smaller(1, size);
     while (end < size && !(symbol[end] == '.' && starts_with_suffix(symbol + end)))

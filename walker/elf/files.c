@@ -142,14 +142,16 @@ static bool try_debug_file(struct debug_search *search, const char *root, const 
     return is_found;
 }
 
-static bool try_build_id(struct debug_search *search, const char *root) {
+static bool try_build_id(struct debug_search *search, const struct debug_folders *folders) {
     const struct build_id *id = search->build_id;
-    char name[2 * LONGEST_BUILD_ID + sizeof "/.debug"];
-    size_t size = 0;
+    char hex[2 * LONGEST_BUILD_ID + 1] = "";
     for (size_t i = 0; i < id->size; i++)
-        size += snprintf(name + size, sizeof name - size, i == 0 ? "%02x/" : "%02x", id->bytes[i]);
-    snprintf(name + size, sizeof name - size, ".debug");
-    return id->size > 0 && try_debug_file(search, root, "/.build-id", "", name);
+        snprintf(hex + 2 * i, sizeof "ff", "%02x", id->bytes[i]);
+    char name[sizeof hex + sizeof "/.debug"];
+    snprintf(name, sizeof name, "%.2s/%s.debug", hex, hex + 2);
+    return id->size > 0 && (try_debug_file(search, folders->system, "/.build-id", "", name) ||
+                            (folders->debuginfod[0] &&
+                             try_debug_file(search, folders->debuginfod, "/", hex, "debuginfo")));
 }
 
 /* Without a link, the name is the one that a JDK's build gives: libjvm.debuginfo. */
@@ -173,11 +175,26 @@ static bool try_name(struct debug_search *search, const char *root, const char *
     return is_found;
 }
 
+static bool path_from(const char *variable, const char *below, char path[PATH_MAX]) {
+    const char *base = secure_getenv(variable);
+    return base && base[0] == '/' && snprintf(path, PATH_MAX, "%s%s", base, below) < PATH_MAX;
+}
+
+void debug_folders_find(struct debug_folders *folders) {
+    char *cache = folders->debuginfod;
+    folders->system = "/usr/lib/debug";
+    if (!path_from("DEBUGINFOD_CACHE_PATH", "", cache) &&
+        !(path_from("HOME", "/.debuginfod_client_cache", cache) && access(cache, F_OK) == 0) &&
+        !path_from("XDG_CACHE_HOME", "/debuginfod_client", cache) &&
+        !path_from("HOME", "/.cache/debuginfod_client", cache))
+        cache[0] = '\0';
+}
+
 bool file_open_debug(struct file *file, struct symbol_table *table, const struct library *library,
-                     const struct sections *own, const char *root) {
+                     const struct sections *own, const struct debug_folders *folders) {
     struct debug_search search = {file, table, &library->object.layout.build_id, own, 0};
-    bool is_found = try_build_id(&search, root) ||
-                    (library->path[0] == '/' && try_name(&search, root, library->path));
+    bool is_found = try_build_id(&search, folders) ||
+                    (library->path[0] == '/' && try_name(&search, folders->system, library->path));
     errno = search.shortage;
     return is_found;
 }

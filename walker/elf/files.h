@@ -33,9 +33,16 @@ bool is_shortage(int error);
 bool file_open(struct file *file, const char *path);
 bool file_open_library(struct file *file, const struct library *library);
 
-/* Opens a debug file that has a full symbol table. `own` describes the library's file, and `root`
- * is the system's folder of debug files. */
+struct debug_folders {
+    const char *system;        /* such as /usr/lib/debug */
+    char debuginfod[PATH_MAX]; /* where its clients keep what they have fetched; or empty */
+};
+
+/* From the environment, as debuginfod's own client does. */
+void debug_folders_find(struct debug_folders *folders);
+
+/* Opens a debug file that has a full symbol table. `own` describes the library's file. */
 bool file_open_debug(struct file *file, struct symbol_table *table, const struct library *library,
-                     const struct sections *own, const char *root);
+                     const struct sections *own, const struct debug_folders *folders);
 
 void file_close(struct file *file);

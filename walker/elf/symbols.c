@@ -26,7 +26,7 @@ enum place {
 
 struct symbols {
     const struct library *library;
-    const char *debug_root;
+    const struct debug_folders *folders;
     enum place place;
     bool is_stopgap; /* a better place was out of reach for lack of descriptors or memory */
     struct symbol_table table;
@@ -38,11 +38,10 @@ struct symbols {
     struct name_cache names;
 };
 
-struct symbols *symbols_new(const struct library *library, const char *debug_root) {
+struct symbols *symbols_new(const struct library *library, const struct debug_folders *folders) {
     struct symbols *symbols = calloc(1, sizeof *symbols);
     if (symbols)
-        *symbols =
-            (struct symbols){.library = library, .debug_root = debug_root, .index_room = SIZE_MAX};
+        *symbols = (struct symbols){.library = library, .folders = folders, .index_room = SIZE_MAX};
     return symbols;
 }
 
@@ -119,7 +118,7 @@ static bool choose_file(struct symbols *symbols) {
     struct symbol_table table = sections.all_symbols;
     if (table.symbols.size == 0) {
         if (file_open_debug(&symbols->file, &symbols->table, symbols->library, &sections,
-                            symbols->debug_root)) {
+                            symbols->folders)) {
             if (has_own)
                 file_close(&own);
             return true;

@@ -5,12 +5,10 @@
 #include "support/buffer.h"
 #include "walker/elf/files.h"
 
-#define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
-
 struct symbols;
 
-/* Reads nothing yet. `library` and `debug_root` must outlive the result. NULL if out of memory. */
-struct symbols *symbols_new(const struct library *library, const char *debug_root);
+/* Reads nothing yet. `library` and `folders` must outlive the result. NULL if out of memory. */
+struct symbols *symbols_new(const struct library *library, const struct debug_folders *folders);
 void symbols_free(struct symbols *symbols);
 
 size_t symbols_memory(const struct symbols *symbols);

@@ -6,7 +6,9 @@
 #include "walker/elf/demangle.h"
 #include "walker/elf/dynamic.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 /* What the unwind tables say about an address. */
 struct surroundings {
@@ -75,4 +77,52 @@ void function_name_append(struct buffer *name, struct symbols *symbols, const st
     else
         buffer_printf(name, "%s+0x%" PRIx64, file_name,
                       around.is_described ? around.start : address);
+}
+
+#define HEX_DIGITS "0123456789abcdef"
+#define SEPARATORS "-_."
+
+static size_t size_of_uuid(const char *text) {
+    static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    for (size_t i = 0; shape[i]; i++)
+        if (shape[i] == '-' ? text[i] != '-' : !isxdigit((unsigned char)text[i]))
+            return 0;
+    return sizeof shape - 1;
+}
+
+/* A UUID, a word that is a long in hex, or a long in decimal, as File.createTempFile() adds it.
+ * Dates, and the short hashes of Python's wheels, have eight digits and stay. */
+static size_t size_of_random_part(const char *text, bool starts_word) {
+    enum {
+        FEWEST_DIGITS = 9,
+        FEWEST_HEX_DIGITS = 12
+    };
+    size_t digits = strspn(text, "0123456789"), hex = strspn(text, HEX_DIGITS);
+    if (size_of_uuid(text))
+        return size_of_uuid(text);
+    if (starts_word && hex >= FEWEST_HEX_DIGITS && !isalnum((unsigned char)text[hex]))
+        return hex;
+    return digits >= FEWEST_DIGITS ? digits : 0;
+}
+
+void file_name_append_stable(struct buffer *name, const char *file_name) {
+    size_t start = name->size;
+    for (const char *at = file_name; *at && !name->failed;) {
+        size_t random = size_of_random_part(at, at == file_name || !isalnum((unsigned char)at[-1]));
+        if (random == 0) {
+            /* Netty's number follows the CPU's name directly. */
+            size_t kept = strncmp(at, "x86_64", 6) == 0     ? 6
+                          : strncmp(at, "aarch_64", 8) == 0 ? 8
+                                                            : 1;
+            buffer_append(name, at, kept);
+            at += kept;
+            continue;
+        }
+        at += random;
+        if (name->size == start)
+            buffer_append_text(name, "lib");
+        while (!isalnum((unsigned char)*at) && name->size > start + 1 &&
+               strchr(SEPARATORS, name->data[name->size - 1]))
+            buffer_truncate(name, name->size - 1);
+    }
 }

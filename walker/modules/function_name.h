@@ -8,3 +8,6 @@
 void function_name_append(struct buffer *name, struct symbols *symbols, const struct reader *image,
                           const struct loaded_object *object, const char *file_name,
                           uint64_t address);
+
+/* Appends a file's name without the random part that unpacking it from a jar gave it. */
+void file_name_append_stable(struct buffer *name, const char *file_name);

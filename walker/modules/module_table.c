@@ -2,6 +2,7 @@
 #include "walker/modules/module_table.h"
 
 #include "support/hash.h"
+#include "walker/modules/function_name.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -79,7 +80,7 @@ static char *describe_paths(const struct listed_object *item) {
         buffer_append_text(&paths, item->path);
     }
     buffer_append_byte(&paths, '\0');
-    buffer_append_text(&paths, path_file_name(shown));
+    file_name_append_stable(&paths, path_file_name(shown));
     if (paths.failed)
         buffer_free(&paths);
     return paths.data;
@@ -109,7 +110,7 @@ static struct module *module_new(struct modules *modules, const struct listed_ob
     struct library *library = &module->library;
     library->object = item->object;
     library->path = describe_paths(item);
-    module->symbols = symbols_new(library, SYSTEM_DEBUG_ROOT);
+    module->symbols = symbols_new(library, &modules->debug_folders);
     if (!library->path || !module->symbols) {
         module_retire(modules, module);
         return NULL;
@@ -167,7 +168,7 @@ static struct module *find_known(const struct modules *modules, const struct lis
     if (!module || module->library.object.bias != object->bias)
         return NULL;
     bool is_same = module->library.object.layout.fingerprint == object->layout.fingerprint &&
-                   strcmp(module->file_name, path_file_name(item->path)) == 0;
+                   strcmp(path_file_name(module->library.path), path_file_name(item->path)) == 0;
     return is_same || module->is_permanent ? module : NULL;
 }
 

@@ -20,7 +20,7 @@ struct module {
     uint32_t id;
     bool is_permanent;
     struct library library;
-    const char *file_name;
+    const char *file_name; /* as it is shown */
 
     /* Under the lock. */
     struct module *next;
@@ -74,6 +74,7 @@ struct modules {
     size_t unloaded_count;
     struct retired *retired;
     size_t memory_limit;
+    struct debug_folders debug_folders; /* never changes */
 
     /* The background thread's. */
     struct cfi_reader *cfi;

@@ -45,6 +45,7 @@ struct modules *modules_new(void) {
         return NULL;
     memset(modules, 0, sizeof *modules);
     modules->memory_limit = SIZE_MAX;
+    debug_folders_find(&modules->debug_folders);
     pthread_mutex_init(&modules->lock, NULL);
     module_table_refresh(modules);
     if (!modules->table) {

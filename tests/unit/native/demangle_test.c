@@ -29,6 +29,20 @@ static void parameters_and_return_types_go(void **state) {
     assert_name("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()");
 }
 
+/* The symbols are from rustc 1.95. */
+static void rust_names_lose_their_hashes(void **state) {
+    (void)state;
+    assert_name("_ZN38_$LT$a..B$LT$T$GT$$u20$as$u20$a..C$GT$4step17ha7baa18a951f6c4bE",
+                "<a::B<T> as a::C>::step");
+    assert_name("_ZN1a5entry28_$u7b$$u7b$closure$u7d$$u7d$17h47f63554ed54dc7aE.llvm.4711",
+                "a::entry::{{closure}}");
+    assert_name("_RNvXCs4Q2Qx8jI5j6_1aINtB2_1BmENtB2_1C4stepB2_", "<a::B<u32> as a::C>::step");
+    assert_name("_RNCNvCs4Q2Qx8jI5j6_1a5entry0B3_.cold", "a::entry::{closure#0}");
+    assert_name("_RINvCs4Q2Qx8jI5j6_1au9gre_6ka8iKj4_EB2_", "a::größe::<4>");
+    assert_name("_RNvXCs4Q2Qx8jI5j6_1aINtB2_1Bm", "_RNvXCs4Q2Qx8jI5j6_1aINtB2_1Bm");
+    assert_name("_Restart", "_Restart");
+}
+
 static void operators_keep_their_signs(void **state) {
     (void)state;
     assert_name("_Znwm", "operator new");
@@ -90,6 +104,7 @@ static void *demangle_deep_names(void *largest) {
         *size = larger(*size, size_of_name("_Z1fI", "S_I", "i", "E", depth));
         *size = larger(*size, size_of_name("_Z1fI", "F", "iv", "E", depth));
         *size = larger(*size, size_of_name("_Z1fI", "", "", "i", depth));
+        *size = larger(*size, size_of_name("_RIC1f", "T", "m", "E", depth));
     }
     return NULL;
 }
@@ -124,6 +139,7 @@ static void a_name_that_doubles_at_each_step_is_cut(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameters_and_return_types_go),
+        cmocka_unit_test(rust_names_lose_their_hashes),
         cmocka_unit_test(operators_keep_their_signs),
         cmocka_unit_test(parts_and_copies_take_their_functions_name),
         cmocka_unit_test(other_symbols_stay),

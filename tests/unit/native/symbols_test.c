@@ -1,5 +1,5 @@
 #include "tests/unit/native/specimens.h"
-#include "walker/elf/symbols.h"
+#include "walker/modules/function_name.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -134,11 +134,41 @@ static void debug_file_by_build_id(void **state) {
     buffer_append_text(&path, ".debug");
     specimen_copy("libsplit.debug", path.data);
 
-    struct symbols *symbols = symbols_new(&library, "/proc/self/cwd");
+    struct debug_folders folders = {.system = "/proc/self/cwd"};
+    struct symbols *symbols = symbols_new(&library, &folders);
     assert_int_equal(symbols_find(symbols, "hidden") + library.object.bias, hidden);
     symbols_free(symbols);
     buffer_free(&path);
     dlclose(handle);
+}
+
+static void unpacked_libraries_have_the_same_name_in_every_run(void **state) {
+    (void)state;
+    static const char *const names[][2] = {
+        {"librocksdbjni18143751339660423444.so", "librocksdbjni.so"},
+        {"libzstd-jni-1.5.5-116443751339660423444.so", "libzstd-jni-1.5.5.so"},
+        {"libnetty_tcnative_linux_x86_646443751339660423444.so",
+         "libnetty_tcnative_linux_x86_64.so"},
+        {"snappy-1.1.10-1b4e28ba-2fa1-41d2-883f-001612345678-libsnappyjava.so",
+         "snappy-1.1.10-libsnappyjava.so"},
+        {"sqlite-3.45.1.0-12345678-2fa1-41d2-883f-b9a761bde3fb-libsqlitejdbc.so",
+         "sqlite-3.45.1.0-libsqlitejdbc.so"},
+        {"jansi-2.4.0-5a3b1e77c0ffee1-libjansi.so", "jansi-2.4.0-libjansi.so"},
+        {"jansi-2.4.0-1234567890ffee12-libjansi.so", "jansi-2.4.0-libjansi.so"},
+        {"jna7143751339660423444.tmp", "jna.tmp"},
+        {"liblz4-java-443751339660423444.so", "liblz4-java.so"},
+        {"AWSCRT_1443751339660423444libaws-crt-jni.so", "AWSCRT_libaws-crt-jni.so"},
+        {"1443751339660423444.so", "lib.so"},
+        {"libabsl_base.so.20220623.0.0", "libabsl_base.so.20220623.0.0"},
+        {"libopenblas-a34b3233.3.23.so", "libopenblas-a34b3233.3.23.so"},
+        {"ld-linux-x86-64.so.2", "ld-linux-x86-64.so.2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct buffer name = {0};
+        file_name_append_stable(&name, names[i][0]);
+        assert_string_equal(name.data, names[i][1]);
+        buffer_free(&name);
+    }
 }
 
 static void deleted_after_it_was_announced(void **state) {
@@ -241,6 +271,7 @@ int main(void) {
         SPECIMEN_TEST(debug_files_beside_the_library),
         SPECIMEN_TEST(debug_file_named_as_a_jdk_does),
         SPECIMEN_TEST(debug_file_by_build_id),
+        cmocka_unit_test(unpacked_libraries_have_the_same_name_in_every_run),
         SPECIMEN_TEST(deleted_after_it_was_announced),
         SPECIMEN_TEST(deleted_or_replaced_before_it_was_seen),
         SPECIMEN_TEST(replaced_after_its_symbols_were_indexed),
