@@ -12,6 +12,7 @@
 static enum backend_choice choice;
 static struct hotspot *hotspot; /* NULL once it is known to be of no use */
 static struct error why_not_hotspot;
+static enum hotspot_check stacks_check;
 static struct portable_setup setup;
 
 static bool jvm_is_named(const char *part) {
@@ -77,25 +78,39 @@ static const struct backend *replace_hotspot(JNIEnv *jni, struct error *error) {
     return start_portable(jni, is_expected ? NULL : why_not_hotspot.text, error);
 }
 
+static bool hotspot_fits(jvmtiEnv *jvmti, JNIEnv *jni) {
+    if (!hotspot || !hotspot_calibrate(hotspot, jvmti, jni, &why_not_hotspot))
+        return false;
+    stacks_check =
+        hotspot_check_stacks(hotspot, jvmti, jni, HOTSPOT_WAITING_THREADS, &why_not_hotspot);
+    return stacks_check != HOTSPOT_CHECK_FAILED &&
+           hotspot_check_compiled_code(hotspot, &why_not_hotspot) != HOTSPOT_CHECK_FAILED;
+}
+
 const struct backend *backend_start(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error) {
     setup.only_interprets = jvm_is_named(" Zero VM");
     if (choice == BACKEND_OPENJ9)
         return start_openj9(jni, error);
     if (choice == BACKEND_PORTABLE)
         return start_portable(jni, NULL, error);
-    if (hotspot && hotspot_calibrate(hotspot, jvmti, jni, &why_not_hotspot))
+    if (hotspot_fits(jvmti, jni))
         return backend_hotspot(hotspot);
     return replace_hotspot(jni, error);
 }
 
+bool backend_is_verified(void) {
+    return !hotspot || stacks_check == HOTSPOT_CHECK_PASSED;
+}
+
 bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend,
                     struct error *error) {
-    if (!hotspot)
+    if (backend_is_verified())
         return true;
-    enum hotspot_check check = hotspot_check(hotspot, jvmti, jni, &why_not_hotspot);
-    if (check == HOTSPOT_CHECK_FAILED)
+    stacks_check =
+        hotspot_check_stacks(hotspot, jvmti, jni, HOTSPOT_CALLING_THREAD, &why_not_hotspot);
+    if (stacks_check == HOTSPOT_CHECK_FAILED)
         *backend = replace_hotspot(jni, error);
-    return check != HOTSPOT_CHECK_TOO_SHALLOW;
+    return backend_is_verified();
 }
 
 bool backend_jvm_flag(const char *name) {

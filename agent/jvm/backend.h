@@ -70,6 +70,9 @@ void backend_prepare(JavaVM *java_vm, enum backend_choice choice);
 /* Once the JVM is live, on one of its threads. NULL, with the reason, if none can run. */
 const struct backend *backend_start(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error);
 
+/* Usually so from the start. */
+bool backend_is_verified(void);
+
 /* Call from JVMTI events that have Java frames below them, until it returns true. If the back end
  * has proved wrong, `*backend` is then another, or NULL with the reason. */
 bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend,

@@ -4,11 +4,12 @@ The margins are wide because the runs are short. `make accuracy` gives the exact
 """
 
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from harness import compile_java, every_jvm, javac, one_jvm, program_classes
+from harness import Profile, compile_java, every_jvm, javac, one_jvm, program_classes
 from oracle import answers
 
 FAST = "interval=1ms"
@@ -27,11 +28,28 @@ def collector_flags(java, collector):
 
 
 def assert_whole(profile, root, at_least=0.985):
-    """Needs `threads`. What the launcher does before it calls `root` is left out."""
-    main = profile.having("^[main tid=*]")
-    work = main.having(lambda stack: root in stack or stack[1].startswith("[incomplete"))
-    assert work.total > 0.7 * main.total, main.without(root)
-    work.assert_share(f"^[main tid=*];{root}", at_least)
+    """Needs `threads`. What the launcher and the JVM do before and after `root` is left out."""
+    program = root.split(".")[0]
+    work = profile.having("^[main tid=*]")
+    for outside in (f"{program}.<clinit>", "sun/launcher/*", "java/lang/Shutdown.*"):
+        work = work.without(f"^[main tid=*];{outside}")
+    work = work.without("JavaMain")
+    assert work.total > 100, profile
+    rooted, unmarked = f"^[main tid=*];{root}", work.without("[incomplete:*]")
+    unmarked.having(f"{program}.*").assert_share(rooted, 1)
+    # The launcher makes a few more calls of its own, such as those that load classes.
+    unmarked.assert_share(rooted, 0.99)
+    work.assert_share(rooted, at_least)
+
+
+@pytest.mark.parametrize(
+    "stray", ["P.work 1", "itable stub 20", "[incomplete:unknown_frame];P.work 20"]
+)
+def test_a_lost_root_is_noticed(stray):
+    whole = "[main tid=1];P.main;P.work 1000\n[main tid=1];P.<clinit> 500\n"
+    assert_whole(Profile.parse(whole), "P.main")
+    with pytest.raises(AssertionError):
+        assert_whole(Profile.parse(f"{whole}[main tid=1];{stray}"), "P.main")
 
 
 @pytest.mark.parametrize("interval_ms, seconds", [(10, 3), (1, 2)])
@@ -62,6 +80,41 @@ def test_stubs_without_wide_vectors_keep_their_callers(java):
     flags = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:UseAVX=0"]
     profile = java.profile("Stubs", 2, options=f"{FAST},threads", flags=flags, stderr=None)
     assert_whole(profile, "Stubs.main")
+
+
+@one_jvm(prefer=8)
+def test_dispatch_stubs_of_an_old_jdk_are_told_apart(java):
+    assert_dispatch_stubs_are_told_apart(java)
+
+
+@one_jvm(since=11, prefer=27)
+def test_dispatch_stubs_are_told_apart(java):
+    assert_dispatch_stubs_are_told_apart(java)
+
+
+def assert_dispatch_stubs_are_told_apart(java):
+    flags = ["-XX:-Inline"]
+    profile = java.profile("Dispatch", 0.5, options="event=wall,wall=200us", flags=flags)
+    for caller, stub in [("throughInterface", "itable stub"), ("throughClass", "vtable stub")]:
+        profile.having(f"Dispatch.{caller};*table *").assert_share(stub, 1)
+
+
+@every_jvm(since=25)
+def test_an_aot_cache_changes_no_stack(java, tmp_path):
+    jar, cache = tmp_path / "adapters.jar", tmp_path / "adapters.aot"
+    with zipfile.ZipFile(jar, "w") as archive:
+        for file in program_classes("Adapters").iterdir():
+            archive.write(file, file.name)
+
+    def run(seconds, flag, **arguments):
+        flags = [flag, "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Adapters::add"]
+        return java.run("Adapters", seconds, flags=flags, classpath=[jar], build=False, **arguments)
+
+    run(0.1, f"-XX:AOTCacheOutput={cache}", stdout=".*", stderr=None)
+    profile = run(1.5, f"-XX:AOTCache={cache}", options=f"{FAST},threads").profile
+    assert_whole(profile, "Adapters.main")
+    callees = profile.having("Adapters.drive;*").without("Adapters.drive;Adapters.add")
+    callees.assert_share("Adapters.drive;I2C/C2I adapters$", 0.5)
 
 
 def assert_whole_under(java, collector, heap="256m"):
@@ -188,6 +241,7 @@ def test_foreign_calls_interleave_with_java(java):
     crossings = "Foreign.main;Foreign.descend;...;foreign_outer;...;Foreign.callback"
     for call in ("ordinary", "critical"):
         working.assert_share(f"{crossings};Foreign.{call};...;foreign_work$", 0.3)
+    working.without("[incomplete:*]").assert_share(crossings, 1)
     working.assert_share(crossings, 0.98)
 
 

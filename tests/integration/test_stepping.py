@@ -54,4 +54,13 @@ def test_each_instruction_of_concurrent_collectors_barriers(java):
 @one_jvm(prefer=17)
 def test_each_instruction_of_stubs(java):
     java.run("Stubs", 2, flags=stepping(java))
-    assert_whole(java)
+    steps = assert_whole(java).without("[incomplete:*]").without("^Stubs.<clinit>*")
+    steps.having("Stubs.*").assert_share("^Stubs.main*", 1)
+
+
+@every_jvm()
+def test_each_instruction_of_an_exception_in_c1(java):
+    java.run("Catches", 0.7, flags=[*stepping(java), "-XX:TieredStopAtLevel=1", "-XX:-Inline"])
+    steps = Profile.read(java.folder / "steps").having("*handle_exception_from_callee*")
+    assert steps.total > 20
+    steps.assert_share("^Catches.main*;Catches.recover*", 1)

@@ -4,7 +4,8 @@ enum {
     FETCHED_PARTS = 8,
     HEADER_LINES = 6,
     FREE_SEGMENT = 0xff,
-    MOST_SEGMENT_HOPS = 1 << 16
+    MOST_SEGMENT_HOPS = 1 << 16,
+    WIDEST_GAP = 1 << 20,
 };
 
 /* 0 past the last. Until the JVM has made its code cache, there are no heaps. */
@@ -115,9 +116,8 @@ static enum blob_kind kind_named(const char *name) {
     return BLOB_OTHER;
 }
 
-static void read_name(const struct code_layout *code, struct blob *blob) {
-    static const char adapters[] = "I2C/C2I adapters";
-    uintptr_t name = peek64(blob->start + code->blob_name);
+static void read_name(const struct hotspot *vm, struct blob *blob) {
+    uintptr_t name = peek64(blob->start + vm->code.blob_name);
     /* Nearly all have this name, which is just one word long. */
     uint64_t start = peek64(name);
     if (LIKELY(memcmp(&start, "nmethod", sizeof start) == 0)) {
@@ -125,11 +125,9 @@ static void read_name(const struct code_layout *code, struct blob *blob) {
         blob->kind = BLOB_COMPILED;
         return;
     }
-    /* An adapter from an AOT cache is named after its signature. */
-    if (code->adapter_kind > 0 && peek8(blob->start + code->blob_kind) == code->adapter_kind)
-        memcpy(blob->name, adapters, sizeof adapters);
-    else
-        blob->name[peek_bytes(name, blob->name, LONGEST_BLOB_NAME)] = 0;
+    uint8_t kind = vm->code.blob_kind == ABSENT ? 0 : peek8(blob->start + vm->code.blob_kind);
+    const char *usual = vm->blob_names[kind % MOST_BLOB_KINDS];
+    blob->name[peek_bytes(usual ? (uintptr_t)usual : name, blob->name, LONGEST_BLOB_NAME)] = 0;
     blob->kind = kind_named(blob->name);
 }
 
@@ -146,8 +144,23 @@ HOT_CODE bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blo
     blob->end = blob->start + peek32(blob->start + code->blob_size);
     int32_t frame_words = (int32_t)peek32(blob->start + code->blob_frame_size);
     blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * sizeof(uintptr_t) : 0;
-    read_name(code, blob);
+    read_name(vm, blob);
     return pc > blob->start && pc <= blob->end;
+}
+
+bool blob_find_next(const struct hotspot *vm, size_t heap_index, struct blob *blob) {
+    struct code_heap heap;
+    if (!read_heap(&vm->code, heap_index, &heap))
+        return false;
+    uintptr_t memory = heap_at(&vm->code, heap_index) + vm->code.heap_memory;
+    uintptr_t committed = peek64(memory + vm->code.space_high);
+    size_t segment = (size_t)1 << heap.segment_shift;
+    /* A segment's last byte is past the header of any block that starts in it. */
+    uintptr_t at = align_up(larger(blob->end, heap.low), segment) + segment - 1;
+    for (uintptr_t end = smaller(committed, at + WIDEST_GAP); at < end; at += segment)
+        if (blob_find(vm, at, blob))
+            return true;
+    return false;
 }
 
 HOT_CODE uintptr_t blob_part(const struct blob *blob, struct blob_part part) {

@@ -40,8 +40,20 @@ void hotspot_remember_code_heaps(struct hotspot *vm);
 void blob_fetch(const struct hotspot *vm, uintptr_t pc);
 bool blob_find(const struct hotspot *vm, uintptr_t pc, struct blob *blob);
 
+/* Moves on to the next blob of one of the code cache's heaps, or from a zeroed one to its first.
+ * The JVM may free it at any time. A wide gap counts as the end. */
+bool blob_find_next(const struct hotspot *vm, size_t heap_index, struct blob *blob);
+
 static inline bool blob_is_method(const struct blob *blob) {
     return blob->kind <= BLOB_NATIVE_WRAPPER;
+}
+
+static inline bool blob_is_from_c1(const struct hotspot *vm, const struct blob *method) {
+    enum {
+        HIGHEST_C1_LEVEL = 3
+    };
+    uint8_t level = peek8(method->start + vm->code.level);
+    return level >= 1 && level <= HIGHEST_C1_LEVEL;
 }
 
 uintptr_t blob_part(const struct blob *blob, struct blob_part part);

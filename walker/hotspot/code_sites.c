@@ -3,7 +3,6 @@
 #include "walker/hotspot/methods.h"
 
 enum {
-    HIGHEST_C1_LEVEL = 3,
     SCOPES_AT_ONCE = 8,
 };
 
@@ -92,10 +91,8 @@ static enum walk_end define_compiled(struct walk *walk, uintptr_t key, const str
     enum walk_end end = is_deoptimized ? WALK_CONTINUES : read_scopes(walk, blob, &count);
     if (end != WALK_CONTINUES)
         return end;
-    uint8_t level = peek8(blob->start + code->level);
     end = add_java_site(walk, key, is_deoptimized ? SITE_DEOPTIMIZED : SITE_COMPILED,
-                        level >= 1 && level <= HIGHEST_C1_LEVEL ? FRAME_C1 : FRAME_COMPILED, count,
-                        site);
+                        blob_is_from_c1(walk->vm, blob) ? FRAME_C1 : FRAME_COMPILED, count, site);
     if (end != WALK_CONTINUES)
         return end;
     (*site)->frame_size = blob->frame_size;

@@ -73,6 +73,7 @@ static void read_code_heap(struct reading *reading, struct code_layout *code) {
     code->heap_segment_map = required(reading, "CodeHeap", "_segmap");
     code->heap_segment_shift = required(reading, "CodeHeap", "_log2_segment_size");
     code->space_low = required(reading, "VirtualSpace", "_low");
+    code->space_high = required(reading, "VirtualSpace", "_high");
     code->space_limit = required(reading, "VirtualSpace", "_high_boundary");
     code->block_size = size(reading, "HeapBlock");
     code->block_used = required(reading, "HeapBlock::Header", "_used");
@@ -108,14 +109,32 @@ static void read_blobs(struct reading *reading, struct code_layout *code) {
     code->method = required(reading, NMETHOD, "_method");
     code->compile_id = required(reading, NMETHOD, "_compile_id");
     code->level = required(reading, NMETHOD, "_comp_level");
+    code->entry_bytecode = required(reading, NMETHOD, "_entry_bci");
     code->original_pc_offset = required(reading, NMETHOD, "_orig_pc_offset");
     code->upcall_frame_data = optional(reading, "UpcallStub", "_frame_data_offset");
     code->code = pointed_to_or(reading, "_code_begin", "_code_offset", "_code_offset");
     code->stubs = in_blob(required(reading, NMETHOD, "_stub_offset"));
     code->exception_handler = in_blob(required(reading, NMETHOD, "_exception_offset"));
     code->blob_kind = optional(reading, "CodeBlob", "_kind");
-    if (code->blob_kind != ABSENT)
-        code->adapter_kind = vm_constant(reading->structs, "CodeBlobKind::Adapter", 0);
+}
+
+/* Names change between releases, and an adapter from an AOT cache is named after its signature.
+ * Where blobs have kinds, these keep the names that they always had. */
+static void read_blob_names(const struct reading *reading, struct hotspot *vm) {
+    static const char *const names[][2] = {
+        {"CodeBlobKind::Adapter", "I2C/C2I adapters"},
+        {"CodeBlobKind::MHAdapter", "MethodHandles adapters"},
+        {"CodeBlobKind::Vtable", "vtable chunks"},
+        {"CodeBlobKind::Deoptimization", "DeoptimizationBlob"},
+        {"CodeBlobKind::UncommonTrap", "UncommonTrapBlob"},
+        {"CodeBlobKind::Exception", "ExceptionBlob"},
+        {"CodeBlobKind::Safepoint", "SafepointBlob"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names) && vm->code.blob_kind != ABSENT; i++) {
+        uint32_t kind = (uint32_t)vm_constant(reading->structs, names[i][0], ABSENT);
+        if (kind < MOST_BLOB_KINDS)
+            vm->blob_names[kind] = names[i][1];
+    }
 }
 
 static void read_deopt_handlers(struct reading *reading, struct code_layout *code) {
@@ -233,6 +252,7 @@ bool hotspot_read_layout(struct hotspot *vm, struct error *error) {
     struct reading reading = {vm->structs, error, true};
     read_code_heap(&reading, &vm->code);
     read_blobs(&reading, &vm->code);
+    read_blob_names(&reading, vm);
     read_deopt_handlers(&reading, &vm->code);
     read_debug_info(&reading, &vm->code);
     read_methods(&reading, &vm->method);

@@ -24,17 +24,21 @@ struct blob_part {
     int32_t offset; /* of a 32-bit field; ABSENT for 0 */
 };
 
+enum {
+    MOST_BLOB_KINDS = 32
+};
+
 struct code_layout {
     uintptr_t single_heap; /* JDK 8 */
     uintptr_t heaps;
     int32_t array_length, array_data;
     int32_t heap_memory, heap_segment_map, heap_segment_shift;
-    int32_t space_low, space_limit;
+    int32_t space_low, space_high, space_limit;
     int32_t block_size, block_used;
     int32_t blob_name, blob_size, blob_frame_size, blob_header_size;
-    int32_t method, compile_id, level, original_pc_offset;
+    int32_t method, compile_id, level, entry_bytecode, original_pc_offset;
     int32_t upcall_frame_data;
-    int32_t blob_kind, adapter_kind; /* a field, and one of its values; 0 if not known */
+    int32_t blob_kind;
     struct blob_part code, stubs;
     struct blob_part exception_handler; /* before `stubs` if there is none, as in C2's since 26 */
     struct blob_part deopt_handler, deopt_method_handle_handler; /* one and the same since 26 */
@@ -136,6 +140,8 @@ struct hotspot {
     struct code_heaps code_heaps;
     struct method_layout method;
     struct heap_layout heap;
+    /* By the value of `code.blob_kind`, where that tells more than the blob's own name does. */
+    const char *blob_names[MOST_BLOB_KINDS];
     const struct cpu *cpu;
     struct vm_structs *structs;
     uintptr_t jvm_address; /* anywhere in libjvm */

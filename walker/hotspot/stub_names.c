@@ -62,6 +62,18 @@ static bool is_shared_blob(const char *name) {
     return strncmp(name, "StubRoutines", strlen("StubRoutines")) == 0;
 }
 
+/* JDK 26 and 27 each wrap the name that a stub has always had in other words. */
+static void unwrap(char *name) {
+    static const char prefix[] = "Stub Generator ";
+    char *end = strstr(name, "_stub (stub gen)");
+    if (!end && strncmp(name, prefix, strlen(prefix)) == 0) {
+        memmove(name, name + strlen(prefix), strlen(name) - strlen(prefix) + 1);
+        end = strrchr(name, '_');
+    }
+    if (end && strncmp(end, "_stub", strlen("_stub")) == 0)
+        *end = '\0';
+}
+
 void stub_name(struct stub_names *names, struct modules *modules, struct stub_origin origin,
                const char *blob_name, char name[LONGEST_STUB_NAME + 1]) {
     if (strcmp(blob_name, "vtable chunks") == 0)
@@ -75,6 +87,7 @@ void stub_name(struct stub_names *names, struct modules *modules, struct stub_or
         own_name = names->list ? find_name(names->list, origin.pc) : 0;
     }
     name[own_name ? peek_bytes(own_name, name, LONGEST_STUB_NAME) : 0] = '\0';
+    unwrap(name);
     if (name[0] == '\0')
         snprintf(name, LONGEST_STUB_NAME + 1, "%s", blob_name[0] ? blob_name : "stub");
 }

@@ -1,6 +1,8 @@
 #include "agent/jvm/hotspot/backend.h"
 
+#include "agent/base/notices.h"
 #include "arch/host.h"
+#include "support/clock.h"
 
 static bool describe_thread(JNIEnv *jni, jthread java_thread,
                             struct thread_description *description) {
@@ -60,6 +62,22 @@ static uint32_t read_trace(void *reader, const void *bytes, size_t size, struct 
     return trace_reader_generation(reader);
 }
 
+/* A JVM that has just started has no compiled code to check, so that is tried ever more seldom. */
+static void check_compiled_code(struct modules *modules) {
+    (void)modules;
+    static int64_t due, pause = SECOND / 4;
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (now < due)
+        return;
+    struct error error;
+    enum hotspot_check check = hotspot_check_compiled_code(backend_hotspot_vm, &error);
+    pause *= 2;
+    due = check == HOTSPOT_CHECK_UNDECIDED ? now + pause : INT64_MAX;
+    if (check == HOTSPOT_CHECK_FAILED)
+        notice_raise("wrong_layout", LOG_LEVEL_WARN,
+                     "%s, so stacks may be false; use backend=portable", error.text);
+}
+
 const struct backend *backend_hotspot(struct hotspot *calibrated) {
     static const struct backend backend = {
         .name = "hotspot",
@@ -80,7 +98,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .reader_free = reader_free,
         .reader_memory = reader_memory,
         .read = read_trace,
-
+        .update = check_compiled_code,
     };
     backend_hotspot_vm = calibrated;
     return &backend;

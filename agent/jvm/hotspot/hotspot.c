@@ -64,16 +64,23 @@ static pid_t thread_id(const struct hotspot *vm, uintptr_t thread) {
     return (pid_t)peek32(peek64(thread + vm->thread.os_thread) + vm->thread.os_thread_id);
 }
 
+jthread *hotspot_list_threads(jvmtiEnv *jvmti, JNIEnv *jni, jint *count) {
+    jthread *threads;
+    if ((*jvmti)->GetAllThreads(jvmti, count, &threads) != JVMTI_ERROR_NONE) {
+        *count = 0;
+        return NULL;
+    }
+    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
+    if ((*jni)->EnsureLocalCapacity(jni, *count + LOCAL_REFERENCES) != JNI_OK)
+        (*jni)->ExceptionClear(jni); /* they are there all the same */
+    return threads;
+}
+
 /* 0 if it is not found. The current thread may be a virtual one, which has no JavaThread, but its
  * carrier is among the platform threads. */
 static uintptr_t find_carrier(const struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni) {
     jint count;
-    jthread *threads;
-    if ((*jvmti)->GetAllThreads(jvmti, &count, &threads) != JVMTI_ERROR_NONE)
-        return 0;
-    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
-    if ((*jni)->EnsureLocalCapacity(jni, count + LOCAL_REFERENCES) != JNI_OK)
-        (*jni)->ExceptionClear(jni); /* they are there all the same */
+    jthread *threads = hotspot_list_threads(jvmti, jni, &count);
     pid_t tid = current_thread_id();
     uintptr_t found = 0;
     for (jint i = 0; i < count && !found; i++) {

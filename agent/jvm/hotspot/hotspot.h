@@ -36,13 +36,26 @@ struct hotspot_thread {
 bool hotspot_describe_thread(const struct hotspot *hotspot, JNIEnv *jni, jthread thread,
                              struct hotspot_thread *description);
 
+/* The platform threads, as local references, in memory that JVMTI deallocates. None on failure. */
+jthread *hotspot_list_threads(jvmtiEnv *jvmti, JNIEnv *jni, jint *count);
+
+/* self_check.c. After calibration. FAILED comes with the reason. */
+
 enum hotspot_check {
-    HOTSPOT_CHECK_TOO_SHALLOW,
+    HOTSPOT_CHECK_UNDECIDED,
     HOTSPOT_CHECK_PASSED,
     HOTSPOT_CHECK_FAILED
 };
 
-/* Walks the calling thread, and compares the result with JVMTI's. Call from a JVMTI event that has
- * Java frames below it, such as ClassPrepare, until the answer is not TOO_SHALLOW. */
-enum hotspot_check hotspot_check(const struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni,
-                                 struct error *error);
+enum hotspot_witness {
+    HOTSPOT_CALLING_THREAD, /* in a JVMTI event that has Java frames below it */
+    HOTSPOT_WAITING_THREADS,
+};
+
+/* Compares the walker's stacks with JVMTI's. */
+enum hotspot_check hotspot_check_stacks(const struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni,
+                                        enum hotspot_witness witness, struct error *error);
+
+/* Walks out of interrupted compiled methods. Undecided until C2 has compiled a few. The calling
+ * thread need not be attached. */
+enum hotspot_check hotspot_check_compiled_code(const struct hotspot *hotspot, struct error *error);

@@ -1,5 +1,6 @@
 /* An agent that makes HotSpot's description of itself look like that of a future JDK. With the
- * option "unknown" a field is missing from it, and with "wrong" two fields have changed places. */
+ * option "unknown" a field is missing from it, and with "wrong" two fields have changed places.
+ * With "compiled", what it says of compiled methods alone is wrong. */
 #include <dlfcn.h>
 #include <jni.h>
 #include <stdint.h>
@@ -33,6 +34,10 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
         return JNI_ERR;
     if (strcmp(options, "unknown") == 0) {
         os_thread->field = "_renamed";
+    } else if (strcmp(options, "compiled") == 0) {
+        /* That field is -1, so all code seems to be the handler that runs in a whole frame. */
+        find(NULL, "_exception_offset")->offset = find("nmethod", "_entry_bci")->offset;
+        find(NULL, "_stub_offset")->offset = find("nmethod", "_entry_bci")->offset;
     } else {
         name->field = "_signature_index";
         signature->field = "_name_index";
