@@ -16,7 +16,7 @@ add_test(NAME signal_safety_canary COMMAND ${check} $<TARGET_OBJECTS:unsafe_cana
     COMMAND_EXPAND_LISTS)
 set_tests_properties(signal_safety signal_safety_canary PROPERTIES LABELS unit)
 set_tests_properties(signal_safety_canary PROPERTIES
-    PASS_REGULAR_EXPRESSION "not signal-safe: malloc.*thread-local storage")
+    PASS_REGULAR_EXPRESSION "a pointer: canary_print.*not signal-safe: malloc.*thread-local storage")
 
 if(NOT CMAKE_CROSSCOMPILING)
     add_executable(lanes_race_test lanes_test.c ${PROJECT_SOURCE_DIR}/agent/capture/lanes.c
