@@ -1,5 +1,5 @@
 # What every command builds on; subfolders link it.
-add_library(cli STATIC arguments.c help.c progress.c report.c)
+add_library(cli STATIC arguments.c help.c json.c progress.c report.c)
 target_link_libraries(cli PUBLIC output)
 
 add_subfolders()

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MAX_OPTIONS = 32,
+    MAX_OPTIONS = 64,
     FIRST_LONG_CODE = 256,
 };
 

@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
 add_library(cli_jvm STATIC
-    agent_library.c connection.c health.c hotspot_attach.c interrupt.c json.c launch.c loader_stub.c
+    agent_library.c connection.c health.c hotspot_attach.c interrupt.c launch.c loader_stub.c
     openj9_attach.c ps.c record.c recording.c replies.c run.c sockets.c status.c status_formats.c
     stop.c target.c target_files.c)
 target_link_libraries(cli_jvm PUBLIC cli ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/jvm/json.h"
+#include "cli/json.h"
 #include "cli/jvm/launch.h"
 #include "cli/report.h"
 #include "support/units.h"

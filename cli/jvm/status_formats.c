@@ -1,6 +1,6 @@
 #include "cli/jvm/health.h"
 
-#include "cli/jvm/json.h"
+#include "cli/json.h"
 #include "output/utc.h"
 #include "support/clock.h"
 #include "support/units.h"

@@ -1,8 +1,10 @@
 #include "cli/profiles/comparison.h"
 
+#include "cli/json.h"
 #include "cli/profiles/present.h"
 #include "cli/report.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,9 +39,9 @@ static int rank(struct change self, struct change total) {
     return !self.is_noise ? 0 : !total.is_noise ? 1 : 2;
 }
 
-static int compare_methods(const void *first, const void *second, void *comparison) {
-    const struct method *a = first;
-    const struct method *b = second;
+static int compare_groups(const void *first, const void *second, void *comparison) {
+    const struct group *a = first;
+    const struct group *b = second;
     struct change a_self = comparison_change(comparison, a->self);
     struct change b_self = comparison_change(comparison, b->self);
     struct change a_total = comparison_change(comparison, a->total);
@@ -57,16 +59,43 @@ static void print_change(struct change change) {
            change.is_noise && change.growth != 0 ? '~' : ' ', change.before, change.after);
 }
 
-void comparison_print(const struct comparison *comparison, struct method_table *table,
-                      size_t limit) {
-    qsort_r(table->methods, table->count, sizeof *table->methods, compare_methods,
-            (void *)comparison);
-    printf("\n%7s  %7s %7s  %7s  %7s %7s  METHOD\n", "SELF", "before", "after", "TOTAL", "before",
-           "after");
+void comparison_sort(const struct comparison *comparison, struct group_table *table) {
+    qsort_r(table->groups, table->count, sizeof *table->groups, compare_groups, (void *)comparison);
+}
+
+void comparison_print_json_change(const struct comparison *comparison,
+                                  const uint64_t counts[SIDE_COUNT]) {
+    struct change change = comparison_change(comparison, counts);
+    printf("{\"before\": %" PRIu64 ", \"after\": %" PRIu64 ", \"before_percent\": %.4f, "
+           "\"after_percent\": %.4f, \"growth_percent\": %.4f, \"noise\": %s}",
+           counts[BEFORE], counts[AFTER], change.before, change.after, change.growth,
+           change.is_noise ? "true" : "false");
+}
+
+void comparison_print_json(const struct comparison *comparison, const struct group_table *table,
+                           size_t limit) {
+    putchar('[');
     for (size_t i = 0; i < smaller(table->count, limit); i++) {
-        print_change(comparison_change(comparison, table->methods[i].self));
-        print_change(comparison_change(comparison, table->methods[i].total));
-        puts(table->methods[i].name);
+        printf("%s\n  {\"name\": ", i > 0 ? "," : "");
+        print_json_string(stdout, table->groups[i].name);
+        fputs(", \"self\": ", stdout);
+        comparison_print_json_change(comparison, table->groups[i].self);
+        fputs(", \"total\": ", stdout);
+        comparison_print_json_change(comparison, table->groups[i].total);
+        putchar('}');
+    }
+    fputs("\n]", stdout);
+}
+
+void comparison_print(const struct comparison *comparison, const struct group_table *table,
+                      const struct grouping *grouping, size_t limit) {
+    printf("\n%7s  %7s %7s  %7s  %7s %7s  ", "SELF", "before", "after", "TOTAL", "before", "after");
+    grouping_print_heading(grouping);
+    putchar('\n');
+    for (size_t i = 0; i < smaller(table->count, limit); i++) {
+        print_change(comparison_change(comparison, table->groups[i].self));
+        print_change(comparison_change(comparison, table->groups[i].total));
+        puts(table->groups[i].name);
     }
     print_hidden_rows(table->count, limit);
     puts("\nFigures are percent of BEFORE's total; ~ marks a change within sampling noise.");
@@ -77,18 +106,18 @@ static double real_growth(const struct comparison *comparison, const uint64_t co
     return change.is_noise ? 0 : change.growth - ROUNDING;
 }
 
-bool comparison_passes(const struct comparison *comparison, const struct method_table *table,
+bool comparison_passes(const struct comparison *comparison, const struct group_table *table,
                        double percent) {
     /* A method's own growth names the cause best, so it is looked for first. */
     for (int is_total = 0; is_total <= 1; is_total++) {
         const char *worst = NULL;
         double most = percent;
         for (size_t i = 0; i < table->count; i++) {
-            const struct method *method = &table->methods[i];
-            double growth = real_growth(comparison, is_total ? method->total : method->self);
+            const struct group *group = &table->groups[i];
+            double growth = real_growth(comparison, is_total ? group->total : group->self);
             if (growth > most) {
                 most = growth;
-                worst = method->name;
+                worst = group->name;
             }
         }
         if (worst) {

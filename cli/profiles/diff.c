@@ -1,5 +1,7 @@
 #include "cli/profiles/comparison.h"
 #include "cli/profiles/present.h"
+#include "cli/profiles/query/inputs.h"
+#include "cli/profiles/sum.h"
 #include "cli/report.h"
 #include "output/writer.h"
 
@@ -14,17 +16,23 @@ enum normalization {
     BY_WHAT_IS_KNOWN,
 };
 
+static const char *const normalization_names[] = {"duration", "total", "none"};
+
 struct diff {
     const struct arguments *arguments;
     struct selection selections[SIDE_COUNT];
+    char *operands[SIDE_COUNT];
     const char *output;
     size_t limit;
     double fail_above; /* negative if not given */
     enum normalization normalization;
+    struct grouping grouping;
 
-    struct sum sums[SIDE_COUNT];
-    enum load_result result;
-    struct profile *profiles[SIDE_COUNT];
+    enum side side; /* the one being read */
+    struct ranking *ranking;
+    struct sum sums[SIDE_COUNT]; /* only for a page */
+    struct totals totals[SIDE_COUNT];
+    enum query_result result;
     struct comparison comparison;
     const char *normalized_for;
 };
@@ -41,11 +49,10 @@ static int parse_fail_above(struct diff *diff) {
 }
 
 static int parse_normalization(struct diff *diff) {
-    static const char *const names[] = {"duration", "total", "none"};
     const char *text = arguments_value(diff->arguments, "normalize");
     diff->normalization = BY_WHAT_IS_KNOWN;
-    for (size_t i = 0; text && i < COUNT_OF(names); i++)
-        if (strcmp(text, names[i]) == 0)
+    for (size_t i = 0; text && i < COUNT_OF(normalization_names); i++)
+        if (strcmp(text, normalization_names[i]) == 0)
             diff->normalization = (enum normalization)i;
     if (text && diff->normalization == BY_WHAT_IS_KNOWN)
         return usage_error(diff->arguments, "--normalize '%s': expected duration, total or none",
@@ -54,8 +61,10 @@ static int parse_normalization(struct diff *diff) {
 }
 
 static int parse_selections(struct diff *diff) {
-    if (selection_parse(diff->arguments, &diff->selections[AFTER]))
+    if (selection_parse(diff->arguments, &diff->selections[AFTER]) ||
+        grouping_parse(&diff->selections[AFTER], &diff->grouping))
         return STATUS_USAGE;
+    diff->grouping.is_comparable = true;
     struct selection *before = &diff->selections[BEFORE];
     *before = diff->selections[AFTER];
     if (arguments_has(diff->arguments, "before-from") ||
@@ -69,14 +78,19 @@ static int parse_selections(struct diff *diff) {
 
 static int parse_options(struct diff *diff) {
     const struct arguments *arguments = diff->arguments;
-    if (arguments->operand_count != SIDE_COUNT)
+    int count = arguments->operand_count;
+    if (count != SIDE_COUNT && (count != 1 || !is_regular_file(arguments->operands[0])))
         return usage_error(arguments, "name two files or folders, BEFORE and AFTER");
-    if (!strcmp(arguments->operands[BEFORE], "-") && !strcmp(arguments->operands[AFTER], "-"))
+    diff->operands[BEFORE] = arguments->operands[0];
+    diff->operands[AFTER] = arguments->operands[count - 1];
+    if (!strcmp(diff->operands[BEFORE], "-") && !strcmp(diff->operands[AFTER], "-"))
         return usage_error(arguments, "only one side can come from standard input");
-    if (parse_selections(diff) || parse_limit(arguments, &diff->limit) || parse_fail_above(diff) ||
-        parse_normalization(diff))
+    if (parse_selections(diff) || parse_limit(arguments, USUAL_LIMIT, &diff->limit) ||
+        parse_fail_above(diff) || parse_normalization(diff))
         return STATUS_USAGE;
     diff->output = arguments_value(arguments, "output");
+    if (diff->output && strcmp(diff->output, "-") == 0 && arguments_has(arguments, "json"))
+        return usage_error(arguments, "-o - and --json both need standard output");
     if (!diff->output || strcmp(diff->output, "-") == 0)
         return STATUS_SUCCESS;
     if (profile_format_of_path(diff->output) != FORMAT_HTML)
@@ -85,48 +99,67 @@ static int parse_options(struct diff *diff) {
     return check_output(arguments, diff->output);
 }
 
-static bool load_sides(struct diff *diff) {
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        struct load_request request = {.selection = &diff->selections[side],
-                                       .operands = diff->arguments->operands + side,
-                                       .operand_count = 1};
-        enum load_result result = load(&request, &diff->sums[side]);
-        if (result == LOAD_FAILED)
+static bool add_part(void *context, struct part *part, struct error *error) {
+    struct diff *diff = context;
+    return (ranking_add(diff->ranking, diff->side, part) || fail(error, "out of memory")) &&
+           (!diff->output || sum_add(&diff->sums[diff->side], part, error));
+}
+
+static bool scale_side(void *context, uint64_t factor) {
+    struct diff *diff = context;
+    ranking_scale(diff->ranking, diff->side, factor);
+    return !diff->output || sum_scale(&diff->sums[diff->side], factor);
+}
+
+static bool read_sides(struct diff *diff) {
+    if (!(diff->ranking = ranking_create(diff->grouping, (struct neighbours){0})) ||
+        !sum_init(&diff->sums[BEFORE], false) || !sum_init(&diff->sums[AFTER], false))
+        return !report_failure("out of memory");
+    for (diff->side = BEFORE; diff->side < SIDE_COUNT; diff->side++) {
+        struct query query = {.selection = &diff->selections[diff->side],
+                              .operands = &diff->operands[diff->side],
+                              .operand_count = 1,
+                              .visitor = {.visit = add_part, .scale = scale_side, .context = diff}};
+        if (diff->arguments->operand_count == 1)
+            query.side = diff->side == BEFORE ? SIDE_BEFORE : SIDE_AFTER;
+        enum query_result result = query_run(&query, &diff->totals[diff->side]);
+        if (result == QUERY_FAILED)
             return false;
-        if (result == LOAD_PARTIAL)
+        if (result == QUERY_PARTIAL)
             diff->result = result;
     }
     return true;
 }
 
-static const struct metadata *metadata_of(const struct diff *diff, enum side side) {
-    return profile_metadata(diff->sums[side].profile);
+static bool convert_to_time(struct diff *diff, enum side side, struct error *error) {
+    uint64_t factor;
+    diff->side = side;
+    return totals_convert_to_time(&diff->totals[side], &factor, error) && scale_side(diff, factor);
 }
 
 static bool agree_on_unit(struct diff *diff, struct error *error) {
-    const struct metadata *before = metadata_of(diff, BEFORE);
-    const struct metadata *after = metadata_of(diff, AFTER);
-    char *const *names = diff->arguments->operands;
+    const struct metadata *before = &diff->totals[BEFORE].metadata;
+    const struct metadata *after = &diff->totals[AFTER].metadata;
+    char *const *names = diff->operands;
+    struct error cause;
     if (*before->event && *after->event && strcmp(before->event, after->event) != 0)
         return fail(error, "cannot compare the %s profile %s with the %s profile %s", before->event,
                     names[BEFORE], after->event, names[AFTER]);
+    if (!metadata_check_units(before, after, &cause))
+        return fail(error, "%s: %s", names[AFTER], cause.text);
     if (before->unit == UNIT_UNKNOWN || after->unit == UNIT_UNKNOWN ||
         (before->unit == after->unit && before->interval == after->interval))
         return true;
-    return sum_convert_to_time(&diff->sums[BEFORE], error) &&
-           sum_convert_to_time(&diff->sums[AFTER], error) &&
-           (before->unit == after->unit ||
-            fail(error, "%s counts %s, but %s counts %s", names[BEFORE],
-                 count_unit_name(before->unit), names[AFTER], count_unit_name(after->unit)));
+    return convert_to_time(diff, BEFORE, error) && convert_to_time(diff, AFTER, error);
 }
 
 /* What is live is a level, not a flow: it grows with the number of snapshots, not with time. */
 static double extent_of(const struct diff *diff, enum side side) {
-    const struct metadata *metadata = metadata_of(diff, side);
-    if (metadata->unit == UNIT_UNKNOWN)
+    const struct totals *totals = &diff->totals[side];
+    if (totals->metadata.unit == UNIT_UNKNOWN)
         return 0;
-    return (double)(strcmp(metadata->event, "live") == 0 ? metadata->merged
-                                                         : metadata_duration(metadata));
+    return (double)(totals->is_snapshot ? totals->metadata.merged
+                                        : metadata_duration(&totals->metadata));
 }
 
 static bool choose_scale(struct diff *diff, struct error *error) {
@@ -134,14 +167,14 @@ static bool choose_scale(struct diff *diff, struct error *error) {
     bool has_durations = extents[BEFORE] > 0 && extents[AFTER] > 0;
     if (diff->normalization == BY_DURATION && !has_durations)
         return fail(error, "%s does not say how long it ran, which --normalize duration needs",
-                    diff->arguments->operands[extents[BEFORE] > 0 ? AFTER : BEFORE]);
+                    diff->operands[extents[BEFORE] > 0 ? AFTER : BEFORE]);
     if (diff->normalization == BY_WHAT_IS_KNOWN)
         diff->normalization = has_durations ? BY_DURATION : BY_TOTAL;
-    diff->normalized_for = strcmp(diff->sums[AFTER].event, "live") == 0 ? "snapshots" : "duration";
+    diff->normalized_for = diff->totals[AFTER].is_snapshot ? "snapshots" : "duration";
     if (diff->normalization != BY_DURATION) {
         diff->normalized_for = diff->normalization == BY_TOTAL ? "total count" : NULL;
         for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-            extents[side] = diff->normalized_for ? (double)diff->sums[side].unfiltered_total : 0;
+            extents[side] = diff->normalized_for ? (double)diff->totals[side].unfiltered : 0;
     }
     diff->comparison.before_scale =
         extents[BEFORE] > 0 && extents[AFTER] > 0 ? extents[AFTER] / extents[BEFORE] : 1;
@@ -152,58 +185,80 @@ static bool prepare(struct diff *diff, struct error *error) {
     if (!agree_on_unit(diff, error) || !choose_scale(diff, error))
         return false;
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        const struct sum *sum = &diff->sums[side];
+        const struct totals *totals = &diff->totals[side];
         /* A gate must not pass because nothing was recorded. */
-        if (diff->fail_above >= 0 && sum->unfiltered_total == 0)
-            return fail(error, "%s has no samples to compare", diff->arguments->operands[side]);
-        diff->comparison.totals[side] = profile_total(sum->profile);
-        diff->comparison.count_per_sample[side] = sum_count_per_sample(sum);
-        if (!(diff->profiles[side] = profile_comparable_copy(sum->profile)))
-            return fail(error, "out of memory");
+        if (diff->fail_above >= 0 && totals->unfiltered == 0)
+            return fail(error, "%s has no samples to compare", diff->operands[side]);
+        diff->comparison.totals[side] = totals->weight;
+        diff->comparison.count_per_sample[side] = totals_count_per_sample(totals);
     }
     return true;
 }
 
-static void print_text(const struct diff *diff, struct method_table *table) {
-    print_summary("Before: ", &diff->sums[BEFORE]);
-    print_summary("After:  ", &diff->sums[AFTER]);
+static void print_text(const struct diff *diff, const struct group_table *table) {
+    print_summary("Before: ", &diff->totals[BEFORE]);
+    print_summary("After:  ", &diff->totals[AFTER]);
     struct change whole = comparison_change(&diff->comparison, diff->comparison.totals);
-    if (diff->normalization == BY_TOTAL && !diff->sums[AFTER].filter.is_active)
+    if (diff->normalization == BY_TOTAL && !diff->totals[AFTER].is_filtered)
         puts("Change: in shares of each profile, since they are normalised for total count");
     else
         printf("Change: %+.1f%%%s in all, %s%s\n", whole.growth,
                whole.is_noise && whole.growth != 0 ? "~" : "",
                diff->normalized_for ? "normalised for " : "not normalised",
                diff->normalized_for ? diff->normalized_for : "");
-    comparison_print(&diff->comparison, table, diff->limit);
+    comparison_print(&diff->comparison, table, &diff->grouping, diff->limit);
+}
+
+static void print_json(const struct diff *diff, const struct group_table *table) {
+    fputs("{\"before\": {", stdout);
+    print_json_summary(&diff->totals[BEFORE]);
+    fputs("},\n\"after\": {", stdout);
+    print_json_summary(&diff->totals[AFTER]);
+    fputs("},\n\"total\": ", stdout);
+    comparison_print_json_change(&diff->comparison, diff->comparison.totals);
+    print_json_text("unit", unit_name(&diff->totals[AFTER].metadata));
+    print_json_text("by", grouping_name(&diff->grouping));
+    print_json_text("normalize", normalization_names[diff->normalization]);
+    printf(", \"before_scale\": %.9g,\n\"rows\": ", diff->comparison.before_scale);
+    comparison_print_json(&diff->comparison, table, diff->limit);
+    puts("}");
 }
 
 static bool write_diff_page(const struct diff *diff) {
+    struct profile *profiles[SIDE_COUNT];
+    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+        *profile_metadata(diff->sums[side].profile) = diff->totals[side].metadata;
+        profiles[side] =
+            profile_comparable_copy(diff->sums[side].profile, diff->grouping.has_lines);
+    }
     struct html_page page = {.title = arguments_value(diff->arguments, "title"),
-                             .profile = diff->profiles[AFTER],
-                             .before = diff->profiles[BEFORE],
+                             .profile = profiles[AFTER],
+                             .before = profiles[BEFORE],
                              .before_scale = diff->comparison.before_scale,
                              .normalised_for = diff->normalized_for,
                              .count_per_sample = diff->comparison.count_per_sample[AFTER],
                              .before_count_per_sample = diff->comparison.count_per_sample[BEFORE]};
-    return write_page(page, &diff->sums[AFTER], diff->result, diff->output);
+    bool is_written = page.profile && page.before
+                          ? write_page(page, &diff->selections[AFTER], diff->result, diff->output)
+                          : !report_failure("out of memory");
+    profile_destroy(profiles[BEFORE]);
+    profile_destroy(profiles[AFTER]);
+    return is_written;
 }
 
 static bool compare(struct diff *diff) {
-    struct error error = {"out of memory"};
-    struct method_table table = {0};
-    bool is_good = prepare(diff, &error) &&
-                   method_table_build(&table, diff->profiles[BEFORE], diff->profiles[AFTER]);
-    if (!is_good)
-        report("%s", error.text);
-    else if (diff->output)
-        is_good = write_diff_page(diff);
-    else
+    struct error error;
+    if (!prepare(diff, &error))
+        return !report_failure("%s", error.text);
+    struct group_table table = ranking_finish(diff->ranking);
+    comparison_sort(&diff->comparison, &table);
+    if (diff->output && !write_diff_page(diff))
+        return false;
+    if (arguments_has(diff->arguments, "json"))
+        print_json(diff, &table);
+    else if (!diff->output)
         print_text(diff, &table);
-    if (is_good && diff->fail_above >= 0)
-        is_good = comparison_passes(&diff->comparison, &table, diff->fail_above);
-    method_table_free(&table);
-    return is_good;
+    return diff->fail_above < 0 || comparison_passes(&diff->comparison, &table, diff->fail_above);
 }
 
 static int run_diff(const struct arguments *arguments) {
@@ -211,11 +266,10 @@ static int run_diff(const struct arguments *arguments) {
     int status = parse_options(&diff);
     if (status != STATUS_SUCCESS)
         return status;
-    bool is_good = load_sides(&diff) && compare(&diff) && diff.result == LOAD_WHOLE;
-    for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-        sum_free(&diff.sums[side]);
-        profile_destroy(diff.profiles[side]);
-    }
+    bool is_good = read_sides(&diff) && compare(&diff) && diff.result == QUERY_WHOLE;
+    ranking_destroy(diff.ranking);
+    sum_free(&diff.sums[BEFORE]);
+    sum_free(&diff.sums[AFTER]);
     return is_good ? STATUS_SUCCESS : STATUS_FAILURE;
 }
 
@@ -230,7 +284,9 @@ static const struct command_option diff_options[] = {
      "compares shares; none suits two runs of a fixed job"},
     {"before-from", 0, "WHEN", "Give BEFORE its own time range; --from and --to then select AFTER"},
     {"before-to", 0, "WHEN", "The end of that range"},
+    GROUPING_OPTIONS,
     LIMIT_OPTION,
+    JSON_OPTION,
     {0},
 };
 
@@ -240,7 +296,8 @@ const struct command diff_command = {
     .summary = "Show what changed between two profiles",
     .details = "Shows which methods grew and shrank, and marks changes that sampling alone could\n"
                "explain. Generated names, such as those of lambdas, are matched across runs.\n\n"
-               "BEFORE and AFTER are each a file, a window folder, or - for standard input.\n",
+               "BEFORE and AFTER are each a file, a window folder, or - for standard input.\n"
+               "One file in place of both is what difffolded.pl wrote, with two counts a line.\n",
     .examples = "  sampler diff old.collapsed.gz new.collapsed.gz -o change.html\n"
                 "  sampler diff main.collapsed.gz branch.collapsed.gz --fail-above 5\n"
                 "  sampler diff profiles profiles --before-to 14:00 --from 14:00\n",

@@ -1,6 +1,7 @@
 /* `merge` and `flame`, which differ only in what they write by default. */
 #include "cli/profiles/present.h"
 
+#include "cli/profiles/sum.h"
 #include "cli/report.h"
 #include "output/writer.h"
 
@@ -20,24 +21,41 @@ static bool write_profile(const struct profile *profile, const char *path) {
     return is_written;
 }
 
+static bool write_sum(const struct query *query, const struct totals *totals,
+                      enum query_result result, bool is_page) {
+    const struct sum *sum = query->visitor.context;
+    *profile_metadata(sum->profile) = totals->metadata;
+    if (!is_page)
+        return write_profile(sum->profile, query->output);
+    bool has_timeline =
+        totals->parts > 1 && totals->timed_parts == totals->parts && !totals->is_snapshot;
+    struct html_page page = {.title = arguments_value(query->selection->arguments, "title"),
+                             .profile = sum->profile,
+                             .timeline = has_timeline ? sum->timeline : NULL};
+    return write_page(page, query->selection, result, query->output);
+}
+
 static int sum_and_write(const struct arguments *arguments, const char *path, bool is_page) {
     struct selection selection;
     int status = selection_parse(arguments, &selection);
     if (status != STATUS_SUCCESS || (status = check_output(arguments, path)) != STATUS_SUCCESS)
         return status;
     is_page |= profile_format_of_path(path) == FORMAT_HTML;
-    struct load_request request = {&selection, arguments->operands, arguments->operand_count, path,
-                                   is_page};
     struct sum sum;
-    enum load_result result = load(&request, &sum);
-    bool has_timeline = sum.parts > 1 && sum.timed_parts == sum.parts;
-    struct html_page page = {.title = arguments_value(arguments, "title"),
-                             .profile = sum.profile,
-                             .timeline = has_timeline ? sum.timeline : NULL};
-    bool is_written = result != LOAD_FAILED && (is_page ? write_page(page, &sum, result, path)
-                                                        : write_profile(sum.profile, path));
+    struct totals totals;
+    struct query query = {.selection = &selection,
+                          .operands = arguments->operands,
+                          .operand_count = arguments->operand_count,
+                          .output = path,
+                          .visitor = {.visit = sum_add, .scale = sum_scale, .context = &sum}};
+    enum query_result result = QUERY_FAILED;
+    if (sum_init(&sum, is_page))
+        result = query_run(&query, &totals);
+    else
+        report("out of memory");
+    bool is_written = result != QUERY_FAILED && write_sum(&query, &totals, result, is_page);
     sum_free(&sum);
-    return is_written && result == LOAD_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
+    return is_written && result == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
 }
 
 static int run_merge(const struct arguments *arguments) {

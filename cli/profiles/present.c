@@ -1,8 +1,10 @@
 #include "cli/profiles/present.h"
 
+#include "cli/json.h"
 #include "cli/report.h"
 #include "output/atomic_file.h"
 #include "output/writer.h"
+#include "support/clock.h"
 #include "support/utf8.h"
 
 #include <inttypes.h>
@@ -18,10 +20,17 @@ struct unit_text format_amount(uint64_t count, enum count_unit unit, bool is_exa
     return result;
 }
 
+const char *unit_name(const struct metadata *metadata) {
+    return metadata->unit == UNIT_UNKNOWN && *metadata->other_unit
+               ? metadata->other_unit
+               : count_unit_name(metadata->unit);
+}
+
 static void append_total(struct buffer *text, const struct metadata *metadata, uint64_t total) {
     int64_t time;
     if (metadata->unit == UNIT_UNKNOWN)
-        buffer_printf(text, "%s in all", format_count(total).text);
+        buffer_printf(text, "%s %s", format_count(total).text,
+                      *metadata->other_unit ? metadata->other_unit : "in all");
     else if (metadata->unit != UNIT_INTERVALS)
         buffer_append_text(text, format_amount(total, metadata->unit, false).text);
     else if (!__builtin_mul_overflow(total, metadata->interval, &time))
@@ -45,27 +54,51 @@ static void print_line(const char *heading, struct buffer *text) {
     buffer_truncate(text, 0);
 }
 
-void print_summary(const char *heading, const struct sum *sum) {
-    const struct metadata *metadata = profile_metadata(sum->profile);
-    struct buffer text = {0};
+static void append_overview(struct buffer *text, const struct totals *totals) {
+    const struct metadata *metadata = &totals->metadata;
     if (*metadata->event)
-        buffer_printf(&text, "%s, ", metadata->event);
-    append_total(&text, metadata, profile_total(sum->profile));
+        buffer_printf(text, "%s, ", metadata->event);
+    append_total(text, metadata, totals->weight);
     if (*metadata->service)
-        buffer_printf(&text, ", %s", metadata->service);
+        buffer_printf(text, ", %s", metadata->service);
     if (metadata->start > 0 && metadata->end > 0)
-        buffer_printf(&text, ", %s", format_span(metadata->start, metadata->end).text);
-    if (sum->parts > 1)
-        buffer_printf(&text, ", from %s profiles", format_count(sum->parts).text);
+        buffer_printf(text, ", %s",
+                      format_period(metadata->start, metadata->end, totals->is_cut).text);
+    if (totals->is_snapshot && totals->parts > 1)
+        buffer_printf(text, ", the last snapshots of %s processes",
+                      format_count(totals->parts).text);
+    else if (totals->is_snapshot && metadata->merged == 1)
+        buffer_append_text(text, ", the snapshot at its end");
+    else if (totals->parts > 1)
+        buffer_printf(text, ", from %s profiles", format_count(totals->parts).text);
+}
+
+static double explained_share(const struct process_totals *process) {
+    return (double)process->sampled_cpu_time / (double)process->cpu_time;
+}
+
+static bool next_notice(const struct metadata *metadata, size_t *cursor, const char **key,
+                        const char **text) {
+    while (metadata_next_other(metadata, cursor, key, text))
+        if (strncmp(*key, "notice.", strlen("notice.")) == 0) {
+            *key += strlen("notice.");
+            return true;
+        }
+    return false;
+}
+
+void print_summary(const char *heading, const struct totals *totals) {
+    const struct metadata *metadata = &totals->metadata;
+    struct buffer text = {0};
+    append_overview(&text, totals);
     print_line(heading, &text);
 
     char margin[16];
     snprintf(margin, sizeof margin, "%*s", (int)strlen(heading), "");
-    if (sum->filter.is_active && sum->unfiltered_total > 0) {
+    if (totals->is_filtered && totals->unfiltered > 0)
         buffer_printf(&text, "the filters keep %.1f%%",
-                      100 * (double)profile_total(sum->profile) / (double)sum->unfiltered_total);
-        print_line(margin, &text);
-    }
+                      100 * (double)totals->weight / (double)totals->unfiltered);
+    print_line(margin, &text);
     append_health(&text, metadata->samples, "samples");
     append_health(&text, metadata->incomplete, "incomplete");
     append_health(&text, metadata->shortened, "shortened");
@@ -73,9 +106,70 @@ void print_summary(const char *heading, const struct sum *sum) {
     append_health(&text, metadata->dropped_windows, "windows lost");
     append_health(&text, metadata->threads_without_timer, "threads without a timer");
     print_line(margin, &text);
+    if (totals->process.cpu_time > 0)
+        buffer_printf(&text, "the samples explain %.0f%% of the process's CPU time, which was %s",
+                      100 * explained_share(&totals->process),
+                      format_time(totals->process.cpu_time).text);
+    print_line(margin, &text);
+    if (totals->process.throttled > 0)
+        buffer_printf(&text, "the process was throttled for %s by its cgroup's CPU limit",
+                      format_time(totals->process.throttled).text);
+    print_line(margin, &text);
     buffer_append_text(&text, metadata->bias);
     print_line(margin, &text);
+    const char *key, *notice;
+    for (size_t cursor = 0; next_notice(metadata, &cursor, &key, &notice);) {
+        buffer_printf(&text, "note: %s", notice);
+        print_line(margin, &text);
+    }
     buffer_free(&text);
+}
+
+void print_json_text(const char *key, const char *text) {
+    printf(", \"%s\": ", key);
+    print_json_string(stdout, text);
+}
+
+void print_json_summary(const struct totals *totals) {
+    const struct metadata *metadata = &totals->metadata;
+    const struct {
+        const char *key;
+        int64_t value;
+    } numbers[] = {{"interval", metadata->interval},
+                   {"start_us", metadata->start / MICROSECOND},
+                   {"end_us", metadata->end / MICROSECOND},
+                   {"profiles", (int64_t)totals->parts},
+                   {"samples", metadata->samples},
+                   {"incomplete", metadata->incomplete},
+                   {"shortened", metadata->shortened},
+                   {"dropped", metadata->dropped},
+                   {"dropped_windows", metadata->dropped_windows},
+                   {"threads_without_timer", metadata->threads_without_timer},
+                   {"process_cpu_us", totals->process.cpu_time / MICROSECOND},
+                   {"throttled_us", totals->process.throttled / MICROSECOND}};
+    printf("\"total\": %" PRIu64, totals->weight);
+    print_json_text("unit", unit_name(metadata));
+    printf(", \"unfiltered\": %" PRIu64, totals->unfiltered);
+    if (*metadata->event)
+        print_json_text("event", metadata->event);
+    if (*metadata->service)
+        print_json_text("service", metadata->service);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i].value > 0)
+            printf(", \"%s\": %" PRId64, numbers[i].key, numbers[i].value);
+    if (totals->process.cpu_time > 0)
+        printf(", \"explained\": %.4f", explained_share(&totals->process));
+    if (*metadata->bias)
+        print_json_text("bias", metadata->bias);
+    fputs(", \"notices\": {", stdout);
+    const char *key, *notice, *separator = "";
+    for (size_t cursor = 0; next_notice(metadata, &cursor, &key, &notice); separator = ", ") {
+        fputs(separator, stdout);
+        print_json_string(stdout, key);
+        fputs(": ", stdout);
+        print_json_string(stdout, notice);
+    }
+    putchar('}');
 }
 
 static bool write_bytes(const struct buffer *bytes, const char *path, struct error *error) {
@@ -90,17 +184,17 @@ static bool write_bytes(const struct buffer *bytes, const char *path, struct err
     return atomic_file_commit(&file, error);
 }
 
-bool write_page(struct html_page page, const struct sum *sum, enum load_result result,
+bool write_page(struct html_page page, const struct selection *selection, enum query_result result,
                 const char *path) {
     const char *notes[2];
     struct buffer filters = {0}, html = {0};
     page.notes = notes;
-    if (sum->filter.is_active) {
+    if (selection_has_filters(selection)) {
         buffer_append_text(&filters, "Filtered with");
-        filter_describe(&sum->filter, &filters);
+        selection_describe_filters(selection, &filters);
         notes[page.note_count++] = filters.failed ? "Filtered" : filters.data;
     }
-    if (result == LOAD_PARTIAL)
+    if (result == QUERY_PARTIAL)
         notes[page.note_count++] = "Some of the input could not be read, and is missing here.";
     struct error error;
     bool is_written = html_write(&page, &html, &error) && write_bytes(&html, path, &error);
@@ -119,9 +213,9 @@ int check_output(const struct arguments *arguments, const char *path) {
                                                           : report_failure("%s", error.text);
 }
 
-int parse_limit(const struct arguments *arguments, size_t *limit) {
+int parse_limit(const struct arguments *arguments, size_t usual, size_t *limit) {
     const char *text = arguments_value(arguments, "limit");
-    uint64_t number = 20;
+    uint64_t number = arguments_has(arguments, "json") ? 0 : usual;
     struct error error;
     if (text && !parse_count(text, 0, UINT32_MAX, &number, &error))
         return usage_error(arguments, "--limit '%s': %s", text, error.text);

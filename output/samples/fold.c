@@ -94,36 +94,74 @@ static uint32_t take_text(struct speller *speller, enum profile_kind kind, const
     return frame;
 }
 
-static uint32_t spell_frame(struct speller *speller, const struct profile_frame *frame) {
+static const char *name_of_word(unsigned word) {
+    return word == PINNED_FRAME      ? "pinned"
+           : word == NO_FRAMES_FRAME ? "no_java_frames"
+                                     : thread_state_name(word);
+}
+
+static size_t find_state_words(const struct sample_row *row, unsigned words[MOST_STATE_WORDS]) {
+    size_t count = 0;
+    if (row->flags & ROW_PINNED)
+        words[count++] = PINNED_FRAME;
+    /* Scripts know a thread that waits for a processor as running. */
+    if (row->state == THREAD_STATE_RUNNABLE)
+        words[count++] = THREAD_STATE_RUNNING;
+    if (*thread_state_name(row->state))
+        words[count++] = row->state;
+    return count;
+}
+
+void spell_frame_name(struct buffer *text, const struct profile *stacks,
+                      const struct profile_frame *frame, struct spelling spelling) {
     static const char *const annotations[KIND_COUNT] = {[KIND_INTERPRETED] = "_[0]",
                                                         [KIND_C1] = "_[1]",
                                                         [KIND_COMPILED] = "_[j]",
                                                         [KIND_INLINED] = "_[i]",
                                                         [KIND_KERNEL] = "_[k]"};
+    buffer_append(text, profile_text(stacks, frame->name), profile_text_size(stacks, frame->name));
+    if (spelling.lines && frame->line && kind_is_java(frame->kind))
+        buffer_printf(text, ":%" PRIu32, frame->line);
+    if (spelling.annotate && annotations[frame->kind])
+        buffer_append_text(text, annotations[frame->kind]);
+}
+
+void spell_thread_name(struct buffer *text, const struct profile *stacks,
+                       const struct log_thread *thread) {
+    const char *name = profile_text(stacks, thread->name);
+    buffer_printf(text, "[%s%s", name, *name ? " " : "");
+    if (thread->is_virtual)
+        buffer_append_text(text, "virtual]");
+    else
+        buffer_printf(text, "tid=%" PRIu64 "]", thread->id);
+}
+
+size_t spell_state_words(const struct sample_row *row, const char *words[MOST_STATE_WORDS]) {
+    unsigned numbers[MOST_STATE_WORDS];
+    size_t count = find_state_words(row, numbers);
+    for (size_t i = 0; i < count; i++)
+        words[i] = name_of_word(numbers[i]);
+    return count;
+}
+
+static uint32_t spell_frame(struct speller *speller, const struct profile_frame *frame) {
     struct spelling spelling = speller->spelling;
     enum profile_kind kind = frame->kind;
-    if (spelling.no_native && (kind == KIND_NATIVE || kind == KIND_CPP || kind == KIND_KERNEL))
+    if (spelling_hides_kind(spelling, kind))
         return HIDDEN;
-    buffer_append(&speller->text, profile_text(speller->stacks, frame->name),
-                  profile_text_size(speller->stacks, frame->name));
+    spell_frame_name(&speller->text, speller->stacks, frame, spelling);
     uint32_t line = spelling.lines || !kind_is_java(kind) ? frame->line : 0;
-    if (line && kind_is_java(kind))
-        buffer_printf(&speller->text, ":%" PRIu32, line);
-    if (spelling.annotate && annotations[kind])
-        buffer_append_text(&speller->text, annotations[kind]);
     /* A frame for each tier would multiply the nodes, for a difference that is not shown. */
     if (!spelling.annotate && kind_is_java(kind))
         kind = KIND_JAVA;
     return take_text(speller, kind, profile_text(speller->stacks, frame->file), line);
 }
 
-/* A marker below other frames stands for native callers, unless it tells of the memory limit. */
-static bool is_native_gap(const struct speller *speller, const struct profile_node *node) {
+bool is_native_gap(const struct profile *stacks, const struct profile_node *node) {
     static const char incomplete[] = "[incomplete:";
-    if (node->parent == PROFILE_ROOT ||
-        profile_frames(speller->stacks)[node->frame].kind != KIND_MARKER)
+    if (node->parent == PROFILE_ROOT || profile_frames(stacks)[node->frame].kind != KIND_MARKER)
         return false;
-    const char *name = profile_frame_name(speller->stacks, node->frame);
+    const char *name = profile_frame_name(stacks, node->frame);
     return strncmp(name, incomplete, strlen(incomplete)) == 0 && !strstr(name, ":memlimit]") &&
            !strstr(name, ":out_of_memory]");
 }
@@ -143,7 +181,7 @@ static uint32_t place_node(struct speller *speller, uint32_t parent,
         frame = spell_frame(speller, &profile_frames(speller->stacks)[node->frame]);
         *known = frame + 1;
     }
-    if (frame == HIDDEN || (speller->spelling.no_native && is_native_gap(speller, node)))
+    if (frame == HIDDEN || (speller->spelling.no_native && is_native_gap(speller->stacks, node)))
         return parent;
     return child(speller, parent, frame);
 }
@@ -185,13 +223,7 @@ static uint32_t place_thread(struct speller *speller, uint32_t id) {
     if (!speller->spelling.threads || id == 0)
         return PROFILE_ROOT;
     if (speller->thread_nodes[id] == 0) {
-        const struct log_thread *thread = &speller->tables.threads[id];
-        const char *name = profile_text(speller->stacks, thread->name);
-        buffer_printf(&speller->text, "[%s%s", name, *name ? " " : "");
-        if (thread->is_virtual)
-            buffer_append_text(&speller->text, "virtual]");
-        else
-            buffer_printf(&speller->text, "tid=%" PRIu64 "]", thread->id);
+        spell_thread_name(&speller->text, speller->stacks, &speller->tables.threads[id]);
         speller->thread_nodes[id] =
             child(speller, PROFILE_ROOT, take_text(speller, KIND_THREAD, NULL, 0)) + 1;
     }
@@ -200,22 +232,17 @@ static uint32_t place_thread(struct speller *speller, uint32_t id) {
 
 static uint32_t place_word(struct speller *speller, uint32_t parent, unsigned word) {
     if (speller->words[word] == 0) {
-        buffer_printf(&speller->text, "[%s]",
-                      word == PINNED_FRAME      ? "pinned"
-                      : word == NO_FRAMES_FRAME ? "no_java_frames"
-                                                : thread_state_name(word));
+        buffer_printf(&speller->text, "[%s]", name_of_word(word));
         speller->words[word] = take_text(speller, KIND_STATE, NULL, 0) + 1;
     }
     return child(speller, parent, speller->words[word] - 1);
 }
 
 static uint32_t place_state(struct speller *speller, uint32_t node, const struct sample_row *row) {
-    if (row->flags & ROW_PINNED)
-        node = place_word(speller, node, PINNED_FRAME);
-    /* Scripts know a thread that waits for a processor as running. */
-    if (row->state == THREAD_STATE_RUNNABLE)
-        node = place_word(speller, node, THREAD_STATE_RUNNING);
-    return *thread_state_name(row->state) ? place_word(speller, node, row->state) : node;
+    unsigned words[MOST_STATE_WORDS];
+    for (size_t i = 0, count = find_state_words(row, words); i < count; i++)
+        node = place_word(speller, node, words[i]);
+    return node;
 }
 
 uint32_t speller_place(struct speller *speller, const struct sample_row *row) {

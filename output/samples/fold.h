@@ -36,6 +36,24 @@ uint32_t speller_place(struct speller *speller, const struct sample_row *row);
 /* Whether some row was placed at PROFILE_OVERFLOW because the profile had no room. */
 bool speller_has_failed(const struct speller *speller);
 
+/* The same spelling piece by piece, for a caller that builds no profile. */
+enum {
+    MOST_STATE_WORDS = 3
+};
+void spell_frame_name(struct buffer *text, const struct profile *stacks,
+                      const struct profile_frame *frame, struct spelling spelling);
+void spell_thread_name(struct buffer *text, const struct profile *stacks,
+                       const struct log_thread *thread);
+/* What follows the stack with TRAIT_STATE_LEAF, each without its brackets. Returns how many. */
+size_t spell_state_words(const struct sample_row *row, const char *words[MOST_STATE_WORDS]);
+/* A marker below other frames stands for native callers, unless it tells of the memory limit.
+ * `no_native` leaves those out too. */
+bool is_native_gap(const struct profile *stacks, const struct profile_node *node);
+
+static inline bool spelling_hides_kind(struct spelling spelling, enum profile_kind kind) {
+    return spelling.no_native && (kind == KIND_NATIVE || kind == KIND_CPP || kind == KIND_KERNEL);
+}
+
 /* A log of one event and without times, which fold_event() turns into the same text and metadata.
  * Its spelling tells whether the profile had threads, lines and annotations. NULL without memory.
  */

@@ -1,5 +1,5 @@
 /* The input is the values of --from and --to, with a `|` between them. */
-#include "cli/profiles/time_range.h"
+#include "cli/profiles/query/time_range.h"
 #include "support/clock.h"
 #include "tests/fuzz/fuzz.h"
 

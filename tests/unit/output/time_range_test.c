@@ -1,4 +1,4 @@
-#include "cli/profiles/time_range.h"
+#include "cli/profiles/query/time_range.h"
 #include "output/utc.h"
 #include "support/clock.h"
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-#include "cli/profiles/time_range.h"
+#include "cli/profiles/query/time_range.h"
 
 #include "support/clock.h"
 
@@ -7,14 +7,6 @@
 enum {
     SLIVER = 20 /* a twentieth */
 };
-
-static int64_t earlier(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
 
 bool time_request_is_given(const struct time_request *request) {
     return request->from.is_given || request->to.is_given || request->last > 0;
@@ -66,6 +58,30 @@ bool time_range_selects(struct time_range range, struct time_range window) {
     int64_t overlap = earlier(range.end, window.end) - later(range.start, window.start);
     int64_t shorter = earlier(range.end - range.start, window.end - window.start);
     return overlap > earlier(shorter / SLIVER, SECOND / 2);
+}
+
+bool time_range_holds(struct time_range range, struct time_range window) {
+    int64_t sliver = earlier((window.end - window.start) / SLIVER, SECOND / 2);
+    return range.start - window.start <= sliver && window.end - range.end <= sliver;
+}
+
+struct time_range time_range_overlap(struct time_range a, struct time_range b) {
+    return (struct time_range){later(a.start, b.start), earlier(a.end, b.end)};
+}
+
+static uint64_t share_before(int64_t time, struct time_range whole, uint64_t amount) {
+    if (time <= whole.start)
+        return 0;
+    if (time >= whole.end)
+        return amount;
+    uint64_t length = (uint64_t)whole.end - (uint64_t)whole.start;
+    unsigned __int128 product =
+        (unsigned __int128)amount * ((uint64_t)time - (uint64_t)whole.start);
+    return (uint64_t)((product + length / 2) / length);
+}
+
+uint64_t time_range_share(struct time_range range, struct time_range whole, uint64_t amount) {
+    return share_before(range.end, whole, amount) - share_before(range.start, whole, amount);
 }
 
 void time_range_widen(struct time_range *sum, struct time_range part) {

@@ -1,4 +1,4 @@
-#include "cli/profiles/moment.h"
+#include "cli/profiles/query/moment.h"
 
 #include "output/utc.h"
 #include "support/clock.h"
@@ -67,6 +67,16 @@ static bool parse_date(const char **text, int64_t *days) {
     return true;
 }
 
+/* Reads what follows the seconds, and sets the precision to that of the last digit. */
+static int64_t parse_fraction(const char **at, struct moment *moment) {
+    const char *start = *at;
+    int64_t fraction = utc_read_fraction(at);
+    moment->precision = SECOND;
+    for (const char *digit = start + 1; digit < *at && moment->precision > 1; digit++)
+        moment->precision /= 10;
+    return fraction;
+}
+
 /* `14:02`, `9:05:30.25`, `2pm`, `2:02 PM`; after a date, also `140230`. */
 static bool parse_clock(const char **at, struct moment *moment) {
     int hour, minute = 0, second = 0;
@@ -77,10 +87,8 @@ static bool parse_clock(const char **at, struct moment *moment) {
     moment->precision = 3600 * SECOND;
     if (skip(at, separator) && utc_read_digits(at, 2, &minute)) {
         moment->precision = 60 * SECOND;
-        if (skip(at, separator) && utc_read_digits(at, 2, &second)) {
-            moment->precision = SECOND;
-            fraction = utc_read_fraction(at);
-        }
+        if (skip(at, separator) && utc_read_digits(at, 2, &second))
+            fraction = parse_fraction(at, moment);
     }
     if ((*at)[-1] == ':')
         return false;
@@ -133,20 +141,25 @@ static bool parse_relative(const char *text, int64_t now, int64_t *time) {
 }
 
 /* Ten digits are enough to tell seconds since 1970 from a date. */
-static bool parse_epoch(const char *text, int64_t *time) {
+static bool parse_epoch(const char *text, struct moment *moment) {
+    bool is_marked = skip(&text, "@");
+    char digits[24];
     uint64_t seconds;
-    if ((!skip(&text, "@") && strlen(text) != 10) ||
-        !parse_count(text, 0, INT64_MAX / SECOND - 1, &seconds, NULL))
+    size_t size = strspn(text, "0123456789");
+    snprintf(digits, sizeof digits, "%.*s", (int)size, text);
+    if ((!is_marked && size != 10) || size >= sizeof digits ||
+        !parse_count(digits, 0, INT64_MAX / SECOND - 1, &seconds, NULL))
         return false;
-    *time = (int64_t)seconds * SECOND;
-    return true;
+    text += size;
+    moment->time = (int64_t)seconds * SECOND + parse_fraction(&text, moment);
+    return *text == '\0' && isdigit((unsigned char)text[-1]);
 }
 
 bool moment_parse(const char *text, int64_t now, struct moment *moment) {
     *moment = (struct moment){.is_given = true, .has_day = true, .time = now, .precision = SECOND};
     skip_spaces(&text);
     if (strcasecmp(text, "now") == 0 || parse_relative(text, now, &moment->time) ||
-        parse_epoch(text, &moment->time))
+        parse_epoch(text, moment))
         return true;
     int64_t day = 0;
     bool is_yesterday = skip(&text, "yesterday");
@@ -164,13 +177,33 @@ bool moment_parse(const char *text, int64_t now, struct moment *moment) {
     return *text == '\0';
 }
 
-struct span_text format_span(int64_t start, int64_t end) {
-    struct tm first = {0}, last = {0};
-    localtime_r(&(time_t){start / SECOND}, &first);
-    localtime_r(&(time_t){end / SECOND}, &last);
+static struct tm local_time(int64_t time) {
+    struct tm fields = {0};
+    localtime_r(&(time_t){time / SECOND}, &fields);
+    return fields;
+}
+
+static void append_time(struct time_text *out, const char *format, int64_t time, bool is_exact) {
+    struct tm fields = local_time(time);
+    size_t size = strlen(out->text);
+    size += strftime(out->text + size, sizeof out->text - size, format, &fields);
+    if (is_exact)
+        snprintf(out->text + size, sizeof out->text - size, ".%03d",
+                 (int)(time % SECOND / MILLISECOND));
+}
+
+struct time_text format_moment(int64_t time) {
+    struct time_text out = {""};
+    append_time(&out, "%F %T", time, true);
+    return out;
+}
+
+struct time_text format_period(int64_t start, int64_t end, bool is_exact) {
+    struct tm first = local_time(start), last = local_time(end);
     bool is_one_day = first.tm_year == last.tm_year && first.tm_yday == last.tm_yday;
-    struct span_text span = {""};
-    size_t size = strftime(span.text, sizeof span.text, "%F %T to ", &first);
-    strftime(span.text + size, sizeof span.text - size, is_one_day ? "%T %Z" : "%F %T %Z", &last);
-    return span;
+    struct time_text out = {""};
+    append_time(&out, "%F %T", start, is_exact);
+    append_time(&out, is_one_day ? " to %T" : " to %F %T", end, is_exact);
+    append_time(&out, " %Z", end, false);
+    return out;
 }

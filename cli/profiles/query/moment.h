@@ -21,9 +21,11 @@ bool moment_parse(const char *text, int64_t now, struct moment *moment);
 int64_t moment_latest(const struct moment *moment, int64_t limit);
 int64_t moment_earliest(const struct moment *moment, int64_t limit);
 
-struct span_text {
+struct time_text {
     char text[96];
 };
 
-/* In local time: `2031-05-04 14:02:00 to 14:05:00 CEST`. */
-struct span_text format_span(int64_t start, int64_t end);
+/* In local time, as --from takes it: `2031-05-04 14:02:00.250`. */
+struct time_text format_moment(int64_t time);
+/* `2031-05-04 14:02:00 to 14:05:00 CEST`, and with `is_exact` to the millisecond. */
+struct time_text format_period(int64_t start, int64_t end, bool is_exact);

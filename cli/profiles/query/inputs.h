@@ -1,0 +1,74 @@
+/* The files that a command's operands stand for, and the logs in them. A window can be there in
+ * several forms: as its .samples, as a collapsed file for each event, and as a journal. */
+#pragma once
+
+#include "cli/profiles/query/time_range.h"
+#include "output/reader.h"
+#include "output/samples/sample_log.h"
+#include "output/window/folder.h"
+
+#include <stdio.h>
+
+struct input {
+    char *path;
+    const char *folder; /* the operand that it was found in; NULL if it is one itself */
+    size_t position;    /* as it was given */
+    bool is_window;     /* by its name, which `window` then holds */
+    bool is_among_windows;
+    struct window_entry window;
+
+    int64_t start;          /* no log in it starts earlier; 0 if unknown */
+    int64_t next_start;     /* of its process's next window; 0 if there is none */
+    struct input *next_log; /* the next of those windows that can have times */
+
+    /* What reading ahead has found. */
+    bool is_scouted;
+    bool is_unordered;         /* its logs are not in order of time */
+    struct time_range scouted; /* the start of its last log, and the latest end */
+    struct sample_log *kept;
+    FILE *spool;
+};
+
+struct input_list {
+    struct input *inputs;
+    size_t count;
+    size_t capacity;
+    size_t kept_bytes;
+};
+
+/* Adds a file, `-`, or the profiles in a folder other than `output`, which may be NULL. */
+bool input_list_add(struct input_list *list, const char *operand, const char *output,
+                    struct error *error);
+/* Sorts by `start`, and the forms of a window from the fullest down, and links each process's
+ * windows. Inputs of unknown start go last, as they were given. False without memory. */
+bool input_list_order(struct input_list *list);
+void input_list_free(struct input_list *list);
+
+struct input_reading {
+    /* Owns the log. The error does not name the input. */
+    bool (*take)(void *context, struct sample_log *log, struct error *error);
+    /* Optional: false ends the reading, without an error, before this log's stacks. */
+    bool (*wants)(void *context, const struct metadata *header);
+    void (*progress)(void *context, uint64_t bytes); /* optional */
+    void *context;
+    const char *event;
+    enum diff_side side;
+};
+
+/* A window that retention has deleted since the listing has no logs, and is no error. */
+bool input_read(struct input_list *list, struct input *input, const struct input_reading *reading,
+                struct error *error);
+/* Holds the input's only log, in place of any other, for its next reading. `log` may be NULL. */
+void input_keep(struct input_list *list, struct input *input, struct sample_log *log);
+
+const char *input_name(const struct input *input);
+bool input_is_journal(const struct input *input);
+/* A window's collapsed file, or a journal of the kind that has no times. */
+bool input_has_one_event(const struct input *input);
+bool inputs_are_one_window(const struct input *a, const struct input *b);
+/* False for a pipe, until input_spool() has copied it to a temporary file. */
+bool input_can_be_reread(const struct input *input);
+bool input_spool(struct input *input, struct error *error);
+
+bool is_regular_file(const char *path);
+bool is_same_file(const char *path, const char *other);
