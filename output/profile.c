@@ -162,7 +162,7 @@ uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t 
                                        : intern_cleaned_text(profile, bytes, size);
 }
 
-static uint32_t intern_frame(struct profile *profile, struct profile_frame frame) {
+uint32_t profile_intern_frame(struct profile *profile, struct profile_frame frame) {
     uint32_t hash = (uint32_t)hash_bytes(&frame, sizeof frame);
     size_t probe = hash;
     for (uint32_t id; (id = index_next(&profile->frame_index, hash, &probe));)
@@ -189,7 +189,7 @@ uint32_t profile_intern(struct profile *profile, const char *name, size_t name_s
     if (frame.name == PROFILE_NONE || frame.file == PROFILE_NONE)
         return PROFILE_NONE;
     if (kind != KIND_UNKNOWN && kind < KIND_COUNT)
-        return intern_frame(profile, frame);
+        return profile_intern_frame(profile, frame);
 
     struct text *text = &profile->texts[frame.name];
     bool is_plain = frame.file == PROFILE_EMPTY_TEXT && line == 0;
@@ -198,7 +198,7 @@ uint32_t profile_intern(struct profile *profile, const char *name, size_t name_s
     struct frame_name parsed = frame_name_parse(profile->bytes + text->offset, text->size);
     frame.kind = parsed.kind;
     frame.line = line ? line : parsed.line;
-    uint32_t id = intern_frame(profile, frame);
+    uint32_t id = profile_intern_frame(profile, frame);
     if (is_plain)
         text->plain_frame = id;
     return id;
@@ -271,6 +271,26 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
     if (id == PROFILE_NONE)
         id = add_node(profile, parent, frame);
     return id == PROFILE_NONE ? PROFILE_OVERFLOW : id;
+}
+
+bool profile_add_chain(struct profile *profile, uint32_t parent, uint32_t *ids, size_t count) {
+    const uint32_t *end = ids + count;
+    for (; ids < end && parent + 1 != profile->node_count; ids++)
+        if ((*ids = parent = profile_child(profile, parent, *ids)) == PROFILE_OVERFLOW)
+            return false;
+    /* The last node has no children, so the rest are new, and each follows its parent. */
+    size_t node_count = profile->node_count + (size_t)(end - ids);
+    if (!reserve(profile, &profile->nodes, &profile->node_capacity, node_count,
+                 sizeof(struct profile_node)))
+        return false;
+    for (; ids < end; ids++) {
+        if (!reserve_mark(profile, ++parent))
+            return false;
+        profile->nodes[parent] = (struct profile_node){parent - 1, *ids, 0};
+        profile->node_count = parent + 1;
+        *ids = parent;
+    }
+    return true;
 }
 
 void profile_add(struct profile *profile, uint32_t node, uint64_t count) {

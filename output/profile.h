@@ -67,12 +67,17 @@ uint32_t profile_intern(struct profile *profile, const char *name, size_t name_s
 uint32_t profile_intern_name(struct profile *profile, const char *name);
 /* The same, for a frame of another profile. */
 uint32_t profile_intern_from(struct profile *profile, const struct profile *source, uint32_t frame);
+/* The same, for a frame whose texts the profile has. Its kind is taken as it is. */
+uint32_t profile_intern_frame(struct profile *profile, struct profile_frame frame);
 /* The same, but returns a text id. */
 uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t size);
 
 /* Finds or adds a node. Gives PROFILE_OVERFLOW without memory, under PROFILE_OVERFLOW, and for
  * the frame PROFILE_NONE, so a caller need check nothing and still loses no count. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
+/* Finds or adds a child, its child and so on. `ids` are their frames, and come out as the nodes.
+ * False without memory. */
+bool profile_add_chain(struct profile *profile, uint32_t parent, uint32_t *ids, size_t count);
 /* PROFILE_NONE if there is no such node yet. */
 uint32_t profile_find_child(const struct profile *profile, uint32_t parent, uint32_t frame);
 /* Counts stop at UINT64_MAX. A count for PROFILE_ROOT goes to PROFILE_OVERFLOW. */

@@ -4,6 +4,8 @@
 #include "output/foreign_formats.h"
 #include "output/input_stream.h"
 #include "output/pprof.h"
+#include "output/samples/fold.h"
+#include "output/samples/samples_file.h"
 #include "output/window/journal.h"
 
 #include <inttypes.h>
@@ -28,7 +30,6 @@ struct reader {
     uint32_t known_nodes;
     uint64_t earlier_waste;
     uint64_t bad_line; /* 0 if the error is not about one */
-    bool is_damaged_journal;
     struct error error;
     struct metadata metadata;
     struct buffer events;
@@ -91,22 +92,96 @@ static bool read_whole(struct reader *reader, struct buffer *whole) {
     return true;
 }
 
-static bool decode_journal(struct reader *reader, const struct buffer *whole) {
-    struct journal_summary summary;
-    struct profile *journal = journal_decode(whole->data, whole->size, &summary, &reader->error);
-    if (!journal)
-        return false;
-    if (summary.checkpoints > 0)
-        reader->metadata = *profile_metadata(journal);
-    reader->is_damaged_journal = summary.damaged;
-    bool is_good = tally_add_profile(&reader->tally, journal, &reader->error);
-    profile_destroy(journal);
+static bool take_part(struct reader *reader) {
+    struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count,
+                                reader->events.data};
+    return reader->reading->take(reader->reading->context, &part, &reader->error);
+}
+
+static bool take_event(struct reader *reader, const struct sample_log *log, unsigned event) {
+    const struct reading *reading = reader->reading;
+    if (!fold_metadata(log, event, &reader->metadata))
+        return fail(&reader->error, "out of memory");
+    if (reading->wants && !reading->wants(reading->context, &reader->metadata))
+        return true;
+    struct log_tables tables = sample_log_tables(log);
+    struct speller *speller = speller_create(log, tables.spelling, reader->tally.profile);
+    bool is_good = speller || fail(&reader->error, "out of memory");
+    tally_clear(&reader->tally);
+    for (size_t i = 0; is_good && i < tables.row_count; i++) {
+        if (tables.rows[i].event != event)
+            continue;
+        uint32_t node = speller_place(speller, &tables.rows[i]);
+        is_good = tally_add(&reader->tally, speller_has_failed(speller) ? PROFILE_NONE : node,
+                            tables.rows[i].weight, &reader->error);
+    }
+    speller_destroy(speller);
+    return is_good && take_part(reader);
+}
+
+/* Gives the log away, or else a part for each of its collapsed files. */
+static bool take_log(struct reader *reader, struct sample_log *log) {
+    const struct reading *reading = reader->reading;
+    if (reading->take_log)
+        return reading->take_log(reading->context, log, &reader->error);
+    struct log_tables tables = sample_log_tables(log);
+    int chosen = reading->event ? sample_log_find_event(log, reading->event) : -1;
+    bool is_good = true;
+    for (int event = 0; is_good && event < (int)tables.event_count; event++)
+        if (chosen >= 0 ? event == chosen : !(tables.events[event].traits & TRAIT_DETAIL_ONLY))
+            is_good = take_event(reader, log, (unsigned)event);
+    sample_log_destroy(log);
     return is_good;
+}
+
+static bool take_tally(struct reader *reader) {
+    if (!reader->reading->take_log)
+        return take_part(reader);
+    struct profile *profile = reader->tally.profile;
+    for (size_t i = 0; i < reader->tally.count; i++)
+        profile_add(profile, reader->tally.counts[i].node, reader->tally.counts[i].count);
+    *profile_metadata(profile) = reader->metadata;
+    struct sample_log *log = lift_profile(profile);
+    profile_destroy(profile);
+    reader->tally.profile = NULL;
+    return log ? take_log(reader, log) : fail(&reader->error, "out of memory");
+}
+
+static bool read_samples(struct reader *reader) {
+    const struct reading *reading = reader->reading;
+    struct samples_reader samples = {reader->stream, reader->piece, reader->piece_size,
+                                     reading->take_log ? reading->wants : NULL, reading->context};
+    for (struct sample_log *log; samples_read_next(&samples, &log, &reader->error);) {
+        if (!log)
+            return true;
+        if (!take_log(reader, log))
+            return false;
+        if (reading->progress)
+            reading->progress(reading->context, input_stream_packed_size(reader->stream));
+    }
+    return false;
+}
+
+static bool decode_journal(struct reader *reader, const struct buffer *whole) {
+    const struct reading *reading = reader->reading;
+    struct journal_summary summary;
+    struct sample_log *log = journal_decode(whole->data, whole->size, &summary, &reader->error);
+    if (!log)
+        return false;
+    bool is_good = true;
+    if (summary.checkpoints > 0 &&
+        (!reading->take_log || !reading->wants ||
+         reading->wants(reading->context, profile_metadata(sample_log_stacks(log)))))
+        is_good = take_log(reader, log);
+    else
+        sample_log_destroy(log);
+    return is_good && (!summary.damaged || fail(&reader->error, JOURNAL_IS_DAMAGED));
 }
 
 static bool decode_pprof(struct reader *reader, const struct buffer *whole) {
     struct pprof_result result = {&reader->tally, &reader->metadata, &reader->events};
-    return pprof_decode(whole->data, whole->size, reader->reading->event, result, &reader->error);
+    return pprof_decode(whole->data, whole->size, reader->reading->event, result, &reader->error) &&
+           take_tally(reader);
 }
 
 static bool read_binary(struct reader *reader,
@@ -126,14 +201,19 @@ static bool read_stacks(struct reader *reader) {
     if (advice)
         return fail(&reader->error, "%s", advice);
     bool is_pprof = pprof_is_likely(reader->piece, reader->piece_size);
-    if (reader->reading->side != SIDE_NONE &&
-        (is_pprof || journal_has_magic(reader->piece, reader->piece_size)))
+    bool is_journal = journal_has_magic(reader->piece, reader->piece_size);
+    bool is_samples = samples_has_magic(reader->piece, reader->piece_size);
+    if (reader->reading->side != SIDE_NONE && (is_pprof || is_journal || is_samples))
         return fail(&reader->error, NOT_A_DIFFERENCE);
-    if (journal_has_magic(reader->piece, reader->piece_size))
+    if (is_samples)
+        return read_samples(reader);
+    if (is_journal)
         return read_binary(reader, decode_journal);
+    if (!reader->tally.profile && !(reader->tally.profile = profile_create()))
+        return fail(&reader->error, "out of memory");
     if (is_pprof)
         return read_binary(reader, decode_pprof);
-    return read_collapsed(reader);
+    return read_collapsed(reader) && take_tally(reader);
 }
 
 static bool read_parts(struct reader *reader) {
@@ -145,28 +225,34 @@ static bool read_parts(struct reader *reader) {
             return true;
         if (!read_stacks(reader))
             return false;
-        struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count,
-                                    reader->events.data};
-        if (!reading->take(reading->context, &part, &reader->error))
-            return false;
-        if (reader->is_damaged_journal)
-            return fail(&reader->error, "the journal is damaged; only what precedes that was read");
     } while (input_stream_has_more_parts(reader->stream));
     return true;
 }
 
-bool profile_read_parts(const struct reading *reading, struct error *error) {
+/* Without a `profile`, each part gets one of its own. */
+static bool read_input(const struct reading *reading, struct profile *profile,
+                       struct error *error) {
     struct reader reader = {.reading = reading,
                             .stream = input_stream_create(reading),
-                            .tally = {.profile = reading->profile},
-                            .known_nodes = profile_node_count(reading->profile)};
+                            .tally = {.profile = profile},
+                            .known_nodes = profile ? profile_node_count(profile) : 0};
     bool is_good = reader.stream ? read_parts(&reader) : fail(&reader.error, "out of memory");
     input_stream_destroy(reader.stream);
+    if (!profile)
+        profile_destroy(reader.tally.profile);
     tally_free(&reader.tally);
     buffer_free(&reader.events);
     if (!is_good && reader.bad_line)
         return fail(error, "%s:%" PRIu64 ": %s", reading->name, reader.bad_line, reader.error.text);
     return is_good || fail(error, "%s: %s", reading->name, reader.error.text);
+}
+
+bool profile_read_parts(const struct reading *reading, struct error *error) {
+    return read_input(reading, reading->profile, error);
+}
+
+bool log_read(const struct reading *reading, struct error *error) {
+    return read_input(reading, NULL, error);
 }
 
 struct plain_sum {

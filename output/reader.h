@@ -1,8 +1,8 @@
-/* Reads collapsed stacks, journals and pprof, plain or gzipped, told apart by their content. Errors
- * start with the input's name. docs/formats.md has the limits. Not signal-safe. */
+/* Reads samples, collapsed stacks, journals and pprof, plain or gzipped, told apart by their
+ * content. Errors start with the input's name. docs/formats.md has the limits. Not signal-safe. */
 #pragma once
 
-#include "output/profile.h"
+#include "output/samples/sample_log.h"
 
 /* These add the stacks to `profile`, and overwrite its metadata. After a failure the profile may
  * hold a part of the input. */
@@ -43,7 +43,10 @@ struct reading {
     enum diff_side side; /* any but SIDE_NONE refuses every other kind of file */
     /* The error does not name the input. */
     bool (*take)(void *context, const struct profile_part *part, struct error *error);
-    /* Optional: false ends the reading, without an error, before the stacks of this part. */
+    /* For log_read(), in place of `profile` and `take`. It owns the log, even if it fails. */
+    bool (*take_log)(void *context, struct sample_log *log, struct error *error);
+    /* Optional: false skips a log, or ends a file of another format without an error. It is first
+     * asked with what the gzip header tells, which is nothing if there is none. */
     bool (*wants)(void *context, const struct metadata *metadata);
     /* Optional: is told how much of the input has been read. */
     void (*progress)(void *context, uint64_t bytes);
@@ -51,3 +54,5 @@ struct reading {
 };
 
 bool profile_read_parts(const struct reading *reading, struct error *error);
+/* Gives each log of the input in turn. A profile without times comes as lift_profile() makes it. */
+bool log_read(const struct reading *reading, struct error *error);

@@ -10,10 +10,12 @@ enum profile_format {
     FORMAT_COLLAPSED_GZIP,
     FORMAT_HTML,
     FORMAT_PPROF,
+    FORMAT_SAMPLES,
 };
 
 /* For messages. */
-#define PROFILE_SUFFIXES ".collapsed, .folded or .txt (each with an optional .gz), .html or .pb.gz"
+#define PROFILE_SUFFIXES                                                                           \
+    ".collapsed, .folded or .txt (each with an optional .gz), .html, .pb.gz or .samples"
 
 enum profile_format profile_format_of_path(const char *path);
 

@@ -65,14 +65,14 @@ static bool convert(struct recovery *recovery, const struct window_id *id, int j
                     const struct stat *status) {
     struct journal_summary summary;
     struct error error;
-    struct profile *profile = journal_read(journal, &summary, &error);
+    struct profile *profile = journal_read_event(journal, id->event, &summary, &error);
     if (!profile) {
         report(recovery, id, error.text);
         return false;
     }
     if (summary.damaged)
         report(recovery, id, "it is damaged, and only its first part can be read");
-    bool was_delivered = summary.sealed && !has_file(recovery->folder, id, WINDOW_PARTIAL);
+    bool was_delivered = summary.is_all_sealed && !has_file(recovery->folder, id, WINDOW_PARTIAL);
     bool is_needed = summary.checkpoints > 0 && !was_delivered;
     bool is_written = is_needed && write_window(recovery->folder, id, profile, status);
     if (is_needed && !is_written)

@@ -4,6 +4,7 @@
 #include "agent/store/files.h"
 #include "agent/store/recovery.h"
 #include "agent/store/state.h"
+#include "output/samples/fold.h"
 #include "output/window/journal.h"
 
 #include <errno.h>
@@ -155,8 +156,13 @@ static bool write_window(struct store *store, struct window *window, struct loss
                          struct error *error) {
     const struct content *content = &window->content;
     struct profile *profile = content->profile;
-    if (!profile)
-        profile = journal_decode(content->packed.data, content->packed.size, NULL, NULL);
+    if (!profile) {
+        struct journal_summary summary;
+        struct sample_log *log =
+            journal_decode(content->packed.data, content->packed.size, &summary, NULL);
+        profile = log ? fold_event(log, 0) : NULL;
+        sample_log_destroy(log);
+    }
     if (!profile) {
         errno = ENOMEM;
         return file_fail(error, store_destination(store, window->event));

@@ -14,12 +14,12 @@
 /* Goes through the bytes of the file that an agent would recover from this journal. The stacks
  * then come in that file's order, so a window that was half sent can go on from either. */
 static enum shipment_result read_journal(struct profile *profile, int file, const char *name,
-                                         struct error *error) {
+                                         const char *event, struct error *error) {
     if (!window_writer_is_dead(file))
         return SHIPMENT_NONE;
     struct journal_summary summary;
     struct error cause;
-    struct profile *journal = journal_read(file, &summary, &cause);
+    struct profile *journal = journal_read_event(file, event, &summary, &cause);
     if (!journal) {
         fail(error, "%s: %s", name, cause.text);
         return SHIPMENT_UNREADABLE;
@@ -80,7 +80,7 @@ enum shipment_result shipment_load(const char *folder, struct window_entry *entr
     if (!*profile)
         fail(error, "%s: out of memory", name.text);
     else if (entry->file == WINDOW_JOURNAL)
-        result = read_journal(*profile, file, name.text, error);
+        result = read_journal(*profile, file, name.text, entry->id.event, error);
     else if (profile_read(*profile, file, name.text, error))
         result = SHIPMENT_READY;
     close(file);

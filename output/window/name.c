@@ -7,10 +7,9 @@
 #include <string.h>
 
 static const char *const suffixes[] = {
-    [WINDOW_FINISHED] = ".collapsed.gz",
-    [WINDOW_JOURNAL] = ".journal",
-    [WINDOW_PARTIAL] = ".partial",
-    [WINDOW_RECOVERING] = ".recovering",
+    [WINDOW_FINISHED] = ".collapsed.gz", [WINDOW_JOURNAL] = ".journal",
+    [WINDOW_PARTIAL] = ".partial",       [WINDOW_RECOVERING] = ".recovering",
+    [WINDOW_SAMPLES] = ".samples",
 };
 
 void window_time_format(int64_t utc, char text[WINDOW_TIME_SIZE]) {
@@ -25,9 +24,15 @@ struct window_name window_name(const struct window_id *id, enum window_file file
     char time[WINDOW_TIME_SIZE];
     window_time_format(id->start, time);
     struct window_name name;
-    snprintf(name.text, sizeof name.text, "%s-%s-%u-%s.%s%.16s", time, id->host, id->pid,
-             id->instance, id->event, suffixes[file]);
+    snprintf(name.text, sizeof name.text, "%s-%s-%u-%s%s%s%.16s", time, id->host, id->pid,
+             id->instance, *id->event ? "." : "", id->event, suffixes[file]);
     return name;
+}
+
+struct window_id window_id_for_event(const struct window_id *id, const char *event) {
+    struct window_id other = *id;
+    snprintf(other.event, sizeof other.event, "%.*s", WINDOW_EVENT_SIZE - 1, event);
+    return other;
 }
 
 static bool is_digit(char c) {
@@ -109,10 +114,19 @@ bool window_name_parse(const char *name, struct window_id *id, enum window_file 
         return false;
     char pid[10] = "";
     const char *end = find_suffix(name, file);
-    return end && take_last(name, &end, '.', is_word_character, id->event, sizeof id->event) &&
+    if (!end)
+        return false;
+    bool has_event = take_last(name, &end, '.', is_word_character, id->event, sizeof id->event);
+    return *file != (has_event ? WINDOW_SAMPLES : WINDOW_FINISHED) &&
            take_last(name, &end, '-', is_word_character, id->instance, sizeof id->instance) &&
            take_last(name, &end, '-', is_digit, pid, sizeof pid) && parse_pid(pid, &id->pid) &&
            end > name && take_last(name, &end, '-', is_host_character, id->host, sizeof id->host);
+}
+
+bool window_id_is_valid(const struct window_id *id, enum window_file file) {
+    struct window_id parsed;
+    return window_name_parse(window_name(id, file).text, &parsed, &file) &&
+           window_id_compare(id, &parsed) == 0;
 }
 
 void window_id_set_host(struct window_id *id, const char *host) {

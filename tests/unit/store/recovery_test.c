@@ -191,7 +191,7 @@ static void a_recovered_window_is_as_private_as_its_journal(void **state) {
 static void a_journal_that_cannot_be_read_stays_and_an_empty_one_goes(void **state) {
     (void)state;
     struct buffer newer = plant_journal(0, 1), torn = plant_journal(1, 1);
-    write_bytes(newer.data, "\x89SJRN\r\n\x1a\2\0\0\0", 12);
+    write_bytes(newer.data, "\x89SJRN\r\n\x1a\3\0\0\0", 12);
     assert_int_equal(truncate(torn.data, 20), 0);
     run_next_agent(&folder);
     assert_true(exists(newer.data));

@@ -123,7 +123,9 @@ static uint64_t total_of_window(const char *folder, struct window_entry *entry) 
     if (file == WINDOW_OPEN_GONE)
         return 0;
     bool is_journal = entry->file == WINDOW_JOURNAL;
-    struct profile *profile = is_journal ? journal_read(file, NULL, NULL) : profile_create();
+    struct profile *profile =
+        is_journal ? journal_read_event(file, entry->id.event, &(struct journal_summary){0}, NULL)
+                   : profile_create();
     assert_true(profile && (is_journal || profile_read(profile, file, folder, NULL)));
     uint64_t total = profile_total(profile);
     profile_destroy(profile);

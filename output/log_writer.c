@@ -1,0 +1,108 @@
+#include "output/log_writer.h"
+
+#include "output/samples/fold.h"
+#include "output/samples/samples_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct log_format {
+    enum profile_format format;
+    bool holds_every_event;
+    void (*add)(struct log_writer *writer, const struct sample_log *log);
+    /* Optional. Frees the state, even if the sink has failed. */
+    void (*finish)(struct log_writer *writer);
+};
+
+struct log_writer {
+    const struct log_format *kind;
+    enum profile_format format;
+    const char *event;
+    struct sink *sink;
+    void *state; /* the format's own; NULL at first */
+};
+
+static void add_to_samples(struct log_writer *writer, const struct sample_log *log) {
+    samples_write(log, writer->sink);
+}
+
+static bool fold_onto(struct profile *sum, const struct sample_log *log, unsigned event) {
+    struct metadata earlier = *profile_metadata(sum), merged = {0};
+    struct fold fold = {.event = event, .spelling = sample_log_tables(log).spelling};
+    if (!fold_into(sum, log, &fold))
+        return false;
+    metadata_merge(&merged, &earlier);
+    metadata_merge(&merged, profile_metadata(sum));
+    *profile_metadata(sum) = merged;
+    return true;
+}
+
+static void add_to_sum(struct log_writer *writer, const struct sample_log *log) {
+    int event = sample_log_find_event(log, writer->event);
+    if (event >= 0 && !(writer->state ? fold_onto(writer->state, log, (unsigned)event)
+                                      : (writer->state = fold_event(log, (unsigned)event)) != NULL))
+        sink_fail(writer->sink, ENOMEM);
+}
+
+static void finish_sum(struct log_writer *writer) {
+    struct profile *sum = writer->state ? writer->state : profile_create();
+    if (!sum)
+        sink_fail(writer->sink, ENOMEM);
+    if (!writer->sink->failure)
+        profile_write(sum, writer->format, writer->sink);
+    profile_destroy(sum);
+}
+
+/* The formats that hold times. Every other is written from a sum. */
+static const struct log_format timed_formats[] = {
+    {FORMAT_SAMPLES, true, add_to_samples, NULL},
+};
+static const struct log_format summed_format = {FORMAT_UNKNOWN, false, add_to_sum, finish_sum};
+
+static const struct log_format *find_format(enum profile_format format) {
+    for (size_t i = 0; i < COUNT_OF(timed_formats); i++)
+        if (timed_formats[i].format == format)
+            return &timed_formats[i];
+    return &summed_format;
+}
+
+bool format_holds_every_event(enum profile_format format) {
+    return find_format(format)->holds_every_event;
+}
+
+bool format_holds_times(enum profile_format format) {
+    return find_format(format) != &summed_format;
+}
+
+struct log_writer *log_writer_create(enum profile_format format, const char *event,
+                                     struct sink *sink) {
+    struct log_writer *writer = malloc(sizeof *writer);
+    if (writer)
+        *writer = (struct log_writer){find_format(format), format, event, sink, NULL};
+    else
+        sink_fail(sink, ENOMEM);
+    return writer;
+}
+
+bool log_writer_add(struct log_writer *writer, const struct sample_log *log) {
+    if (writer && !writer->sink->failure)
+        writer->kind->add(writer, log);
+    return writer && !writer->sink->failure;
+}
+
+bool log_writer_finish(struct log_writer *writer) {
+    if (!writer)
+        return false;
+    if (writer->kind->finish)
+        writer->kind->finish(writer);
+    bool is_written = !writer->sink->failure;
+    free(writer);
+    return is_written;
+}
+
+bool log_write(const struct sample_log *log, enum profile_format format, const char *event,
+               struct sink *sink) {
+    struct log_writer *writer = log_writer_create(format, event, sink);
+    log_writer_add(writer, log);
+    return log_writer_finish(writer);
+}

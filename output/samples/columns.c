@@ -1,0 +1,195 @@
+#include "output/samples/columns.h"
+
+#include <endian.h>
+#include <string.h>
+
+enum coding {
+    PLAIN,
+    DIFFERENCE, /* from the item before */
+    RANDOM,     /* eight bytes, which no other coding would shorten */
+    TIME,       /* a difference, in microseconds */
+    DURATION,   /* in microseconds, from the time in the field before it */
+    /* The same, but waits that continue all end with the window, so theirs is the difference of
+     * those ends. */
+    ROW_DURATION,
+};
+
+struct column {
+    uint8_t offset, size;
+    uint8_t coding;
+    uint8_t reference;
+};
+
+struct layout {
+    size_t item_size;
+    struct column columns[12]; /* up to one without a size */
+};
+
+#define COLUMN(type, field, coding, reference)                                                     \
+    {                                                                                              \
+        offsetof(struct type, field), sizeof(((struct type *)0)->field), coding,                   \
+            REFERS_TO_##reference                                                                  \
+    }
+
+const struct layout frame_layout = {sizeof(struct profile_frame),
+                                    {COLUMN(profile_frame, name, DIFFERENCE, TEXT),
+                                     COLUMN(profile_frame, file, DIFFERENCE, TEXT),
+                                     COLUMN(profile_frame, line, DIFFERENCE, NOTHING),
+                                     COLUMN(profile_frame, kind, PLAIN, NOTHING)}};
+
+const struct layout thread_layout = {sizeof(struct log_thread),
+                                     {COLUMN(log_thread, id, DIFFERENCE, NOTHING),
+                                      COLUMN(log_thread, name, DIFFERENCE, TEXT),
+                                      COLUMN(log_thread, is_virtual, PLAIN, NOTHING)}};
+
+const struct layout span_layout = {
+    sizeof(struct log_span),
+    {COLUMN(log_span, trace.high, RANDOM, NOTHING), COLUMN(log_span, trace.low, RANDOM, NOTHING),
+     COLUMN(log_span, id, RANDOM, NOTHING), COLUMN(log_span, request, RANDOM, NOTHING)}};
+
+const struct layout row_layout = {
+    sizeof(struct sample_row),
+    {COLUMN(sample_row, event, PLAIN, NOTHING), COLUMN(sample_row, flags, PLAIN, NOTHING),
+     COLUMN(sample_row, state, PLAIN, NOTHING), COLUMN(sample_row, time, TIME, NOTHING),
+     COLUMN(sample_row, duration, ROW_DURATION, NOTHING),
+     COLUMN(sample_row, weight, DIFFERENCE, NOTHING), COLUMN(sample_row, stack, PLAIN, NODE),
+     COLUMN(sample_row, labels, PLAIN, NODE), COLUMN(sample_row, thread, DIFFERENCE, THREAD),
+     COLUMN(sample_row, peer, PLAIN, THREAD), COLUMN(sample_row, span, DIFFERENCE, SPAN)}};
+
+const struct layout request_layout = {
+    sizeof(struct log_request),
+    {COLUMN(log_request, trace.high, RANDOM, NOTHING),
+     COLUMN(log_request, trace.low, RANDOM, NOTHING), COLUMN(log_request, id, RANDOM, NOTHING),
+     COLUMN(log_request, start, TIME, NOTHING), COLUMN(log_request, duration, DURATION, NOTHING),
+     COLUMN(log_request, name, PLAIN, TEXT)}};
+
+const struct layout duration_count_layout = {
+    sizeof(struct log_duration_count),
+    {COLUMN(log_duration_count, name, PLAIN, TEXT),
+     COLUMN(log_duration_count, bucket, DIFFERENCE, NOTHING),
+     COLUMN(log_duration_count, count, PLAIN, NOTHING),
+     COLUMN(log_duration_count, total_duration, PLAIN, NOTHING)}};
+
+const struct layout reading_layout = {sizeof(struct process_reading),
+                                      {COLUMN(process_reading, time, TIME, NOTHING),
+                                       COLUMN(process_reading, span, DIFFERENCE, NOTHING),
+                                       COLUMN(process_reading, cpu_time, DIFFERENCE, NOTHING),
+                                       COLUMN(process_reading, throttled, DIFFERENCE, NOTHING),
+                                       COLUMN(process_reading, resident, DIFFERENCE, NOTHING),
+                                       COLUMN(process_reading, heap_used, DIFFERENCE, NOTHING)}};
+
+static uint64_t load(const void *field, size_t size) {
+    return size == 8   ? *(const uint64_t *)field
+           : size == 4 ? *(const uint32_t *)field
+                       : *(const uint8_t *)field;
+}
+
+/* False if the value does not fit. */
+static bool store(void *field, size_t size, uint64_t value) {
+    if (size == 8)
+        *(uint64_t *)field = value;
+    else if (size == 4)
+        *(uint32_t *)field = (uint32_t)value;
+    else
+        *(uint8_t *)field = (uint8_t)value;
+    return load(field, size) == value;
+}
+
+static uint64_t to_microseconds(int64_t time) {
+    return time > 0 ? (uint64_t)time / 1000 : 0;
+}
+
+uint64_t end_in_microseconds(int64_t time, int64_t duration) {
+    int64_t end;
+    if (__builtin_add_overflow(time, duration > 0 ? duration : 0, &end))
+        return LATEST_MICROSECOND;
+    return to_microseconds(end);
+}
+
+static int64_t time_before(const char *duration) {
+    return (int64_t)load(duration - sizeof(int64_t), sizeof(int64_t));
+}
+
+static bool is_stored_as_end(const struct column *column, const void *item) {
+    return column->coding == ROW_DURATION &&
+           ((const struct sample_row *)item)->flags & ROW_CONTINUES;
+}
+
+static void append_value(struct buffer *bytes, const struct column *column, const char *item,
+                         uint64_t value, uint64_t *previous) {
+    if (column->coding == RANDOM) {
+        value = htole64(value);
+        buffer_append(bytes, &value, sizeof value);
+        return;
+    }
+    bool is_difference = column->coding == DIFFERENCE || column->coding == TIME;
+    if (column->coding == TIME) {
+        value = to_microseconds((int64_t)value);
+    } else if (column->coding >= DURATION) {
+        int64_t start = time_before(item + column->offset);
+        is_difference = is_stored_as_end(column, item);
+        value = end_in_microseconds(start, (int64_t)value) -
+                (is_difference ? 0 : to_microseconds(start));
+    }
+    varint_append(bytes, is_difference ? zigzag(value - *previous) : value);
+    *previous = is_difference ? value : *previous;
+}
+
+void columns_append(struct buffer *bytes, const struct layout *layout, struct selection selection,
+                    const struct id_map maps[REFERENCE_COUNT]) {
+    varint_append(bytes, selection.end - selection.first);
+    for (const struct column *column = layout->columns; column->size; column++) {
+        const uint32_t *ids = maps[column->reference].ids;
+        uint64_t previous = 0;
+        for (size_t i = selection.first; i < selection.end; i++) {
+            const char *item = (const char *)selection.items +
+                               (selection.order ? selection.order[i] : i) * layout->item_size;
+            uint64_t value = load(item + column->offset, column->size);
+            append_value(bytes, column, item, ids ? ids[value] : value, &previous);
+        }
+    }
+}
+
+static uint64_t read_value(struct byte_cursor *cursor, const struct column *column,
+                           const char *item, uint64_t *previous) {
+    if (column->coding == RANDOM) {
+        uint64_t value = 0;
+        const unsigned char *bytes = byte_cursor_take(cursor, sizeof value);
+        if (bytes)
+            memcpy(&value, bytes, sizeof value);
+        return le64toh(value);
+    }
+    uint64_t value = varint_read(cursor);
+    bool is_end = is_stored_as_end(column, item);
+    if (column->coding == DIFFERENCE || column->coding == TIME || is_end)
+        value = *previous += unzigzag(value);
+    if (column->coding < TIME)
+        return value;
+    uint64_t start =
+        column->coding == TIME ? 0 : to_microseconds(time_before(item + column->offset));
+    value -= is_end ? start : 0;
+    return value <= LATEST_MICROSECOND - start ? value * 1000 : byte_cursor_fail(cursor);
+}
+
+size_t columns_read(struct byte_cursor *cursor, const struct layout *layout, struct buffer *items,
+                    const struct id_map maps[REFERENCE_COUNT]) {
+    size_t column_count = 1;
+    while (layout->columns[column_count].size)
+        column_count++;
+    size_t count = varint_read_up_to(cursor, smaller(cursor->left / column_count, LOG_MOST_ROWS));
+    items->size = 0;
+    if (count == 0 || !buffer_reserve(items, count * layout->item_size))
+        return 0;
+    char *end = items->data + count * layout->item_size;
+    for (const struct column *column = layout->columns; column->size; column++) {
+        const struct id_map *map = column->reference ? &maps[column->reference] : NULL;
+        uint64_t previous = 0;
+        for (char *item = items->data; item < end; item += layout->item_size) {
+            uint64_t value = read_value(cursor, column, item, &previous);
+            if ((map && value >= map->count) ||
+                !store(item + column->offset, column->size, map ? map->ids[value] : value))
+                byte_cursor_fail(cursor);
+        }
+    }
+    return cursor->failed ? 0 : count;
+}
