@@ -1,9 +1,10 @@
 /* `merge` and `flame`, which differ only in what they write by default. */
 #include "cli/profiles/present.h"
 
+#include "cli/profiles/copy.h"
 #include "cli/profiles/sum.h"
 #include "cli/report.h"
-#include "output/writer.h"
+#include "output/log_writer.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -48,6 +49,8 @@ static int sum_and_write(const struct arguments *arguments, const char *path, bo
                           .operand_count = arguments->operand_count,
                           .output = path,
                           .visitor = {.visit = sum_add, .scale = sum_scale, .context = &sum}};
+    if (format_holds_every_event(profile_format_of_path(path)))
+        return copy_to_file(query) == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
     enum query_result result = QUERY_FAILED;
     if (sum_init(&sum, is_page))
         result = query_run(&query, &totals);
@@ -75,8 +78,10 @@ const struct command merge_command = {
     .synopsis = "INPUT... [-o OUT]",
     .summary = "Sum profiles, and convert them",
     .details = "Sums profiles of one event, and writes the sum in any format. If their intervals\n"
-               "differ, the sum counts nanoseconds.\n\n" INPUT_HELP,
+               "differ, the sum counts nanoseconds. A .samples file gets the samples themselves,\n"
+               "cut and joined, of every event unless --event names one.\n\n" INPUT_HELP,
     .examples = "  sampler merge /var/log/profiles --last 1h -o hour.collapsed.gz\n"
+                "  sampler merge /var/log/profiles --from 14:02 --to 14:05 -o incident.samples\n"
                 "  sampler merge app.collapsed.gz -o app.pb.gz\n"
                 "  sampler merge /var/log/profiles --label endpoint=/cart | flamegraph.pl\n",
     .options = (const struct command_option[]){{"output", 'o', "OUT",

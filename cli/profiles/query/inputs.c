@@ -1,7 +1,6 @@
 #include "cli/profiles/query/inputs.h"
 
 #include "output/reader.h"
-#include "output/samples/fold.h"
 #include "output/window/journal.h"
 #include "output/writer.h"
 #include "support/write_all.h"
@@ -95,7 +94,7 @@ static bool add_folder(struct input_list *list, const char *folder, const char *
                        struct error *error) {
     struct window_list windows = {0};
     size_t first = list->count;
-    bool is_good = window_list_read(&windows, folder, error);
+    bool is_good = window_list_read_logs(&windows, folder, error);
     for (size_t i = 0; is_good && i < windows.count; i++) {
         const struct window_entry *window = &windows.entries[i];
         is_good = add_input(list, folder, window_name(&window->id, window->file).text) ||
@@ -207,8 +206,6 @@ bool input_can_be_reread(const struct input *input) {
 }
 
 static int open_descriptor(struct input *input, struct error *error) {
-    if (input->folder && input->is_window)
-        return window_open(input->folder, &input->window, error);
     if (input->spool)
         lseek(fileno(input->spool), 0, SEEK_SET);
     int descriptor = input->spool               ? dup(fileno(input->spool))
@@ -216,21 +213,17 @@ static int open_descriptor(struct input *input, struct error *error) {
                                                 : open(input->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         fail(error, "%s: %s", input_name(input), strerror(errno));
-    return descriptor < 0 ? WINDOW_OPEN_FAILED : descriptor;
+    return descriptor;
 }
 
-/* Returns a descriptor, WINDOW_OPEN_FAILED, or WINDOW_OPEN_GONE if there is nothing to read. */
-static int open_input(struct input *input, struct error *error) {
-    int descriptor = open_descriptor(input, error);
+/* Either would read as a profile with no stacks. */
+static bool is_cut_short(const struct input *input, bool *is_new_journal) {
     struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return descriptor;
-    bool is_new_journal = input_is_journal(input) && status.st_size < JOURNAL_MAGIC_SIZE;
-    if (!is_new_journal && (status.st_size > 0 || !has_suffix(input->path, ".gz")))
-        return descriptor;
-    close(descriptor);
-    fail(error, "%s: the file is empty, so it was cut short", input->path);
-    return is_new_journal ? WINDOW_OPEN_GONE : WINDOW_OPEN_FAILED;
+    if (stat(input->path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    *is_new_journal = input_is_journal(input) && status.st_size < JOURNAL_MAGIC_SIZE;
+    return *is_new_journal || (status.st_size == 0 && (has_suffix(input->path, ".gz") ||
+                                                       has_suffix(input->path, ".samples")));
 }
 
 /* One that cannot be opened is left for its reading to report. */
@@ -249,35 +242,8 @@ bool input_spool(struct input *input, struct error *error) {
     return is_good;
 }
 
-struct lifting {
-    const struct input_reading *reading;
-    struct profile *profile;
-};
-
-static bool lift_wants(void *context, const struct metadata *metadata) {
-    const struct input_reading *reading = ((struct lifting *)context)->reading;
-    return !reading->wants || reading->wants(reading->context, metadata);
-}
-
-static void lift_progress(void *context, uint64_t bytes) {
-    const struct input_reading *reading = ((struct lifting *)context)->reading;
-    if (reading->progress)
-        reading->progress(reading->context, bytes);
-}
-
-static bool lift_part(void *context, const struct profile_part *part, struct error *error) {
-    struct lifting *lifting = context;
-    profile_clear_counts(lifting->profile);
-    *profile_metadata(lifting->profile) = *part->metadata;
-    for (size_t i = 0; i < part->count; i++)
-        profile_add(lifting->profile, part->counts[i].node, part->counts[i].count);
-    struct sample_log *log = lift_profile(lifting->profile);
-    return log ? lifting->reading->take(lifting->reading->context, log, error)
-               : fail(error, "out of memory");
-}
-
-static bool take_kept(struct input_list *list, struct input *input,
-                      const struct input_reading *reading, struct error *error) {
+static bool take_kept(struct input_list *list, struct input *input, const struct reading *reading,
+                      struct error *error) {
     struct sample_log *log = input->kept;
     if (reading->wants &&
         !reading->wants(reading->context, profile_metadata(sample_log_stacks(log))))
@@ -285,30 +251,47 @@ static bool take_kept(struct input_list *list, struct input *input,
     list->kept_bytes -= sample_log_memory(log);
     input->kept = NULL;
     struct error cause;
-    return reading->take(reading->context, log, &cause) ||
+    return reading->take_log(reading->context, log, &cause) ||
            fail(error, "%s: %s", input_name(input), cause.text);
 }
 
-bool input_read(struct input_list *list, struct input *input, const struct input_reading *reading,
+bool input_read(struct input_list *list, struct input *input, struct reading reading,
                 struct error *error) {
     if (input->kept)
-        return take_kept(list, input, reading, error);
-    int descriptor = open_input(input, error);
-    if (descriptor < 0)
-        return descriptor == WINDOW_OPEN_GONE;
-    struct lifting lifting = {reading, profile_create()};
-    struct reading parts = {.profile = lifting.profile,
-                            .name = input_name(input),
-                            .descriptor = descriptor,
-                            .event = reading->event,
-                            .side = reading->side,
-                            .take = lift_part,
-                            .wants = lift_wants,
-                            .progress = lift_progress,
-                            .context = &lifting};
-    bool is_good =
-        lifting.profile ? profile_read_parts(&parts, error) : fail(error, "out of memory");
-    profile_destroy(lifting.profile);
-    close(descriptor);
+        return take_kept(list, input, &reading, error);
+    bool is_new_journal;
+    if (!is_standard_input(input) && is_cut_short(input, &is_new_journal))
+        return is_new_journal ||
+               fail(error, "%s: the file is empty, so it was cut short", input->path);
+    if (input->folder && input->is_window)
+        return window_read_logs(input->folder, &input->window, reading, error);
+    reading.name = input_name(input);
+    if ((reading.descriptor = open_descriptor(input, error)) < 0)
+        return false;
+    bool is_good = log_read(&reading, error);
+    close(reading.descriptor);
     return is_good;
+}
+
+bool input_read_sums(const struct input *input, struct reading reading) {
+    struct window_list windows;
+    struct error error;
+    if (!input->folder || !input->is_window || input->window.file != WINDOW_SAMPLES ||
+        !window_list_read(&windows, input->folder, &error))
+        return false;
+    size_t found = 0, good = 0;
+    for (size_t i = 0; i < windows.count; i++) {
+        const struct window_id *id = &windows.entries[i].id;
+        if (id->start == input->start && strcmp(id->instance, input->window.id.instance) == 0) {
+            found++;
+            good += window_read_logs(input->folder, &windows.entries[i], reading, &error);
+        }
+    }
+    window_list_free(&windows);
+    return found > 0 && good == found;
+}
+
+bool input_can_skip(const struct input *input, const struct metadata *header) {
+    return header->start > 0 &&
+           (input->is_window || (has_suffix(input->path, ".samples") && !*header->event));
 }

@@ -44,20 +44,14 @@ bool input_list_add(struct input_list *list, const char *operand, const char *ou
 bool input_list_order(struct input_list *list);
 void input_list_free(struct input_list *list);
 
-struct input_reading {
-    /* Owns the log. The error does not name the input. */
-    bool (*take)(void *context, struct sample_log *log, struct error *error);
-    /* Optional: false ends the reading, without an error, before this log's stacks. */
-    bool (*wants)(void *context, const struct metadata *header);
-    void (*progress)(void *context, uint64_t bytes); /* optional */
-    void *context;
-    const char *event;
-    enum diff_side side;
-};
-
-/* A window that retention has deleted since the listing has no logs, and is no error. */
-bool input_read(struct input_list *list, struct input *input, const struct input_reading *reading,
+/* Passes the input to log_read(), with its name and descriptor filled in. A window that retention
+ * has deleted since the listing is replaced by what is left of it, which may be nothing. */
+bool input_read(struct input_list *list, struct input *input, struct reading reading,
                 struct error *error);
+/* Reads the collapsed files of a folder's .samples file instead. False unless all could be read. */
+bool input_read_sums(const struct input *input, struct reading reading);
+/* Whether the reading's `wants` can refuse this log without losing the others of the input. */
+bool input_can_skip(const struct input *input, const struct metadata *header);
 /* Holds the input's only log, in place of any other, for its next reading. `log` may be NULL. */
 void input_keep(struct input_list *list, struct input *input, struct sample_log *log);
 

@@ -35,6 +35,7 @@ struct lookahead {
     struct profile *names;
     struct input *input; /* the one being read ahead */
     size_t logs_in_input;
+    bool has_skipped;
     bool has_failed;
 };
 
@@ -186,16 +187,31 @@ static bool take_ahead(void *context, struct sample_log *log, struct error *erro
     return !lookahead->has_failed || fail(error, "out of memory");
 }
 
+static bool wants_ahead(void *context, const struct metadata *header) {
+    struct lookahead *lookahead = context;
+    struct time_range range = lookahead->aims.range;
+    bool is_wanted = lookahead->input->is_window || !input_can_skip(lookahead->input, header) ||
+                     (header->end >= range.start && header->start - FARTHEST < range.end);
+    lookahead->has_skipped |= !is_wanted;
+    return is_wanted;
+}
+
 /* Damage is reported if the query comes to the input itself. */
 static void read_ahead(struct lookahead *lookahead, struct input *input) {
     struct error error;
     lookahead->input = input;
     lookahead->logs_in_input = 0;
+    lookahead->has_skipped = false;
     input->is_scouted = true;
-    struct input_reading reading = {.take = take_ahead, .context = lookahead};
-    if (!input_read(lookahead->list, input, &reading, &error)) {
+    struct reading reading = {.event = lookahead->aims.event,
+                              .take_log = take_ahead,
+                              .wants = wants_ahead,
+                              .context = lookahead};
+    if (!input_read(lookahead->list, input, reading, &error)) {
         input_keep(lookahead->list, input, NULL);
         lookahead->has_failed |= error_is_out_of_memory(&error);
+    } else if (lookahead->has_skipped) {
+        input_keep(lookahead->list, input, NULL);
     }
 }
 

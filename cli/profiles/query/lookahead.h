@@ -11,6 +11,7 @@ struct lookahead_aims {
     bool joins_waits;    /* make the pieces of a wait one row, in the first part that has it */
     bool finds_requests;
     struct time_range range;
+    const char *event; /* as for a reading, since a log that is read ahead may be kept */
 };
 
 struct lookahead;

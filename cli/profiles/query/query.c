@@ -300,11 +300,11 @@ static bool has_enough(const struct run *run) {
     return visitor->has_enough && visitor->has_enough(visitor->context);
 }
 
-/* A window's file holds one log, so the rest of an unwanted one need not be unpacked. */
+/* An unwanted log need not be unpacked. */
 static bool wants_log(void *context, const struct metadata *header) {
     struct run *run = context;
     const struct input *input = run->input;
-    if (!input->is_window || header->start == 0)
+    if (has_enough(run) || !input_can_skip(input, header))
         return !has_enough(run);
     time_range_widen(&run->findings.covered, times_of(header));
     if (!input_has_one_event(input))
@@ -333,15 +333,26 @@ static bool may_want_name(struct run *run, const struct input *input) {
            (input->next_start == 0 || input->next_start > run->range.start - SECOND);
 }
 
+static struct reading reading_of(struct run *run) {
+    return (struct reading){.event = run->selection->event,
+                            .side = run->query->side,
+                            .take_log = take_log,
+                            .wants = wants_log,
+                            .progress = show_progress,
+                            .context = run};
+}
+
 static void read_input(struct run *run) {
-    struct input_reading reading = {
-        take_log, wants_log, show_progress, run, run->selection->event, run->query->side};
     struct error error;
-    if (!may_want_name(run, run->input) || input_read(&run->list, run->input, &reading, &error))
+    if (!may_want_name(run, run->input) ||
+        input_read(&run->list, run->input, reading_of(run), &error))
         return;
     report("%s", error.text);
     run->findings.failures++;
     run->is_stopped |= error_is_out_of_memory(&error);
+    if (!run->is_stopped && run->complete != run->input &&
+        input_read_sums(run->input, reading_of(run)))
+        report("read that window's collapsed files in its place");
     if (is_same_file(run->input->path, run->query->output)) {
         report("%s is left as it was", run->input->path);
         stop(run);
@@ -366,7 +377,7 @@ static void read_inputs(struct run *run) {
 static bool survey_header(void *context, const struct metadata *header) {
     struct run *run = context;
     time_range_widen(&run->findings.covered, times_of(header));
-    return !run->input->is_window || header->start == 0;
+    return !input_can_skip(run->input, header);
 }
 
 static bool survey_log(void *context, struct sample_log *log, struct error *error) {
@@ -378,15 +389,16 @@ static bool survey_log(void *context, struct sample_log *log, struct error *erro
 
 /* Finds the time that the inputs cover. What fails here is reported when it is read in earnest. */
 static void survey(struct run *run) {
-    struct input_reading reading = {survey_log, survey_header,         show_progress,
-                                    run,        run->selection->event, run->query->side};
+    struct reading reading = reading_of(run);
+    reading.take_log = survey_log;
+    reading.wants = survey_header;
     struct time_range *covered = &run->findings.covered;
     for (size_t i = run->list.count; i-- > 0;) {
         struct input *input = run->input = &run->list.inputs[i];
         if (input->is_window && input->start < covered->start)
             time_range_widen(covered, (struct time_range){input->start, input->start});
         else if (input_can_be_reread(input))
-            input_read(&run->list, input, &reading, NULL);
+            input_read(&run->list, input, reading, &(struct error){""});
     }
 }
 
@@ -425,7 +437,8 @@ static bool plan(struct run *run, struct error *error) {
                                   .joins_waits = mode == QUERY_LIST,
                                   .finds_requests = run->query->wants_requests ||
                                                     selection->needed_by[NEED_SPANS],
-                                  .range = run->range};
+                                  .range = run->range,
+                                  .event = selection->event};
     if ((aims.longer_than > 0 || aims.joins_waits || aims.finds_requests) &&
         !(run->lookahead = lookahead_create(aims, &run->list, error)))
         return false;

@@ -1,0 +1,234 @@
+#include "cli/profiles/copy.h"
+
+#include "cli/profiles/query/filter.h"
+#include "cli/report.h"
+#include "output/atomic_file.h"
+#include "output/log_writer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct copying {
+    const struct selection *selection;
+    struct log_writer *writer;
+    const struct sink *sink;
+};
+
+/* The ids that the part's own have in the new log; 0 for those that it does not have yet. */
+struct copy {
+    const struct part *part;
+    struct sample_log *log;
+    struct profile *stacks;
+    uint32_t *nodes, *frames, *threads, *spans;
+    uint8_t events[LOG_MOST_EVENTS];
+    bool has_failed;
+};
+
+static bool copy_events(struct copy *copy) {
+    const struct part *part = copy->part;
+    const struct metadata *cut = &part->event->metadata;
+    struct metadata *shared = profile_metadata(copy->stacks);
+    *shared = *profile_metadata(part->stacks);
+    for (size_t id = 0; id < part->tables.event_count; id++) {
+        const struct part_event *event = &part->events[id];
+        if (!event->is_taken)
+            continue;
+        int added = sample_log_add_event(copy->log, event->metadata.event, event->traits);
+        if (added < 0)
+            return false;
+        copy->events[id] = (uint8_t)added;
+        struct metadata *own = sample_log_event_metadata(copy->log, (unsigned)added);
+        *own = part->tables.events[id].metadata;
+        own->unit = event->metadata.unit;
+        own->samples = event->metadata.samples;
+        own->dropped = event->metadata.dropped;
+        own->incomplete = event->metadata.incomplete;
+        own->shortened = event->metadata.shortened;
+        cut = event->traits & TRAIT_SNAPSHOT ? cut : &event->metadata;
+    }
+    shared->start = cut->start;
+    shared->end = cut->end;
+    shared->duration = cut->duration;
+    shared->profiler_cpu = cut->profiler_cpu;
+    /* That keeps it from passing for a whole window, or being summed with those beside it. */
+    shared->merged = later(shared->merged, 1);
+    return true;
+}
+
+static void copy_stacks(struct copy *copy) {
+    const struct profile *source = copy->part->stacks;
+    const struct profile_node *nodes = profile_nodes(source);
+    for (size_t i = 0; i < copy->part->row_count; i++)
+        copy->nodes[copy->part->rows[i].stack] = copy->nodes[copy->part->rows[i].labels] = true;
+    for (uint32_t id = profile_node_count(source) - 1; id > PROFILE_ROOT; id--)
+        copy->nodes[nodes[id].parent] |= copy->nodes[id];
+    copy->nodes[PROFILE_ROOT] = PROFILE_ROOT;
+    for (uint32_t id = PROFILE_OVERFLOW; id < profile_node_count(source); id++) {
+        if (!copy->nodes[id])
+            continue;
+        uint32_t *frame = &copy->frames[nodes[id].frame], parent = copy->nodes[nodes[id].parent];
+        if (!*frame)
+            *frame = profile_intern_from(copy->stacks, source, nodes[id].frame);
+        copy->nodes[id] = profile_child(copy->stacks, parent, *frame);
+        copy->has_failed |= copy->nodes[id] == PROFILE_OVERFLOW && id != PROFILE_OVERFLOW;
+    }
+}
+
+static uint32_t copy_text(struct copy *copy, uint32_t text) {
+    const struct profile *source = copy->part->stacks;
+    uint32_t id = profile_intern_text(copy->stacks, profile_text(source, text),
+                                      profile_text_size(source, text));
+    copy->has_failed |= id == PROFILE_NONE;
+    return id == PROFILE_NONE ? PROFILE_EMPTY_TEXT : id;
+}
+
+static uint32_t copy_thread(struct copy *copy, uint32_t id) {
+    if (id && !copy->threads[id]) {
+        const struct log_thread *thread = &copy->part->tables.threads[id];
+        const char *name = profile_text(copy->part->stacks, thread->name);
+        copy_text(copy, thread->name);
+        copy->threads[id] =
+            sample_log_intern_thread(copy->log, name, strlen(name), thread->id, thread->is_virtual);
+        copy->has_failed |= !copy->threads[id];
+    }
+    return copy->threads[id];
+}
+
+static void copy_request(struct copy *copy, struct log_request request) {
+    request.name = copy_text(copy, request.name);
+    copy->has_failed |= !sample_log_add_request(copy->log, &request);
+}
+
+static uint32_t copy_span(struct copy *copy, const struct sample_row *row) {
+    if (row->span && !copy->spans[row->span]) {
+        copy->spans[row->span] =
+            sample_log_intern_span(copy->log, &copy->part->tables.spans[row->span]);
+        copy->has_failed |= !copy->spans[row->span];
+    }
+    return copy->spans[row->span];
+}
+
+static void copy_rows(struct copy *copy) {
+    for (size_t i = 0; i < copy->part->row_count; i++) {
+        struct sample_row row = copy->part->rows[i];
+        row.span = copy_span(copy, &row);
+        row.stack = copy->nodes[row.stack];
+        row.labels = copy->nodes[row.labels];
+        row.thread = copy_thread(copy, row.thread);
+        row.peer = copy_thread(copy, row.peer);
+        row.event = copy->events[row.event];
+        sample_log_add(copy->log, &row);
+    }
+    copy->has_failed |= sample_log_tables(copy->log).thinnings > 0;
+}
+
+static bool outlasts(const struct log_request *request, struct time_range range) {
+    return time_after(request->start, request->duration) >= range.end;
+}
+
+static int compare_requests(const void *first, const void *second) {
+    const struct log_request *a = first, *b = second;
+    int order = (a->id > b->id) - (a->id < b->id);
+    return order ? order : memcmp(&a->trace, &b->trace, sizeof a->trace);
+}
+
+/* A request that ends after the range is in no log of the copy, and so goes with its samples. */
+static void copy_requests(struct copy *copy, const struct selection *selection) {
+    const struct part *part = copy->part;
+    for (size_t i = 0; i < part->tables.request_count; i++) {
+        const struct log_request *request = &part->tables.requests[i];
+        if (time_after(request->start, request->duration) >= part->range.start &&
+            !outlasts(request, part->range) && filter_keeps_request(part, selection, request))
+            copy_request(copy, *request);
+    }
+    size_t count = 0;
+    for (uint32_t id = 1; part->requests && id < part->tables.span_count; id++)
+        if (copy->spans[id] && part->requests[id].id && outlasts(&part->requests[id], part->range))
+            part->requests[count++] = part->requests[id];
+    if (count > 1)
+        qsort(part->requests, count, sizeof *part->requests, compare_requests);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || compare_requests(&part->requests[i - 1], &part->requests[i]) != 0)
+            copy_request(copy, part->requests[i]);
+}
+
+/* Counts of durations have no times, so a cut keeps its share of each. */
+static void copy_measurements(struct copy *copy) {
+    const struct part *part = copy->part;
+    for (size_t i = 0; i < part->tables.duration_count_count; i++) {
+        struct log_duration_count count = part->tables.duration_counts[i];
+        uint64_t kept = part->window.end > part->window.start
+                            ? time_range_share(part->range, part->window, count.count)
+                            : count.count;
+        if (kept < count.count)
+            count.total_duration = count.total_duration / (int64_t)count.count * (int64_t)kept;
+        count.count = kept;
+        count.name = copy_text(copy, count.name);
+        copy->has_failed |= kept > 0 && !sample_log_count_durations(copy->log, &count);
+    }
+    for (size_t i = 0; i < part->tables.reading_count; i++) {
+        const struct process_reading *reading = &part->tables.readings[i];
+        if (reading->time > part->range.start &&
+            reading->time < time_after(part->range.end, reading->span))
+            copy->has_failed |= !sample_log_add_reading(copy->log, reading);
+    }
+}
+
+static bool fill_copy(struct copy *copy, const struct selection *selection) {
+    const struct part *part = copy->part;
+    size_t nodes = profile_node_count(part->stacks), frames = profile_frame_count(part->stacks);
+    copy->stacks = sample_log_stacks(copy->log);
+    copy->nodes = calloc(nodes + frames + part->tables.thread_count + part->tables.span_count,
+                         sizeof(uint32_t));
+    if (!copy->nodes || !copy_events(copy))
+        return false;
+    copy->frames = copy->nodes + nodes;
+    copy->threads = copy->frames + frames;
+    copy->spans = copy->threads + part->tables.thread_count;
+    copy_stacks(copy);
+    copy_rows(copy);
+    copy_requests(copy, selection);
+    copy_measurements(copy);
+    return !copy->has_failed;
+}
+
+static bool write_part(void *context, struct part *part, struct error *error) {
+    struct copying *copying = context;
+    struct copy copy = {part, .log = sample_log_create(part->tables.has_times, part->spelling)};
+    bool is_whole = copy.log && fill_copy(&copy, copying->selection);
+    if (is_whole)
+        log_writer_add(copying->writer, copy.log);
+    free(copy.nodes);
+    sample_log_destroy(copy.log);
+    return is_whole || fail(error, "out of memory");
+}
+
+static bool cannot_write(void *context) {
+    return ((const struct copying *)context)->sink->failure != 0;
+}
+
+enum query_result copy_to_file(struct query query) {
+    struct atomic_file file;
+    struct error error;
+    if (!atomic_file_open(&file, query.output, &error)) {
+        report("%s", error.text);
+        return QUERY_FAILED;
+    }
+    struct copying copying = {
+        query.selection, log_writer_create(profile_format_of_path(query.output), "", &file.sink),
+        &file.sink};
+    query.mode = QUERY_COPY;
+    query.wants_requests = query.selection->times.to.is_given;
+    query.visitor = (struct query_visitor){
+        .visit = write_part, .has_enough = cannot_write, .context = &copying};
+    struct totals totals;
+    enum query_result result = copying.writer ? query_run(&query, &totals) : QUERY_WHOLE;
+    log_writer_finish(copying.writer);
+    if (result == QUERY_FAILED) {
+        atomic_file_discard(&file);
+    } else if (!atomic_file_commit(&file, &error)) {
+        report("%s", error.text);
+        return QUERY_FAILED;
+    }
+    return result;
+}
