@@ -19,6 +19,7 @@ enum field_type {
 
 enum merge_rule {
     AGREED,
+    FIRST_GIVEN, /* for a text that holds if any part has it */
     SUMMED,
     LARGEST,
     SMALLEST,
@@ -38,7 +39,7 @@ struct field {
 static const struct field fields[] = {
     FIELD(event, TEXT, AGREED),
     FIELD(unit, UNIT, AGREED),
-    FIELD(other_unit, TEXT, AGREED),
+    FIELD(other_unit, TEXT, FIRST_GIVEN),
     FIELD(interval, NUMBER, AGREED),
     FIELD(start, TIME, SMALLEST),
     FIELD(end, TIME, LARGEST),
@@ -49,7 +50,7 @@ static const struct field fields[] = {
     FIELD(service, TEXT, AGREED),
     FIELD(jvm, TEXT, AGREED),
     FIELD(backend, TEXT, AGREED),
-    FIELD(bias, TEXT, AGREED),
+    FIELD(bias, TEXT, FIRST_GIVEN),
     FIELD(samples, NUMBER, SUMMED),
     FIELD(dropped, NUMBER, SUMMED),
     FIELD(incomplete, NUMBER, SUMMED),
@@ -309,6 +310,11 @@ static void merge_field(struct metadata *sum, const struct metadata *part,
                         const struct field *field) {
     void *ours = value_of(sum, field);
     const void *theirs = value_of(part, field);
+    if (field->rule == FIRST_GIVEN) {
+        if (!*(const char *)ours)
+            memcpy(ours, theirs, field->size);
+        return;
+    }
     if (field->rule == AGREED) {
         if (field->type == TEXT ? strcmp(ours, theirs) != 0
                                 : memcmp(ours, theirs, field->size) != 0)
@@ -353,12 +359,9 @@ void metadata_merge(struct metadata *sum, const struct metadata *part) {
         *sum = added;
         return;
     }
-    /* A total that leaves out one part would be wrong, and a warning holds if any part has it. */
+    /* A total that leaves out one part would be wrong. */
     bool has_duration = sum->duration > 0 && (added.duration > 0 || added.start > 0);
     has_duration |= sum->start > 0 && added.duration > 0;
-    if (*sum->bias)
-        memcpy(added.bias, sum->bias, sizeof added.bias);
-    memcpy(sum->bias, added.bias, sizeof added.bias);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         merge_field(sum, &added, &fields[i]);
     merge_others(sum, part);

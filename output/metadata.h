@@ -69,7 +69,7 @@ void metadata_format(const struct metadata *metadata, struct buffer *text);
 /* Overwrites `metadata`. */
 bool metadata_parse(struct metadata *metadata, const char *text, size_t size, struct error *error);
 
-/* `sum` starts zeroed. Times widen, counters add up, `bias` and the keys that start with `notice.`
+/* `sum` starts zeroed. Times widen, counters add up, `bias`, `other_unit` and the keys that start with `notice.`
  * stay if any part has them, and any other key only if all agree. */
 void metadata_merge(struct metadata *sum, const struct metadata *part);
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import resource
 import shutil
 import struct
 import subprocess
@@ -104,6 +105,18 @@ def test_bombs_are_refused(sampler, tmp_path, unit, message):
     member = gzip.compress(unit * (10 * MIB // len(unit)))
     (tmp_path / "bomb.gz").write_bytes(member * 2048 + b"damage")
     assert message in sampler("top", "bomb.gz", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["top", "merge"])
+def test_running_out_of_memory_is_said_once(sampler, tmp_path, command):
+    (tmp_path / "deep").write_text("".join(f"{i};" + "a;b;" * 50_000 + "c 1\n" for i in range(60)))
+
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (32 * MIB, 32 * MIB))
+
+    result = sampler(command, *["deep"] * 50, status=1, preexec_fn=limit_memory)
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+    assert result.stderr.endswith("out of memory\n")
 
 
 def test_deep_recursion_is_no_bomb(sampler, tmp_path):

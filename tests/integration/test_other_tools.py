@@ -169,6 +169,13 @@ def test_unlike_units_are_never_summed(sampler, tmp_path, command, first, second
     assert "nanoseconds" in result.stderr and result.stdout == ""
 
 
+def test_plain_stacks_do_not_hide_unlike_units(sampler, tmp_path):
+    samples = Pprof("samples/count").sample("a", 3).write(tmp_path / "p")
+    time = Pprof("wall/microseconds").sample("a", 3).write(tmp_path / "q")
+    result = sampler("top", samples, "-", time, "-e", "wall", input="a 1\n", status=1)
+    assert "cannot be added" in result.stderr
+
+
 STACKS = [
     "main;work;malloc;sbrk",
     "malloc;main;tc_new;inner;malloc",
