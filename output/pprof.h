@@ -29,7 +29,7 @@ bool pprof_is_likely(const void *head, size_t size);
 struct pprof_result {
     struct tally *tally;
     struct metadata *metadata; /* overwritten */
-    struct buffer *events;     /* gets those that another program's file offers */
+    struct buffer *events;     /* may be NULL; see sample_types_list() */
 };
 
 /* Takes the unpacked message. `event` may be NULL; see sample_types_choose(). */

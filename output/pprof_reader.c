@@ -222,8 +222,7 @@ static void infer_metadata(struct pprof_reader *reader, const char *event, struc
             types.default_column = i;
     }
     reader->chosen = sample_types_choose(&types, event, metadata);
-    sample_types_list(&types, events);
-    if (events->failed)
+    if (events && !sample_types_list(&types, events))
         reject(reader, NO_MEMORY);
     metadata->start = positive(numbers[PPROF_TIME]);
     metadata->duration = positive(numbers[PPROF_DURATION]);

@@ -94,9 +94,11 @@ struct chosen_type sample_types_choose(const struct sample_types *types, const c
     return (struct chosen_type){column, known.factor};
 }
 
-void sample_types_list(const struct sample_types *types, struct buffer *text) {
+bool sample_types_list(const struct sample_types *types, struct buffer *text) {
+    buffer_truncate(text, 0);
     for (size_t i = 0; i < types->count; i++) {
         const char *event = event_of(types, i);
         buffer_printf(text, "%s%s", i > 0 ? ", " : "", *event ? event : types->columns[i].name);
     }
+    return !text->failed;
 }

@@ -31,8 +31,9 @@ struct chosen_type {
 struct chosen_type sample_types_choose(const struct sample_types *types, const char *event,
                                        struct metadata *metadata);
 
-/* Appends the events that can be chosen, as in "samples, cpu". */
-void sample_types_list(const struct sample_types *types, struct buffer *text);
+/* Replaces `text` with the events that can be chosen, as in "samples, cpu". False without memory.
+ */
+bool sample_types_list(const struct sample_types *types, struct buffer *text);
 
 /* Our name for a type such as `alloc_space`; any other name is returned as it is. */
 const char *pprof_event_of_type(const char *type);

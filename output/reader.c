@@ -32,7 +32,6 @@ struct reader {
     uint64_t bad_line; /* 0 if the error is not about one */
     struct error error;
     struct metadata metadata;
-    struct buffer events;
 };
 
 static bool next_piece(struct reader *reader) {
@@ -93,8 +92,7 @@ static bool read_whole(struct reader *reader, struct buffer *whole) {
 }
 
 static bool take_part(struct reader *reader) {
-    struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count,
-                                reader->events.data};
+    struct profile_part part = {&reader->metadata, reader->tally.counts, reader->tally.count};
     return reader->reading->take(reader->reading->context, &part, &reader->error);
 }
 
@@ -179,7 +177,8 @@ static bool decode_journal(struct reader *reader, const struct buffer *whole) {
 }
 
 static bool decode_pprof(struct reader *reader, const struct buffer *whole) {
-    struct pprof_result result = {&reader->tally, &reader->metadata, &reader->events};
+    struct pprof_result result = {&reader->tally, &reader->metadata,
+                                  reader->reading->offered_events};
     return pprof_decode(whole->data, whole->size, reader->reading->event, result, &reader->error) &&
            take_tally(reader);
 }
@@ -194,7 +193,6 @@ static bool read_binary(struct reader *reader,
 
 static bool read_stacks(struct reader *reader) {
     tally_clear(&reader->tally);
-    buffer_free(&reader->events);
     if (!next_piece(reader))
         return false;
     const char *advice = foreign_format_advice(reader->piece, reader->piece_size);
@@ -241,7 +239,6 @@ static bool read_input(const struct reading *reading, struct profile *profile,
     if (!profile)
         profile_destroy(reader.tally.profile);
     tally_free(&reader.tally);
-    buffer_free(&reader.events);
     if (!is_good && reader.bad_line)
         return fail(error, "%s:%" PRIu64 ": %s", reading->name, reader.bad_line, reader.error.text);
     return is_good || fail(error, "%s: %s", reading->name, reader.error.text);

@@ -20,7 +20,6 @@ struct profile_part {
     const struct metadata *metadata;
     const struct stack_count *counts; /* a node may occur more than once */
     size_t count;
-    const char *events; /* all that a pprof file offers, as in "samples, cpu"; otherwise NULL */
 };
 
 /* Which count to take from the lines of difffolded.pl, which have two. */
@@ -40,6 +39,9 @@ struct reading {
     size_t size;
     /* Optional: picks among a pprof file's sample types. A part may still be of another event. */
     const char *event;
+    /* Optional: another program's pprof file replaces this with all that `event` could pick, as in
+     * "samples, cpu". */
+    struct buffer *offered_events;
     enum diff_side side; /* any but SIDE_NONE refuses every other kind of file */
     /* The error does not name the input. */
     bool (*take)(void *context, const struct profile_part *part, struct error *error);
