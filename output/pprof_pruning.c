@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
-/* regcomp() copies what `+` repeats, so its work doubles with each level. */
+/* regcomp() can take exponential time over many groups or repeats. */
 enum {
     MAX_PATTERN_SIZE = 8192,
-    MAX_NESTING = 4,
+    MAX_GROUPS = 32,
+    MAX_REPEATS = 128,
     MAX_NAME_SIZE = 4096,
 };
 
@@ -20,7 +21,7 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Both of these return the end of what they translated, or NULL. */
+/* These three return the end of what they translated, or NULL. */
 static const char *translate_escape(const char *at, struct buffer *posix) {
     static const char *const classes[][2] = {
         {"\\d", "[0-9]"}, {"\\w", "[[:alnum:]_]"}, {"\\s", "[[:space:]]"}};
@@ -47,38 +48,56 @@ static const char *translate_brackets(const char *at, struct buffer *posix) {
     return at + size + 1;
 }
 
+static bool is_repeat(char character) {
+    return character == '*' || character == '+' || character == '?';
+}
+
+/* Repeats of a group or of a repeat are refused, for the same reason as the limits. So are anchors,
+ * but for those around a whole name, which say nothing new. */
+static const char *translate_symbol(const char *at, bool is_in_group, struct buffer *posix) {
+    if ((*at == '^' || *at == '$') && is_in_group)
+        return NULL;
+    if (*at == '^')
+        return !posix->failed && strchr("(|", posix->data[posix->size - 1]) ? at + 1 : NULL;
+    if (*at == '$')
+        return !at[1] || at[1] == '|' ? at + 1 : NULL;
+    buffer_append_byte(posix, (unsigned char)*at);
+    if (starts_with(at, "(?"))
+        return at[2] == ':' ? at + 3 : NULL;
+    if (*at == '{' || starts_with(at, ")*") || starts_with(at, ")+"))
+        return NULL;
+    if (!is_repeat(*at))
+        return at + 1;
+    /* Whether a repeat is greedy makes no difference to a whole match. */
+    at += at[1] == '?' ? 2 : 1;
+    return is_repeat(*at) ? NULL : at;
+}
+
 /* From the part of RE2's syntax that lists of function names use. */
 static bool translate(const char *at, struct buffer *posix) {
-    int nesting = 0;
+    int nesting = 0, groups = 0, repeats = 0;
     buffer_append_text(posix, "^(");
-    while (at && *at && nesting >= 0 && nesting <= MAX_NESTING) {
-        if (*at == '\\') {
-            at = translate_escape(at, posix);
-        } else if (*at == '[') {
-            at = translate_brackets(at, posix);
-        } else {
-            bool repeats = strchr("*+?", *at);
-            nesting += (*at == '(') - (*at == ')');
-            buffer_append_byte(posix, (unsigned char)*at);
-            if (*at == '{' || (starts_with(at, "(?") && at[2] != ':'))
-                return false;
-            /* Whether a repeat is greedy makes no difference to a whole match. */
-            at += starts_with(at, "(?:") ? 3 : repeats && at[1] == '?' ? 2 : 1;
-            if (repeats && *at && strchr("*+?", *at))
-                return false;
-        }
+    while (at && *at && nesting >= 0) {
+        nesting += (*at == '(') - (*at == ')');
+        groups += *at == '(';
+        repeats += is_repeat(*at) || starts_with(at, "||"); /* an empty choice is like `?` */
+        at = *at == '\\'  ? translate_escape(at, posix)
+             : *at == '[' ? translate_brackets(at, posix)
+                          : translate_symbol(at, nesting > 0, posix);
     }
     buffer_append_text(posix, ")$");
-    return at && !*at && nesting == 0;
+    return at && nesting == 0 && groups <= MAX_GROUPS && repeats <= MAX_REPEATS;
 }
 
 static int add_pattern(struct pruning *pruning, const char *pattern) {
     struct buffer posix = {0};
     int result = REG_BADPAT;
-    if (strlen(pattern) <= MAX_PATTERN_SIZE && translate(pattern, &posix))
-        result = posix.failed ? REG_ESPACE
-                              : regcomp(&pruning->patterns[pruning->pattern_count], posix.data,
-                                        REG_EXTENDED | REG_NOSUB);
+    bool is_translated = strlen(pattern) <= MAX_PATTERN_SIZE && translate(pattern, &posix);
+    if (posix.failed)
+        result = REG_ESPACE;
+    else if (is_translated)
+        result = regcomp(&pruning->patterns[pruning->pattern_count], posix.data,
+                         REG_EXTENDED | REG_NOSUB);
     buffer_free(&posix);
     pruning->pattern_count += result == 0;
     return result == 0 ? 0 : result == REG_ESPACE ? ENOMEM : EINVAL;

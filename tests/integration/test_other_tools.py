@@ -177,7 +177,7 @@ STACKS = [
     "main;(anonymous namespace)::hook12(int);x",
     "main;mallocator",
 ]
-DROP = r"malloc|tc_.*?|operator new(?:\[\])?|\(anonymous namespace\)::hook\d+"
+DROP = r"^malloc$|tc_.*?|operator new(?:\[\])?|\(anonymous namespace\)::hook\d+"
 
 
 def with_patterns(path, drop, keep=""):
@@ -206,7 +206,11 @@ def test_frames_are_dropped_as_pprof_does(sampler, tmp_path):
     )
 
 
-@pytest.mark.parametrize("pattern", [r"(a)\1", "(a{999}){999}", "(" * 3000, "a" + "+" * 99, "[a"])
+@pytest.mark.parametrize(
+    "pattern",
+    [r"(a)\1", "a{999}", "()*" * 30, "(^|$)" * 30, "(" * 3000, "a" + "+" * 99, "[a"],
+    ids=lambda text: text[:6],
+)
 def test_a_pattern_that_is_not_applied_is_told(sampler, tmp_path, pattern):
     file = with_patterns(tmp_path / "p", "malloc|" + pattern)
     assert "malloc;sbrk 1\n" in sampler("merge", file).stdout
