@@ -3,6 +3,7 @@
 #include "agent/base/log.h"
 #include "agent/store/files.h"
 #include "agent/store/pattern.h"
+#include "output/window/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +13,27 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    MOST_NAMESAKES = 10000
+};
+
+static enum profile_format format_of(const char *path) {
+    enum profile_format format = profile_format_of_path(path);
+    if (format != FORMAT_UNKNOWN)
+        return format;
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, ".gz") == 0 ? FORMAT_COLLAPSED_GZIP : FORMAT_COLLAPSED;
+}
+
 static const char *path_option(const struct store_config *config) {
     if (config->dir || config->file)
         return config->dir ? config->dir : config->file;
     return config->loop ? "sampler-%p-%t.collapsed.gz" : "sampler-%p.collapsed.gz";
+}
+
+/* What %e stands for. */
+static struct window_id id_for_pattern(const struct window_id *id, const struct target *target) {
+    return window_id_for_event(id, *target->event ? target->event : "all");
 }
 
 /* Made absolute at once, because native code may change the working directory. */
@@ -58,7 +76,7 @@ static void init_target(struct destination *destination, struct target *target, 
         path_with_infix(name, ".%e", &target->pattern);
     else
         buffer_append_text(&target->pattern, name);
-    memcpy(first.event, target->event, sizeof first.event);
+    first = id_for_pattern(&first, target);
     buffer_append_text(&target->first_path, destination->home.data);
     if (target->pattern.failed)
         target->first_path.failed = true;
@@ -87,16 +105,28 @@ static bool init_file(struct destination *destination, const char *text,
     return true;
 }
 
+/* In a folder the .samples file comes first, because a reader prefers it to the others. */
+static bool add_targets(struct destination *destination, const struct store_config *config,
+                        struct error *error) {
+    bool is_shared = !config->dir && format_holds_every_event(format_of(path_option(config)));
+    size_t first = config->dir || is_shared;
+    size_t count = is_shared ? 1 : first + config->event_count;
+    if (count == 0)
+        return fail(error, "file=%s cannot hold these events; use a .samples file, or dir=",
+                    path_option(config));
+    if (!(destination->targets = calloc(count, sizeof *destination->targets)))
+        return fail(error, "out of memory");
+    destination->target_count = count;
+    for (size_t i = first; i < count; i++)
+        snprintf(destination->targets[i].event, WINDOW_EVENT_SIZE, "%s", config->events[i - first]);
+    return true;
+}
+
 bool destination_init(struct destination *destination, const struct store_config *config,
                       const struct window_id *first, struct error *error) {
     *destination = (struct destination){.takes_journals = config->loop > 0};
-    destination->targets = calloc(config->event_count, sizeof *destination->targets);
-    if (!destination->targets)
-        return fail(error, "out of memory");
-    destination->target_count = config->event_count;
-    for (size_t i = 0; i < config->event_count; i++)
-        snprintf(destination->targets[i].event, WINDOW_EVENT_SIZE, "%s", config->events[i]);
-
+    if (!add_targets(destination, config, error))
+        return false;
     const char *text = path_option(config);
     struct buffer pattern = {0};
     bool valid = pattern_prepare(text, first, &pattern, &destination->fields, error) &&
@@ -224,4 +254,158 @@ bool destination_check(struct destination *destination, const struct window_id *
         log_warn("each window will replace %s; put %%t in the name, or use dir=, to keep them all",
                  destination->targets[0].first_path.data);
     return true;
+}
+
+/* One file on its way to the disk. */
+struct writing {
+    struct destination *destination;
+    struct finished_window *window;
+    const char *event;
+    int home;
+    const char *name; /* Relative to the home. */
+};
+
+/* Without a journal, nothing is given up for the file, so it need not be waited for. */
+static bool sync_if_journaled(const struct writing *writing, int file, const char *name) {
+    if (!writing->window->journal->exists)
+        return true;
+    writing->destination->is_syncing = true;
+    bool is_synced = name ? file_sync_name(file, name) : file_sync(file);
+    writing->destination->is_syncing = false;
+    return is_synced;
+}
+
+static bool fill(const struct writing *writing, int file) {
+    return file_write_log(file, writing->window->log, format_of(writing->name), writing->event) &&
+           sync_if_journaled(writing, file, NULL);
+}
+
+/* For a file that can be written but not replaced: one that is mounted into a container, or whose
+ * folder is not ours. Without such a file, errno stays as it was. */
+static bool write_in_place(const struct writing *writing) {
+    int failure = errno;
+    struct stat status;
+    if (!file_is_regular(writing->home, writing->name, &status)) {
+        errno = failure;
+        return false;
+    }
+    int file = openat(writing->home, writing->name, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
+    bool written = file >= 0 && fill(writing, file);
+    close_keeping_errno(file);
+    return written;
+}
+
+/* The same time can come twice, after a step of the clock or in another process. */
+static bool rename_beside_namesakes(int home, const char *partial, const char *name) {
+    bool renamed = file_rename_to_new(home, partial, name);
+    for (int number = 2; !renamed && errno == EEXIST && number < MOST_NAMESAKES; number++) {
+        char infix[16];
+        snprintf(infix, sizeof infix, "-%d", number);
+        struct buffer numbered = {0};
+        path_with_infix(name, infix, &numbered);
+        renamed = !numbered.failed && file_rename_to_new(home, partial, numbered.data);
+        int failure = numbered.failed ? ENOMEM : errno;
+        buffer_free(&numbered);
+        errno = failure;
+    }
+    return renamed;
+}
+
+/* A recoverer cannot know the name that file= gives a window, so it cannot look for the file. A
+ * seal in the journal, with no partial file beside it, tells it that the file was written. */
+static void seal_journal(const struct writing *writing) {
+    struct finished_window *window = writing->window;
+    if (!window->journal->exists)
+        return;
+    struct buffer seal = {0};
+    journal_append_seal(writing->event, &seal);
+    if (!seal.failed)
+        journal_file_append(window->journal, writing->home, window->id, &seal);
+    buffer_free(&seal);
+}
+
+static bool put_in_place(const struct writing *writing, const char *partial) {
+    struct finished_window *window = writing->window;
+    int home = writing->home;
+    const char *name = writing->name;
+    if (writing->destination->is_folder)
+        return renameat(home, partial, home, name) == 0;
+    if (!file_make_folders(home, name))
+        return false;
+    off_t unsealed_size = window->journal->size;
+    seal_journal(writing);
+    bool renamed = writing->destination->fields & PATTERN_TIME
+                       ? rename_beside_namesakes(home, partial, name)
+                       : renameat(home, partial, home, name) == 0;
+    if (!renamed)
+        journal_file_shorten(window->journal, home, window->id, unsealed_size);
+    else if (strchr(name, '/') && !sync_if_journaled(writing, home, name))
+        journal_file_release(window->journal);
+    return renamed;
+}
+
+static bool write_file(const struct writing *writing) {
+    struct window_id id = window_id_for_event(writing->window->id, writing->event);
+    struct window_name partial = window_name(&id, WINDOW_PARTIAL);
+    int file = file_create_locked(writing->home, partial.text);
+    if (file < 0)
+        return file_is_refusal(errno) && write_in_place(writing);
+    struct stat status;
+    if (file_is_regular(writing->home, writing->name, &status) && status.st_uid == geteuid())
+        fchmod(file, status.st_mode & 0777);
+    if (fill(writing, file) && fstat(file, &status) == 0 && put_in_place(writing, partial.text)) {
+        writing->window->size += status.st_size;
+        close(file);
+        return true;
+    }
+    file_discard(writing->home, partial.text, file);
+    return errno == EBUSY && write_in_place(writing);
+}
+
+static bool write_to(struct destination *destination, struct target *target,
+                     struct finished_window *window, const char *path, struct error *error) {
+    if (!destination->is_folder && stream_exists(path)) {
+        if (destination->fields & (PATTERN_TIME | PATTERN_NUMBER))
+            stream_close(&target->stream);
+        return stream_write(&target->stream, path, window->log, format_of(path), target->event) ||
+               file_fail(error, path);
+    }
+    struct writing writing = {destination, window, target->event,
+                              destination_open_home(destination, error),
+                              path + destination->home.size};
+    bool written = writing.home >= 0 && (write_file(&writing) || file_fail(error, path));
+    close_keeping_errno(writing.home);
+    return written;
+}
+
+bool destination_write(struct destination *destination, struct target *target,
+                       struct finished_window *window, struct error *error) {
+    if (*target->event ? sample_log_find_event(window->log, target->event) < 0
+                       : destination->is_folder && !sample_log_tables(window->log).has_times)
+        return true;
+    struct buffer path = {0};
+    buffer_append_text(&path, destination->home.data);
+    if (destination->is_folder) {
+        struct window_id id = window_id_for_event(window->id, target->event);
+        buffer_append_text(&path,
+                           window_name(&id, *id.event ? WINDOW_FINISHED : WINDOW_SAMPLES).text);
+    } else {
+        struct window_id id = id_for_pattern(window->id, target);
+        pattern_expand(target->pattern.data, &id, window->number, &path);
+    }
+    errno = ENOMEM;
+    bool written = path.failed ? file_fail(error, destination->home.data)
+                               : write_to(destination, target, window, path.data, error);
+    int failure = errno;
+    buffer_free(&path);
+    errno = failure;
+    return written;
+}
+
+void destination_remove_journal(struct destination *destination, struct finished_window *window) {
+    struct writing writing = {.destination = destination, .window = window};
+    int home = destination->takes_journals ? destination_open_home(destination, NULL) : -1;
+    if (home >= 0 && sync_if_journaled(&writing, home, ""))
+        journal_file_remove(window->journal, home, window->id);
+    close_keeping_errno(home);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -112,42 +111,29 @@ bool file_rename_to_new(int folder, const char *from, const char *to) {
     return renameat(folder, from, folder, to) == 0;
 }
 
-bool file_write_at(int file, const struct buffer *bytes, off_t offset) {
-    for (size_t done = 0; done < bytes->size;) {
-        ssize_t written = pwrite(file, bytes->data + done, bytes->size - done, offset + done);
-        if (written > 0)
-            done += written;
-        else if (written == 0)
-            errno = ENOSPC;
-        if (written <= 0 && errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
-/* The application may have made its standard output non-blocking. */
-static int write_patiently(struct sink *sink, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(sink->descriptor, (const char *)bytes + done, size - done);
-        if (written > 0)
-            done += written;
-        else if (written == 0)
-            return ENOSPC;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = sink->descriptor, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
-
-bool file_write_profile(int file, const struct profile *profile, enum profile_format format) {
-    struct sink sink = {.write = write_patiently, .descriptor = file};
-    if (!profile_write(profile, format, &sink)) {
+bool file_write_log(int file, const struct sample_log *log, enum profile_format format,
+                    const char *event) {
+    struct sink sink = sink_to_descriptor(file);
+    if (!log_write(log, format, event, &sink)) {
         errno = sink.failure;
         return false;
     }
     /* Closing a copy flushes the data, but keeps the lock. */
     int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
     return copy < 0 || close(copy) == 0;
+}
+
+bool file_sync(int file) {
+    return fsync(file) == 0 || errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP ||
+           file_is_refusal(errno);
+}
+
+bool file_sync_name(int base, const char *path) {
+    const char *slash = strrchr(path, '/');
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof parent, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    int folder = openat(base, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_synced = folder >= 0 ? file_sync(folder) : file_is_refusal(errno);
+    close_keeping_errno(folder);
+    return is_synced;
 }

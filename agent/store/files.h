@@ -2,7 +2,7 @@
  * On failure errno says why. Not signal-safe. */
 #pragma once
 
-#include "output/writer.h"
+#include "output/log_writer.h"
 
 #include <sys/stat.h>
 
@@ -33,10 +33,14 @@ bool file_is_regular(int folder, const char *name, struct stat *status);
 /* Fails with EEXIST instead of replacing a file. */
 bool file_rename_to_new(int folder, const char *from, const char *to);
 
-bool file_write_at(int file, const struct buffer *bytes, off_t offset);
-
 /* Also reports the errors that a network file system keeps until a file is closed. */
-bool file_write_profile(int file, const struct profile *profile, enum profile_format format);
+bool file_write_log(int file, const struct sample_log *log, enum profile_format format,
+                    const char *event);
+
+/* These return once a power cut can no longer undo what was written: to the file, or to the names
+ * in the folder that holds `path`. Where that cannot be asked for, they succeed. */
+bool file_sync(int file);
+bool file_sync_name(int base, const char *path);
 
 static inline bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;

@@ -1,6 +1,7 @@
 #include "agent/store/journal_file.h"
 
 #include "agent/store/files.h"
+#include "support/write_all.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +46,7 @@ bool journal_file_begin(struct journal_file *journal, int folder, const struct w
     int file = file_create_locked(folder, partial.text);
     if (file < 0)
         return false;
-    if (!file_write_at(file, bytes, 0) || fstat(file, &begun.identity) != 0 ||
+    if (!write_all_at(file, bytes->data, bytes->size, 0) || fstat(file, &begun.identity) != 0 ||
         renameat(folder, partial.text, folder, name.text) != 0) {
         file_discard(folder, partial.text, file);
         return false;
@@ -76,10 +77,15 @@ static int open_for_writing(struct journal_file *journal, int folder, const stru
 bool journal_file_append(struct journal_file *journal, int folder, const struct window_id *id,
                          const struct buffer *bytes) {
     int file = open_for_writing(journal, folder, id);
-    bool appended = file >= 0 && file_write_at(file, bytes, journal->size);
-    close_keeping_errno(file);
+    bool appended = file >= 0 && write_all_at(file, bytes->data, bytes->size, journal->size);
+    int failure = errno;
+    /* The rest of a torn record would look like damage behind a shorter one. */
     if (appended)
         journal->size += bytes->size;
+    else if (file >= 0 && ftruncate(file, journal->size) != 0)
+        failure = errno;
+    errno = failure;
+    close_keeping_errno(file);
     return appended;
 }
 

@@ -1,30 +1,26 @@
 #include "agent/store/queue.h"
 
-#include "output/window/journal_encoder.h"
+#include "output/window/journal.h"
 
 #include <stdlib.h>
 
-int64_t samples_of(const struct profile *profile) {
-    const struct metadata *metadata = profile_metadata(profile);
-    return metadata->samples + metadata->dropped;
-}
-
 void content_pack(struct content *content) {
-    if (!content->profile)
+    if (!content->log)
         return;
-    journal_encode_whole(content->profile, &content->packed);
+    struct log_encoder encoder = {0};
+    journal_append_checkpoint(&encoder, content->log, true, &content->packed);
+    encoder_reset(&encoder);
     if (content->packed.failed) {
         buffer_free(&content->packed);
         return;
     }
-    profile_destroy(content->profile);
-    content->profile = NULL;
+    sample_log_destroy(content->log);
+    content->log = NULL;
 }
 
 void content_free(struct content *content) {
-    if (content->profile)
-        profile_destroy(content->profile);
-    content->profile = NULL;
+    sample_log_destroy(content->log);
+    content->log = NULL;
     buffer_free(&content->packed);
 }
 
@@ -44,7 +40,7 @@ void queue_set_finished(struct queue *queue, struct window *window) {
     window->state = STATE_FINISHED;
     queue->memory -= window->memory;
     window->memory = sizeof *window + content->packed.capacity +
-                     (content->profile ? profile_memory(content->profile) : 0);
+                     (content->log ? sample_log_memory(content->log) : 0);
     queue->memory += window->memory;
 }
 
@@ -69,11 +65,19 @@ void queue_remove(struct queue *queue, struct window *window) {
     free(window);
 }
 
-void queue_count_loss(struct queue *queue, size_t event, int64_t samples) {
-    queue->total_loss.windows++;
-    queue->total_loss.samples += samples;
-    queue->unrecorded[event].windows++;
-    queue->unrecorded[event].samples += samples;
+void queue_count_loss(struct queue *queue, const struct window *window, bool is_journaled) {
+    bool has_lost = false;
+    for (size_t event = 0; event < queue->event_count; event++) {
+        int64_t lost = window->content.samples.of[event] -
+                       (is_journaled ? window->journaled_samples.of[event] : 0);
+        if (window->written_events >> event & 1 || (is_journaled && lost <= 0))
+            continue;
+        has_lost = true;
+        queue->lost_samples += lost;
+        queue->unrecorded.windows.of[event]++;
+        queue->unrecorded.samples.of[event] += lost;
+    }
+    queue->lost_windows += has_lost;
 }
 
 void queue_drop(struct queue *queue, struct window *window) {
@@ -81,7 +85,7 @@ void queue_drop(struct queue *queue, struct window *window) {
         empty_window(queue, window);
         return;
     }
-    queue_count_loss(queue, window->event, window->content.samples);
+    queue_count_loss(queue, window, false);
     queue_remove(queue, window);
 }
 
@@ -89,7 +93,7 @@ static bool is_droppable(const struct window *window) {
     if (window->state != STATE_FINISHED || window->in_writers_hands)
         return false;
     for (const struct window *later = window->next; later; later = later->next)
-        if (later->event == window->event && later->state == STATE_FINISHED)
+        if (later->state == STATE_FINISHED)
             return true;
     return false;
 }

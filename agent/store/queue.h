@@ -3,20 +3,30 @@
 #pragma once
 
 #include "agent/store/journal_file.h"
-#include "output/profile.h"
+#include "output/samples/sample_log.h"
+
+/* By the store's events. A window stands for the samples that it had to drop, too. */
+struct sample_counts {
+    int64_t of[LOG_MOST_EVENTS];
+};
+
+/* By the store's events too. */
+struct loss {
+    struct sample_counts windows, samples;
+};
 
 /* Checkpoints on their way to the journal. */
 struct chunk {
     struct buffer bytes;
     bool begins_journal;
-    int64_t samples; /* What the journal stands for once they are in it. */
+    struct sample_counts samples; /* What the journal stands for once they are in it. */
 };
 
 /* A finished window. One that has to wait is packed as a journal, in a fraction of the memory. */
 struct content {
-    struct profile *profile;
+    struct sample_log *log;
     struct buffer packed;
-    int64_t samples;
+    struct sample_counts samples;
 };
 
 enum window_state {
@@ -27,7 +37,6 @@ enum window_state {
 
 struct window {
     struct window *next;
-    size_t event;
     uint64_t number;
     struct window_id id;
     enum window_state state;
@@ -41,24 +50,22 @@ struct window {
     /* The writer's own; no lock. */
     struct chunk outgoing;
     struct journal_file journal;
-    int64_t journaled_samples;
-};
-
-struct loss {
-    int64_t windows;
-    int64_t samples;
+    struct sample_counts journaled_samples;
+    uint64_t done_targets; /* A bit for each that is written or given up. */
+    uint32_t written_events;
+    struct loss earlier_loss; /* What its files tell of. */
 };
 
 struct queue {
     struct window *first, *last; /* Oldest first. */
+    size_t event_count;
     size_t finished_count;
     size_t memory;
-    struct loss total_loss;
-    struct loss *unrecorded; /* For each event: what no window on the disk tells of yet. */
+    uint64_t lost_windows, lost_samples;
+    struct loss unrecorded; /* What no window on the disk tells of yet. */
 };
 
-/* These four need no lock. A window stands for the samples that it had to drop, too. */
-int64_t samples_of(const struct profile *profile);
+/* These three need no lock. */
 void content_pack(struct content *content);
 void content_free(struct content *content);
 void chunk_free(struct chunk *chunk);
@@ -71,8 +78,9 @@ void queue_set_finished(struct queue *queue, struct window *window);
 /* Frees the window, whose journal must have been released. */
 void queue_remove(struct queue *queue, struct window *window);
 
-void queue_count_loss(struct queue *queue, size_t event, int64_t samples);
+/* Counts what is in none of the window's files, and not in its journal if that `is_journaled`. */
+void queue_count_loss(struct queue *queue, const struct window *window, bool is_journaled);
 void queue_drop(struct queue *queue, struct window *window);
 
-/* Drops the oldest windows, but not an event's latest, until the rest fit. Returns how many. */
+/* Drops the oldest windows, but not the latest, until the rest fit. Returns how many. */
 size_t queue_trim(struct queue *queue, size_t limit);

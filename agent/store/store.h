@@ -1,11 +1,11 @@
-/* Takes a session's profiles to the disk. A writer thread does all the I/O, so no call here waits
- * for the disk without a bound. Not signal-safe. One thread at a time may checkpoint and finish;
- * any thread may ask for the health. */
+/* Takes a session's logs to the disk, a window at a time. A writer thread does all the I/O, so no
+ * call here waits for the disk without a bound. Not signal-safe. One thread at a time may
+ * checkpoint and finish; any thread may ask for the health. */
 #pragma once
 
 #include "support/error.h"
 
-struct profile;
+struct sample_log;
 struct store;
 
 /* Copied by store_open(). */
@@ -16,7 +16,7 @@ struct store_config {
     uint64_t max_size; /* Retention in `dir`; 0 for no limit. */
     int64_t max_age;
     size_t queue_limit;        /* Memory for finished windows that wait for the disk. */
-    const char *const *events; /* "cpu", "alloc"...; calls name an event by its index here. */
+    const char *const *events; /* Those that get files of their own, as the logs name them. */
     size_t event_count;
 };
 
@@ -36,23 +36,24 @@ struct store_health {
 /* Fails, naming the path and the cause, if profiles cannot be written there. */
 struct store *store_open(const struct store_config *config, struct error *error);
 
-/* Queues what `profile` has gained since the last call, and its metadata, for the journal. Keep
- * the metadata's end and counters current. The profile is not used after the call returns. */
-void store_checkpoint(struct store *store, size_t event, struct profile *profile);
+/* Queues what has changed in `log` since the last call for the journal. Keep the metadata's end and
+ * counters current. The log is not used after the call returns. */
+void store_checkpoint(struct store *store, struct sample_log *log);
 
-/* Call before checkpointing a profile that replaces the open window's instead of extending it. */
-void store_restart_journal(struct store *store, size_t event);
+/* Ends the open window, takes ownership of `log` and closes its rows. The store fills in the host,
+ * the pid and the instance, and records what it had to drop before this window. */
+void store_finish(struct store *store, struct sample_log *log);
 
-/* Ends the event's open window and takes ownership of `profile`. The store fills in the host, the
- * pid and the instance, and records what it had to drop before this window. */
-void store_finish(struct store *store, size_t event, struct profile *profile);
+/* Call before checkpointing a log that replaces the open window's instead of extending it. */
+void store_restart_journal(struct store *store);
 
 void store_health(struct store *store, struct store_health *health);
 
-/* Where the event's profile goes: the file, with its patterns filled in as for a window that
+/* Where the windows go: the first event's file, with its patterns filled in as for a window that
  * starts with the session, or the folder. Valid until store_close(). */
-const char *store_destination(const struct store *store, size_t event);
+const char *store_destination(const struct store *store);
 
 /* Writes what is queued and releases the store. Gives up once the disk has made no progress for
- * two seconds, or at once in a forked child. Fails, having logged why, if a window is unwritten. */
+ * two seconds, or ten in a sync, or at once in a forked child. Fails, having logged why, if a
+ * window is unwritten. */
 bool store_close(struct store *store, struct error *error);

@@ -84,11 +84,11 @@ static bool open_stream(struct stream *stream, const char *path) {
     return true;
 }
 
-bool stream_write(struct stream *stream, const char *path, const struct profile *profile,
-                  enum profile_format format) {
+bool stream_write(struct stream *stream, const char *path, const struct sample_log *log,
+                  enum profile_format format, const char *event) {
     if (!is_unchanged(stream) && !open_stream(stream, path))
         return false;
-    if (file_write_profile(stream->descriptor, profile, format))
+    if (file_write_log(stream->descriptor, log, format, event))
         return true;
     stream_close(stream);
     return false;

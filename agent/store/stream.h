@@ -2,7 +2,7 @@
  * On failure errno says why. Not signal-safe. */
 #pragma once
 
-#include "output/writer.h"
+#include "output/log_writer.h"
 
 #include <sys/stat.h>
 
@@ -24,6 +24,6 @@ bool stream_exists(const char *path);
 bool stream_check(struct stream *stream, const char *path);
 
 /* Keeps the stream open, so that its reader gets every window before the end of the file. */
-bool stream_write(struct stream *stream, const char *path, const struct profile *profile,
-                  enum profile_format format);
+bool stream_write(struct stream *stream, const char *path, const struct sample_log *log,
+                  enum profile_format format, const char *event);
 void stream_close(struct stream *stream);

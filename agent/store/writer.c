@@ -1,23 +1,21 @@
-/* The thread that does a store's I/O. It takes the lock only between steps. */
+/* The writer takes the lock only between steps, and serves the journal before all else. */
+#include "agent/store/writer.h"
+
 #include "agent/base/log.h"
-#include "agent/store/delivery.h"
 #include "agent/store/files.h"
-#include "agent/store/recovery.h"
-#include "agent/store/state.h"
-#include "output/samples/fold.h"
-#include "output/window/journal.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define SHORTEST_RETRY SECOND
 #define LONGEST_RETRY (60 * SECOND)
-#define LONGEST_CHORE_PERIOD (3600 * SECOND)
-#define LONGEST_CHORES_AT_CLOSE SECOND
+#define LONGEST_HOUSEKEEPING_PERIOD (3600 * SECOND)
+#define LONGEST_HOUSEKEEPING_AT_CLOSE SECOND
 
 enum {
     /* Work that is repeated waits this many times the CPU time that it took. */
     RETRY_REST = 200,
-    CHORE_REST = 1000,
+    HOUSEKEEPING_REST = 1000,
 };
 
 static void begin_step(struct store *store) {
@@ -35,10 +33,10 @@ static void report_fault(struct store *store, const struct error *error, bool is
     pthread_mutex_unlock(&store->lock);
     /* The one profile of a session without windows is written just before closing. */
     bool closing_reports_it =
-        store->loop == 0 ? store->delivery_is_failing : store->closing_since && !is_final;
+        store->loop == 0 ? store->window_is_failing : store->closing_since && !is_final;
     if (!closing_reports_it && fault_is_new(&store->last_fault))
         log_warn("%s; %s", error->text,
-                 is_final ? "the window is dropped" : "writing will be tried again");
+                 is_final ? "the file is left out" : "writing will be tried again");
 }
 
 /* The next window that `is_wanted`, after one that is known to the writer or from the start. */
@@ -138,53 +136,11 @@ static void let_go_of_dropped(struct store *store) {
         bool is_journaled =
             home >= 0 && journal_file_is_intact(&window->journal, home, &window->id);
         close_keeping_errno(home);
-        int64_t lost = window->content.samples - (is_journaled ? window->journaled_samples : 0);
         pthread_mutex_lock(&store->lock);
-        if (lost > 0 || !is_journaled)
-            queue_count_loss(&store->queue, window->event, lost);
+        queue_count_loss(&store->queue, window, is_journaled);
         pthread_mutex_unlock(&store->lock);
         remove_window(store, window);
     }
-}
-
-static void add_loss(struct metadata *metadata, struct loss loss, int sign) {
-    metadata->dropped += sign * loss.samples;
-    metadata->dropped_windows += sign * loss.windows;
-}
-
-static bool write_window(struct store *store, struct window *window, struct loss earlier_loss,
-                         struct error *error) {
-    const struct content *content = &window->content;
-    struct profile *profile = content->profile;
-    if (!profile) {
-        struct journal_summary summary;
-        struct sample_log *log =
-            journal_decode(content->packed.data, content->packed.size, &summary, NULL);
-        profile = log ? fold_event(log, 0) : NULL;
-        sample_log_destroy(log);
-    }
-    if (!profile) {
-        errno = ENOMEM;
-        return file_fail(error, store_destination(store, window->event));
-    }
-    struct metadata *metadata = profile_metadata(profile);
-    struct delivery delivery = {.event = window->event,
-                                .id = &window->id,
-                                .number = window->number,
-                                .profile = profile,
-                                .journal = &window->journal,
-                                .starts_writeback = store->loop > 0 && !store->closing_since};
-    metadata->recovered = 0;
-    add_loss(metadata, earlier_loss, 1);
-    bool written = deliver(&store->destination, &delivery, error);
-    int failure = errno;
-    add_loss(metadata, earlier_loss, -1);
-    if (written)
-        store->retention.size += delivery.size;
-    if (!content->profile)
-        profile_destroy(profile);
-    errno = failure;
-    return written;
 }
 
 /* Waiting would not help this window, and would hold up the later ones. */
@@ -197,52 +153,123 @@ static bool is_finished(const struct window *window) {
 }
 
 static bool is_unpacked(const struct window *window) {
-    return is_finished(window) && window->content.profile;
+    return is_finished(window) && window->content.log;
 }
 
 /* False if the window was dropped meanwhile. */
-static bool take_content(struct store *store, struct window *window, struct loss *earlier_loss) {
+static bool take_content(struct store *store, struct window *window) {
     pthread_mutex_lock(&store->lock);
     bool is_there = window->in_writers_hands = is_finished(window);
-    if (earlier_loss)
-        *earlier_loss = store->queue.unrecorded[window->event];
+    /* All of a window's files tell of the same loss, even if they take several attempts. */
+    if (window->done_targets == 0)
+        window->earlier_loss = store->queue.unrecorded;
     pthread_mutex_unlock(&store->lock);
     return is_there;
 }
 
+static void add_loss(const struct store *store, struct sample_log *log, const struct loss *loss,
+                     int sign) {
+    for (size_t event = 0; event < store->queue.event_count; event++) {
+        struct metadata *metadata = store_event_metadata(store, log, event);
+        if (metadata) {
+            metadata->dropped += sign * loss->samples.of[event];
+            metadata->dropped_windows += sign * loss->windows.of[event];
+        }
+    }
+}
+
+/* In a folder the totals are in the collapsed files, since retention takes the other first. */
+static void note_written(struct store *store, struct window *window, const struct target *target) {
+    struct loss *unrecorded = &store->queue.unrecorded;
+    pthread_mutex_lock(&store->lock);
+    for (size_t event = 0; event < store->queue.event_count; event++)
+        if (*target->event ? strcmp(target->event, store->events[event]) == 0
+                           : !store->destination.is_folder) {
+            window->written_events |= UINT32_C(1) << event;
+            unrecorded->windows.of[event] -= window->earlier_loss.windows.of[event];
+            unrecorded->samples.of[event] -= window->earlier_loss.samples.of[event];
+        }
+    pthread_mutex_unlock(&store->lock);
+}
+
+static bool has_every_event(const struct store *store, const struct window *window) {
+    /* With no event that has totals, the one file is all there is. */
+    if (store->queue.event_count == 0)
+        return window->done_targets && !store->window_is_failing;
+    return (size_t)__builtin_popcount(window->written_events) == store->queue.event_count;
+}
+
+/* Returns false if some are left for a later attempt. */
+static bool write_files(struct store *store, struct window *window, struct sample_log *log) {
+    struct destination *destination = &store->destination;
+    struct finished_window finished = {&window->id, window->number, log, &window->journal, 0};
+    bool is_done = true;
+    bool has_failed = false;
+    add_loss(store, log, &window->earlier_loss, 1);
+    for (size_t i = 0; is_done && i < destination->target_count; i++) {
+        struct error error;
+        if (window->done_targets >> i & 1)
+            continue;
+        begin_step(store);
+        if (destination_write(destination, &destination->targets[i], &finished, &error)) {
+            note_written(store, window, &destination->targets[i]);
+        } else {
+            is_done = is_hopeless(errno);
+            store->window_is_failing = has_failed = true;
+            report_fault(store, &error, is_done);
+        }
+        window->done_targets |= (uint64_t)is_done << i;
+    }
+    add_loss(store, log, &window->earlier_loss, -1);
+    store->window_is_failing = has_failed;
+    store->retention.size += finished.size;
+    if (has_every_event(store, window))
+        destination_remove_journal(destination, &finished);
+    return is_done;
+}
+
+static bool unpack_and_write(struct store *store, struct window *window) {
+    const struct buffer *packed = &window->content.packed;
+    struct sample_log *log =
+        journal_decode(packed->data, packed->size, &(struct journal_summary){0}, NULL);
+    if (!log) {
+        struct error error;
+        errno = ENOMEM;
+        file_fail(&error, store_destination(store));
+        store->window_is_failing = true;
+        report_fault(store, &error, false);
+        return false;
+    }
+    profile_metadata(sample_log_stacks(log))->recovered = 0;
+    bool is_done = write_files(store, window, log);
+    sample_log_destroy(log);
+    return is_done;
+}
+
 /* Returns whether to go on with the next window. */
-static bool deliver_window(struct store *store, struct window *window) {
-    struct loss loss;
-    if (!take_content(store, window, &loss))
+static bool write_window(struct store *store, struct window *window) {
+    if (!take_content(store, window))
         return true;
-    struct error error;
-    bool written = write_window(store, window, loss, &error);
-    bool is_given_up = !written && is_hopeless(errno);
-    store->delivery_is_failing = !written;
-    if (written)
+    bool is_done = window->content.log ? write_files(store, window, window->content.log)
+                                       : unpack_and_write(store, window);
+    bool is_written = has_every_event(store, window);
+    if (is_written)
         content_free(&window->content);
-    else
-        report_fault(store, &error, is_given_up);
 
     pthread_mutex_lock(&store->lock);
-    if (written) {
-        store->written_windows++;
-        store->queue.unrecorded[window->event].windows -= loss.windows;
-        store->queue.unrecorded[window->event].samples -= loss.samples;
-    } else {
-        window->in_writers_hands = false;
-        if (is_given_up)
-            queue_drop(&store->queue, window);
-    }
+    store->written_windows += is_written;
+    window->in_writers_hands = is_written;
+    if (is_done && !is_written)
+        queue_drop(&store->queue, window);
     pthread_mutex_unlock(&store->lock);
-    if (written)
+    if (is_written)
         remove_window(store, window);
-    return written || is_given_up;
+    return is_done;
 }
 
 static void pack_waiting_windows(struct store *store) {
     for (struct window *window = NULL; (window = next_window(store, window, is_unpacked));) {
-        if (!take_content(store, window, NULL))
+        if (!take_content(store, window))
             continue;
         content_pack(&window->content);
         pthread_mutex_lock(&store->lock);
@@ -252,7 +279,7 @@ static void pack_waiting_windows(struct store *store) {
     }
 }
 
-/* Returns whether a delivery was tried. */
+/* Returns whether it tried to write a window. */
 static bool serve_queue(struct store *store) {
     store->has_work = false;
     update_journals(store);
@@ -264,7 +291,7 @@ static bool serve_queue(struct store *store) {
     for (struct window *window; (window = next_window(store, NULL, is_finished));) {
         int64_t cpu_time = clock_now(CLOCK_THREAD_CPUTIME_ID);
         has_tried = true;
-        if (!deliver_window(store, window)) {
+        if (!write_window(store, window)) {
             store->next_attempt = after_rest(cpu_time, RETRY_REST, SHORTEST_RETRY, LONGEST_RETRY);
             pack_waiting_windows(store);
             break;
@@ -275,19 +302,19 @@ static bool serve_queue(struct store *store) {
     return has_tried;
 }
 
-static bool pause_chore(void *context) {
+static bool yield_to_queue(void *context) {
     struct store *store = context;
     if (store->has_work)
         serve_queue(store);
     begin_step(store);
     return !store->closing_since ||
-           store->busy_since - store->closing_since < LONGEST_CHORES_AT_CLOSE;
+           store->busy_since - store->closing_since < LONGEST_HOUSEKEEPING_AT_CLOSE;
 }
 
-static void recover(struct store *store, int home, const struct chore *chore) {
+static void recover(struct store *store, int home, const struct yield *yield) {
     const char *folder = store->destination.home.data;
     struct recovery_result result;
-    recover_folder(home, chore, &result);
+    recover_folder(home, yield, &result);
     pthread_mutex_lock(&store->lock);
     store->recovered_windows += result.recovered;
     pthread_mutex_unlock(&store->lock);
@@ -298,9 +325,9 @@ static void recover(struct store *store, int home, const struct chore *chore) {
     store->reported_recovery_problem |= result.problems > 0;
 }
 
-static void do_chores_if_due(struct store *store) {
+static void keep_house_if_due(struct store *store) {
     bool is_folder = store->destination.is_folder;
-    bool is_due = clock_now(CLOCK_MONOTONIC) >= store->next_chores ||
+    bool is_due = clock_now(CLOCK_MONOTONIC) >= store->next_housekeeping ||
                   (is_folder && retention_is_exceeded(&store->retention));
     if (!is_due || !store->destination.takes_journals)
         return;
@@ -308,12 +335,13 @@ static void do_chores_if_due(struct store *store) {
     int home = destination_open_home(&store->destination, NULL);
     if (home < 0)
         return;
-    struct chore chore = {pause_chore, store};
-    recover(store, home, &chore);
+    struct yield yield = {yield_to_queue, store};
+    recover(store, home, &yield);
     if (is_folder)
-        retention_apply(&store->retention, home, clock_now(CLOCK_REALTIME), &chore);
+        retention_apply(&store->retention, home, clock_now(CLOCK_REALTIME), &yield);
     close_keeping_errno(home);
-    store->next_chores = after_rest(cpu_time, CHORE_REST, 0, LONGEST_CHORE_PERIOD);
+    store->next_housekeeping =
+        after_rest(cpu_time, HOUSEKEEPING_REST, 0, LONGEST_HOUSEKEEPING_PERIOD);
 }
 
 /* Returns whether the store opens. Space may well be freed before the first window needs it. */
@@ -371,11 +399,11 @@ void *store_run_writer(void *argument) {
     struct store *store = argument;
     if (!check_destination(store))
         return NULL;
-    do_chores_if_due(store);
+    keep_house_if_due(store);
     for (bool is_closing = false; !is_closing;) {
         is_closing = await_work(store);
         if (serve_queue(store))
-            do_chores_if_due(store);
+            keep_house_if_due(store);
     }
     finish(store);
     return NULL;

@@ -1,1 +1,1 @@
-target_sources(output PRIVATE folder.c journal.c journal_v1.c journal_encoder.c name.c)
+target_sources(output PRIVATE folder.c journal.c journal_v1.c name.c)

@@ -1,25 +1,13 @@
-/* What the two halves of the store share: store.c, for its callers, and writer.c. */
+/* The thread that does a store's I/O, and the state that it shares with the callers of store.h. */
 #pragma once
 
 #include "agent/store/destination.h"
+#include "agent/store/housekeeping.h"
 #include "agent/store/queue.h"
-#include "agent/store/retention.h"
-#include "output/window/journal_encoder.h"
+#include "output/window/journal.h"
 #include "support/clock.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
-
-/* One event's run of windows. */
-struct series {
-    struct window *open;
-    uint64_t count;
-    int64_t last_start; /* In the name of its last window under the present instance, or -1. */
-    struct journal_encoder encoder;
-    size_t first_checkpoint_size;
-    size_t journal_size;
-    unsigned idle_checkpoints;
-};
 
 enum start_check {
     CHECK_RUNNING,
@@ -33,25 +21,31 @@ struct store {
     struct window_id first;
     int64_t loop;
     size_t queue_limit;
-    size_t event_count;
+    char events[LOG_MOST_EVENTS][WINDOW_EVENT_SIZE];
     struct destination destination;
     pthread_t writer;
 
     /* The drain thread's. */
     struct window_id naming;
-    struct series *series;
+    struct window *open;
+    uint64_t window_count;
+    int64_t last_start; /* In the name of the last window under the present instance, or -1. */
+    struct log_encoder encoder;
+    size_t first_checkpoint_size;
+    size_t journal_size;
+    unsigned idle_checkpoints;
     int64_t last_drop;
 
     /* The writer's. */
     struct retention retention;
-    int64_t next_attempt; /* After a failed delivery; otherwise 0. */
-    int64_t next_chores;
+    int64_t next_attempt; /* After a window could not be written; otherwise 0. */
+    int64_t next_housekeeping;
     int64_t last_fault;
     bool reported_recovery_problem;
 
     atomic_bool has_work; /* Set under the lock. */
     atomic_bool journal_is_failing;
-    atomic_bool delivery_is_failing;
+    atomic_bool window_is_failing;
     _Atomic int64_t busy_since;    /* When the writer began its present step; 0 if it sleeps. */
     _Atomic int64_t closing_since; /* Set under the lock. */
     _Atomic size_t encoder_memory;
@@ -71,6 +65,13 @@ struct store {
 
 void *store_run_writer(void *store);
 void store_free(struct store *store);
+
+/* For one of the store's events; NULL if the log lacks it. */
+static inline struct metadata *store_event_metadata(const struct store *store,
+                                                    struct sample_log *log, size_t event) {
+    int index = sample_log_find_event(log, store->events[event]);
+    return index >= 0 ? sample_log_event_metadata(log, (unsigned)index) : NULL;
+}
 
 /* With the lock held, waits for a signal or a time on CLOCK_MONOTONIC. False once it has passed. */
 static inline bool store_wait(struct store *store, pthread_cond_t *condition, int64_t deadline) {
