@@ -71,3 +71,15 @@ void buffer_free(struct buffer *buffer) {
     free(buffer->data);
     *buffer = (struct buffer){0};
 }
+
+bool array_grow_zeroed(void *array_address, size_t *capacity, size_t needed, size_t item_size) {
+    size_t old = *capacity;
+    if (needed <= old)
+        return true;
+    if (!array_reserve(array_address, capacity, needed, item_size))
+        return false;
+    char *array;
+    memcpy(&array, array_address, sizeof array);
+    memset(array + old * item_size, 0, (*capacity - old) * item_size);
+    return true;
+}

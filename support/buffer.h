@@ -24,3 +24,5 @@ void buffer_free(struct buffer *buffer);
 /* Grows the array that `array_address` points to until it holds `needed` items. New items are not
  * initialised. On failure the array is unchanged. */
 bool array_reserve(void *array_address, size_t *capacity, size_t needed, size_t item_size);
+/* The same, but new items are zeros. */
+bool array_grow_zeroed(void *array_address, size_t *capacity, size_t needed, size_t item_size);

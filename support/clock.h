@@ -17,3 +17,7 @@ static inline int64_t clock_now(clockid_t clock) {
 static inline struct timespec to_timespec(int64_t time) {
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
+
+static inline int64_t sooner(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}

@@ -1,4 +1,4 @@
-target_sources(sampler_library PRIVATE natives.c)
+target_sources(ways_in PRIVATE natives.c)
 
 find_package(Java COMPONENTS Development QUIET)
 if(NOT Java_JAVAC_EXECUTABLE OR NOT Java_JAR_EXECUTABLE)

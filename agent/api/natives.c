@@ -1,7 +1,7 @@
 /* The native methods of sampler.Agent. The JVM finds them by name in any loaded agent, whichever
  * class loader has the API. */
-#include "agent/session/sampling.h"
-#include "agent/session/session.h"
+#include "agent/session/sessions.h"
+#include "agent/sources/sources.h"
 #include "agent/threads/labels.h"
 #include "agent/threads/threads.h"
 
@@ -23,7 +23,7 @@ static bool open_sampling(JNIEnv *jni, enum backend_choice backend, struct error
     JavaVM *java_vm;
     if ((*jni)->GetJavaVM(jni, &java_vm) != JNI_OK)
         return fail(error, "cannot find the JVM");
-    return sampling_open(java_vm, backend, error);
+    return sessions_open(java_vm, backend, error);
 }
 
 JNIEXPORT jobject JNICALL Java_sampler_Agent_labelBlocks(JNIEnv *jni, jclass agent) {
@@ -38,7 +38,9 @@ JNIEXPORT jint JNICALL Java_sampler_Agent_claimBlock(JNIEnv *jni, jclass agent,
     (void)jni, (void)agent;
     if (virtual_thread)
         return (jint)labels_claim_for_virtual_thread(virtual_thread);
+    threads_lock();
     struct thread *thread = threads_keep_current();
+    threads_unlock();
     return thread ? (jint)labels_claim_for_thread(thread) : 0;
 }
 
@@ -54,8 +56,9 @@ static bool parse(JNIEnv *jni, jbyteArray bytes, struct options *options, struct
     if (!text)
         return fail(error, "out of memory");
     (*jni)->GetByteArrayRegion(jni, bytes, 0, size, (jbyte *)text);
-    bool is_parsed = strlen(text) == (size_t)size ? options_parse(text, options, error)
-                                                  : fail(error, "the options hold a NUL");
+    bool is_parsed = strlen(text) == (size_t)size
+                         ? options_parse(text, source_event_type, options, error)
+                         : fail(error, "the options hold a NUL");
     free(text);
     if (!is_parsed || options->action == ACTION_START)
         return is_parsed;

@@ -18,6 +18,7 @@ enum {
     TIMED_EVERY = 16,
     /* Anything longer was preemption, not work, unless it happens again. */
     LONGEST_WALK = 500 * MICROSECOND,
+    NAME_LIFETIME_BITS = 28,
     WAKE_DRAIN_AT = 128 << 10,
 };
 
@@ -29,7 +30,7 @@ struct texts {
 };
 
 static const char *thread_name(const struct thread *thread, struct texts *texts) {
-    const struct backend *backend = capture_state.backend;
+    const struct backend *backend = backend_in_use;
     if (backend->thread_name && backend->thread_name(thread, texts->name, sizeof texts->name))
         return texts->name;
     const struct text_cell *name = thread->name;
@@ -38,19 +39,47 @@ static const char *thread_name(const struct thread *thread, struct texts *texts)
     return syscall(SYS_prctl, PR_GET_NAME, texts->name) == 0 ? texts->name : NULL;
 }
 
+static uint32_t label_block_of(const struct thread *thread, const struct label_store *store) {
+    const struct backend *backend = backend_in_use;
+    uint64_t id =
+        store->has_virtual_threads && backend->java_thread_id ? backend->java_thread_id(thread) : 0;
+    for (size_t i = 0; id && i < LABEL_BUCKET_SIZE; i++) {
+        uint64_t entry = store->buckets[id % LABEL_BUCKETS][i];
+        if (entry >> LABEL_BLOCK_BITS == id)
+            return entry % (1U << LABEL_BLOCK_BITS);
+    }
+    return thread->label_block;
+}
+
+static const char *labels_of(const struct thread *thread, uint16_t *size) {
+    const struct label_store *store = label_store;
+    uint32_t block = LIKELY(!store) ? 0 : label_block_of(thread, store);
+    *size = block ? (uint16_t)smaller(store->blocks[block].size, sizeof store->blocks->text) : 0;
+    return *size ? store->blocks[block].text : NULL;
+}
+
 static uint16_t size_of_text(const char *text) {
     return text ? (uint16_t)(strnlen(text, LONGEST_TEXT) + 1) : 0;
 }
 
+/* Reading a name costs several cache misses, so the drain thread remembers it. It is sent again
+ * after a quarter of a second, and through each new lane, since lanes are read in any order. */
+static bool is_name_due(struct capture *capture, uint16_t *stamp) {
+    enum thread_naming naming = capture_state.thread_naming;
+    *stamp = (uint16_t)(0x8000 | capture->sample.time >> NAME_LIFETIME_BITS << 8 |
+                        capture->thread->lane);
+    return naming == NAMING_EXACT ||
+           (naming == NAMING_RECENT && capture->thread->name_stamp != *stamp);
+}
+
 /* Returns the size of all that comes before the trace. */
-static size_t gather_texts(struct capture *capture, struct texts *texts) {
+static size_t gather_texts(struct capture *capture, bool has_name, struct texts *texts) {
     uint16_t *sizes = capture->sample.text_sizes;
-    bool wants_names = atomic_load_explicit(&capture_state.wants_names, memory_order_relaxed);
-    texts->text[TEXT_THREAD_NAME] = wants_names ? thread_name(capture->thread, texts) : NULL;
+    texts->text[TEXT_THREAD_NAME] = has_name ? thread_name(capture->thread, texts) : NULL;
     sizes[TEXT_THREAD_NAME] = size_of_text(texts->text[TEXT_THREAD_NAME]);
-    texts->text[TEXT_LEAF] = capture->leaf;
-    sizes[TEXT_LEAF] = size_of_text(capture->leaf);
-    texts->text[TEXT_LABELS] = labels_current(capture->thread, &sizes[TEXT_LABELS]);
+    texts->text[TEXT_CLASS] = capture->class_signature;
+    sizes[TEXT_CLASS] = size_of_text(capture->class_signature);
+    texts->text[TEXT_LABELS] = labels_of(capture->thread, &sizes[TEXT_LABELS]);
 
     size_t size = sizeof(struct sample);
     for (size_t i = 0; i < TEXT_COUNT; i++)
@@ -60,10 +89,14 @@ static size_t gather_texts(struct capture *capture, struct texts *texts) {
 
 static bool write_record(struct ring *ring, struct capture *capture, const struct trace *trace) {
     struct texts texts;
-    size_t trace_offset = gather_texts(capture, &texts);
+    uint16_t name_stamp;
+    bool has_name = is_name_due(capture, &name_stamp);
+    size_t trace_offset = gather_texts(capture, has_name, &texts);
     char *record = ring_reserve(ring, trace_offset + trace->size);
     if (!record)
         return false;
+    if (has_name)
+        capture->thread->name_stamp = name_stamp;
 
     memcpy(record, &capture->sample, sizeof capture->sample);
     char *at = record + sizeof capture->sample;
@@ -103,10 +136,10 @@ HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, stru
                 .max_depth = depth,
                 .java_only = !capture->ucontext,
                 .wants_lines = capture_state.wants_lines,
-                .wants_virtual_thread_name = capture_state.wants_names,
+                .wants_virtual_thread_name = capture_state.thread_naming != NAMING_NONE,
             },
         .thread = capture->thread,
-        .is_cpu_sample = capture->sample.event == EVENT_CPU,
+        .is_cpu_sample = capture->is_cpu_sample,
         .ucontext = capture->ucontext,
         .jni = capture->jni,
     };
@@ -133,6 +166,8 @@ static bool capture_into(struct lane *lane, struct capture *capture, uint32_t de
     __builtin_prefetch(lane->tracer);
     __builtin_prefetch((const void *)capture->thread->vm_thread);
     ring_fetch_head(&lane->ring);
+    if (!capture->sample.time)
+        capture->sample.time = clock_now(CLOCK_MONOTONIC);
     if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
         return write_without_stack(&lane->ring, &capture->sample);
     struct pacing *pacing = &capture->thread->pacing;
@@ -154,15 +189,19 @@ HOT_CODE bool capture_sample(struct capture *capture) {
     if (depth == 0)
         return false;
     capture->sample.tid = capture->thread->tid;
+    capture->sample.thread = capture->thread->number;
 
     struct lane *lane = lanes_claim(&capture_state.lanes, &capture->thread->lane);
     bool is_written = false;
     if (LIKELY(lane)) {
-        is_written = capture_into(lane, capture, depth);
+        /* One that has been replaced cannot be trusted, even until the lane gets the new one. */
+        is_written = lane->backend == backend_in_use && capture_into(lane, capture, depth);
         lane_release(lane);
     }
-    if (UNLIKELY(!is_written))
-        capture_state.dropped[capture->sample.event]++;
+    if (UNLIKELY(!is_written)) {
+        capture_state.dropped[capture->sample.event].weight += capture->sample.weight;
+        capture_state.dropped[capture->sample.event].samples++;
+    }
     if (UNLIKELY(!is_written || capture->is_urgent || ring_used(&lane->ring) >= WAKE_DRAIN_AT))
         doorbell_ring();
     else

@@ -3,19 +3,33 @@
 
 #include "agent/capture/lanes.h"
 #include "agent/capture/sample.h"
+#include "agent/capture/stack_room.h"
+#include "agent/options/event_type.h"
 #include "agent/threads/thread_table.h"
 
 #include <jni.h>
+
+enum thread_naming {
+    NAMING_NONE,
+    NAMING_RECENT, /* another thread's renaming may show a moment late */
+    NAMING_EXACT,
+};
+
+/* What the drain thread has yet to account for. */
+struct dropped {
+    _Atomic uint64_t samples;
+    _Atomic uint64_t weight;
+};
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is only read has its own line
 struct capture_state {
     /* What the running sessions need between them. A depth of 0 turns capturing off. */
     atomic_uint depth;
     atomic_bool wants_lines;
-    atomic_bool wants_names;
-    const struct backend *_Atomic backend;
+    atomic_uchar thread_naming;
+    struct stack_margins margins;
 
-    alignas(CACHE_LINE) _Atomic uint64_t dropped[EVENT_COUNT + 1];
+    alignas(CACHE_LINE) struct dropped dropped[EVENT_LIMIT];
     struct lanes lanes;
 };
 
@@ -23,12 +37,13 @@ extern struct capture_state capture_state;
 
 struct capture {
     struct thread *thread;
-    struct sample sample; /* the caller sets the event, the weight and the subject */
-    const char *leaf;     /* or NULL */
-    void *ucontext;       /* in a signal handler; otherwise only Java frames are taken */
-    JNIEnv *jni;          /* outside one */
-    bool is_urgent;       /* set on the way: the drain thread has work that later walks need */
+    struct sample sample;        /* the caller sets what its event knows; a time of 0 is now */
+    const char *class_signature; /* or NULL */
+    void *ucontext;              /* in a signal handler; otherwise only Java frames are taken */
+    JNIEnv *jni;                 /* outside one */
+    bool is_cpu_sample;
+    bool is_urgent; /* set on the way: the drain thread has work that later walks need */
 };
 
-/* False if the sample was dropped, and counted as that. */
+/* False if the sample was dropped, and counted as that, with its weight. */
 bool capture_sample(struct capture *capture);

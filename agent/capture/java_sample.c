@@ -20,8 +20,9 @@ bool java_sample_take(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jclass
         capture.thread = &unlisted;
     }
     char *signature = NULL;
-    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    capture.leaf = signature ? signature : "unknown";
+    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
+        signature = NULL;
+    capture.class_signature = signature ? signature : "unknown";
     bool is_taken = capture_sample(&capture);
     (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
     errno = saved_errno;
@@ -32,4 +33,15 @@ bool java_sample_take(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jclass
 double java_sample_chance(void) {
     uint64_t seed = hash_word(clock_now(CLOCK_MONOTONIC)) ^ (uintptr_t)__builtin_frame_address(0);
     return (double)(hash_word(seed) >> 11) * 0x1p-53;
+}
+
+struct observation java_sample_without_stubs(const struct observation *observation) {
+    struct observation trimmed = *observation;
+    struct stack *stack = &trimmed.stack;
+    while (stack->depth > stack->plumbing && stack->frames[0] &&
+           stack->frames[0]->kind == FRAME_STUB) {
+        stack->frames++;
+        stack->depth--;
+    }
+    return trimmed;
 }

@@ -1,36 +1,38 @@
-/* One observation, on its way from a thread to the profiles. */
+/* One sample, on its way from a thread to the windows. */
 #pragma once
 
 #include "walker/core/frame.h"
 
 #include <sys/types.h>
 
-enum event {
-    EVENT_CPU,
-    EVENT_WALL,
-    EVENT_ALLOC,
-    EVENT_LIVE,
-    EVENT_LOCK,
-    EVENT_COUNT,
-    EVENT_NONE = EVENT_COUNT /* a walk that someone else's signal asked for */
-};
-
 enum sample_text {
     TEXT_THREAD_NAME,
     TEXT_LABELS, /* key, NUL, value, NUL, and so on */
-    TEXT_LEAF,   /* a class's signature, or a thread's state */
+    TEXT_CLASS,  /* the signature of what was allocated or locked */
     TEXT_COUNT
+};
+
+/* Something whose stack is sent once and counted again later: an idle thread, a wait in progress or
+ * a live object. Its source gives it a small number, from 1, and uses that again under a higher
+ * generation. */
+struct subject {
+    uint32_t number;
+    uint32_t generation;
 };
 
 /* In a lane, this is followed by the texts, padding to 8 bytes, and the back end's trace. */
 struct sample {
-    uint64_t weight; /* nanoseconds or bytes */
-    /* Not 0 if the stack will be counted again later: a thread's or a live object's number. */
-    uint32_t subject;
-    uint32_t subject_generation;
+    int64_t time;           /* on the steady clock; a wait's start */
+    int64_t duration;       /* of a wait that has ended */
+    uint64_t weight;        /* nanoseconds or bytes */
+    struct subject subject; /* zeros for none */
     pid_t tid;
+    uint32_t thread;                 /* its slot's number, or 0 */
     uint16_t text_sizes[TEXT_COUNT]; /* each with its final NUL; 0 if absent */
     uint8_t event;
+    uint8_t state;     /* enum thread_state */
+    uint8_t row_flags; /* enum row_flag */
+    bool is_same_wait; /* as in the subject's last generation */
 };
 
 /* A sample as the drain thread has read it. */
@@ -38,7 +40,12 @@ struct observation {
     const struct sample *sample;
     const char *texts[TEXT_COUNT]; /* NULL if absent */
     struct stack stack;
+    const char *sole_frame; /* if not NULL, it stands in place of the stack: a marker, or a cause */
+    struct modules *modules; /* which name the native frames */
     /* The stack's frame ids keep their meaning while these two stay the same. */
     unsigned lane;
     uint64_t generation;
 };
+
+/* For the weight of a sample that found no room in the lanes. */
+#define DROPPED_FRAME "[incomplete:dropped]"

@@ -1,5 +1,7 @@
 #include "agent/capture/stack_room.h"
 
+#include "agent/capture/capture.h"
+
 #include <errno.h>
 
 enum {
@@ -10,15 +12,14 @@ enum {
     LONGEST_PROBE = 256 << 10,
 };
 
-HOT_DATA struct stack_margins stack_margins;
-
 /* A fault would need the very room that is in doubt. */
 static bool is_readable(uintptr_t address) {
     return peek_probe(address) != EFAULT;
 }
 
 static bool probe_below(uintptr_t here) {
-    for (uintptr_t below = SMALLEST_PAGE; below <= stack_margins.needed; below += SMALLEST_PAGE) {
+    for (uintptr_t below = SMALLEST_PAGE; below <= capture_state.margins.needed;
+         below += SMALLEST_PAGE) {
         if (!is_readable(here - below))
             return false;
     }
@@ -29,7 +30,7 @@ static bool probe_below(uintptr_t here) {
  * from there down is that stack, and stays. Any other stack may be unmapped at any time. */
 static bool is_deep_in_own_stack(struct thread *thread, uintptr_t here) {
     uintptr_t top = (uintptr_t)__builtin_thread_pointer();
-    uintptr_t wanted = here - stack_margins.needed;
+    uintptr_t wanted = here - capture_state.margins.needed;
     if (here >= top || wanted <= thread->probed_hole)
         return false;
     uintptr_t low = thread->probed_low ? thread->probed_low : top;
@@ -52,21 +53,21 @@ static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
 HOT_CODE bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (ucontext && here - (uintptr_t)ucontext->uc_stack.ss_sp < ucontext->uc_stack.ss_size)
-        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= stack_margins.needed;
+        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= capture_state.margins.needed;
 
     uintptr_t low = thread->stack_low;
     if (here <= low || here >= thread->stack_high)
         return probe_unknown_stack(thread, here);
-    if (LIKELY(here - low >= stack_margins.safe))
+    if (LIKELY(here - low >= capture_state.margins.safe))
         return true;
     /* The JVM moves its guard pages as it handles an overflow, so nothing is remembered. */
-    return here - low >= stack_margins.needed && probe_below(here);
+    return here - low >= capture_state.margins.needed && probe_below(here);
 }
 
 HOT_CODE struct stack_memory stack_to_walk(const struct thread *thread, uintptr_t sp) {
     uintptr_t low = thread->stack_low;
     uintptr_t high = thread->stack_high;
-    if (LIKELY(sp > low + stack_margins.safe && sp < high))
+    if (LIKELY(sp > low + capture_state.margins.safe && sp < high))
         return (struct stack_memory){.low = sp - RED_ZONE, .high = high, .is_mapped = true};
     /* Guard pages may lie between here and the top. */
     if (sp > low && sp < high)

@@ -10,8 +10,6 @@ struct stack_margins {
     size_t safe;   /* this far from a stack's end, no guard zone is a concern */
 };
 
-extern struct stack_margins stack_margins;
-
 /* `ucontext` is NULL outside a signal handler. */
 bool stack_has_room(struct thread *thread, const ucontext_t *ucontext);
 

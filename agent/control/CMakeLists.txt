@@ -1,1 +1,1 @@
-add_folder(sampler_library)
+add_folder(ways_in)

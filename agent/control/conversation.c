@@ -1,7 +1,8 @@
 #include "agent/control/conversation.h"
 
 #include "agent/options/options.h"
-#include "agent/session/session.h"
+#include "agent/session/sessions.h"
+#include "agent/sources/sources.h"
 #include "support/channel.h"
 #include "support/units.h"
 
@@ -20,7 +21,7 @@ static bool is_workspace(const char *path) {
 static void record(struct conversation *conversation, const char *text, struct buffer *reply) {
     struct options options;
     struct error error;
-    if (!options_parse(text, &options, &error)) {
+    if (!options_parse(text, source_event_type, &options, &error)) {
         buffer_printf(reply, REPLY_USAGE "%s", error.text);
         return;
     }

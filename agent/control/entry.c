@@ -1,7 +1,7 @@
 /* Where the JVM calls in. Each load of the library is one request. */
 #include "agent/control/control.h"
-#include "agent/session/sampling.h"
-#include "agent/session/session.h"
+#include "agent/session/sessions.h"
+#include "agent/sources/sources.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -13,10 +13,18 @@ static bool print(const char *text, struct error *error) {
            fail(error, "cannot write to standard output");
 }
 
+static bool print_help(struct error *error) {
+    struct buffer help = {0};
+    options_help(source_event_type, &help);
+    bool is_printed = help.failed ? fail(error, "out of memory") : print(help.data, error);
+    buffer_free(&help);
+    return is_printed;
+}
+
 static bool start(JavaVM *java_vm, struct options *options, struct error *error) {
     bool wants_control = !options->no_control;
     bool wants_session = options->action == ACTION_START;
-    if (!sampling_open(java_vm, options->backend, error) ||
+    if (!sessions_open(java_vm, options->backend, error) ||
         (wants_session && !session_start(options, error)))
         return false;
     if (wants_control)
@@ -27,7 +35,7 @@ static bool start(JavaVM *java_vm, struct options *options, struct error *error)
 static bool perform(JavaVM *java_vm, struct options *options, struct error *error) {
     switch (options->action) {
     case ACTION_HELP:
-        return print(options_help(), error);
+        return print_help(error);
     case ACTION_VERSION:
         return print(options_version(), error);
     case ACTION_STOP:
@@ -35,7 +43,7 @@ static bool perform(JavaVM *java_vm, struct options *options, struct error *erro
     case ACTION_STATUS:
         return control_log_status(error);
     case ACTION_CONNECT:
-        return sampling_open(java_vm, options->backend, error) &&
+        return sessions_open(java_vm, options->backend, error) &&
                control_connect(options->connect, error);
     case ACTION_STANDBY:
     case ACTION_START:
@@ -48,7 +56,7 @@ static bool perform(JavaVM *java_vm, struct options *options, struct error *erro
 static bool serve(JavaVM *java_vm, const char *text, bool *is_strict) {
     struct options options;
     struct error error;
-    bool is_parsed = options_parse(text, &options, &error);
+    bool is_parsed = options_parse(text, source_event_type, &options, &error);
     *is_strict = options.strict;
     if (!is_parsed)
         log_set_level(options.log_level);

@@ -2,7 +2,7 @@
 
 #include "agent/base/notices.h"
 #include "agent/control/conversation.h"
-#include "agent/session/session.h"
+#include "agent/session/sessions.h"
 #include "support/clock.h"
 #include "support/utf8.h"
 
@@ -46,7 +46,7 @@ static void append_session(struct buffer *text, const struct session_status *ses
             buffer_printf(text, "incomplete.%s=%" PRIu64 "\n", walk_end_name(end),
                           health->incomplete_by_reason[end]);
     append_number(text, "threads_without_timer", health->threads_without_timer);
-    append_number(text, "cpu_nanoseconds", health->own_cpu_time);
+    append_number(text, "cpu_nanoseconds", session->own_cpu_time);
     append_number(text, "written_windows", session->store.written_windows);
     append_number(text, "dropped_windows", session->store.dropped_windows);
     append_number(text, "output_failing", session->store.failing);

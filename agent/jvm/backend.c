@@ -16,8 +16,7 @@ static enum hotspot_check stacks_check;
 static struct portable_setup setup;
 
 static bool jvm_is_named(const char *part) {
-    char name[256];
-    jvm_describe(name, sizeof name);
+    const char *name = jvm_name();
     return strstr(name, part) != NULL;
 }
 
@@ -51,8 +50,7 @@ static const struct backend *start_portable(JNIEnv *jni, const char *surprise,
 }
 
 static const struct backend *start_openj9(JNIEnv *jni, struct error *error) {
-    char name[256];
-    jvm_describe(name, sizeof name);
+    const char *name = jvm_name();
     int release = openj9_release(name);
     jvmtiEnv *jvmti = setup.is_openj9 ? jvm_new_jvmti() : NULL;
     if (!jvmti) {

@@ -80,3 +80,6 @@ bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend
 
 /* Whether this JVM is known to have the -XX flag switched on. */
 bool backend_jvm_flag(const char *name);
+
+/* NULL until sampling has begun. A handler may read it. */
+extern const struct backend *_Atomic backend_in_use;

@@ -1,6 +1,7 @@
 #include "agent/jvm/jvm.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     LOCAL_REFERENCES = 32
@@ -9,6 +10,7 @@ enum {
 static JavaVM *java_vm;
 static jvmtiEnv *main_jvmti;
 static int feature_version;
+static char name[256];
 
 jvmtiEnv *jvm_new_jvmti(void) {
     void *jvmti;
@@ -37,14 +39,22 @@ bool jvm_is_live(void) {
            phase == JVMTI_PHASE_LIVE;
 }
 
-void jvm_describe(char *text, size_t size) {
-    char *name = NULL;
-    char *version = NULL;
-    (*main_jvmti)->GetSystemProperty(main_jvmti, "java.vm.name", &name);
-    (*main_jvmti)->GetSystemProperty(main_jvmti, "java.vm.version", &version);
-    (void)snprintf(text, size, "%s %s", name ? name : "JVM", version ? version : "");
-    (*main_jvmti)->Deallocate(main_jvmti, (unsigned char *)name);
-    (*main_jvmti)->Deallocate(main_jvmti, (unsigned char *)version);
+static void append_property(const char *key) {
+    char *value;
+    if ((*main_jvmti)->GetSystemProperty(main_jvmti, key, &value) != JVMTI_ERROR_NONE)
+        return;
+    size_t used = strlen(name);
+    (void)snprintf(name + used, sizeof name - used, "%s%s", used ? " " : "", value);
+    (*main_jvmti)->Deallocate(main_jvmti, (unsigned char *)value);
+}
+
+void jvm_read_name(void) {
+    append_property("java.vm.name");
+    append_property("java.vm.version");
+}
+
+const char *jvm_name(void) {
+    return name;
 }
 
 bool jvm_failed(JNIEnv *jni) {

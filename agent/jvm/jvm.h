@@ -17,7 +17,9 @@ jvmtiEnv *jvm_new_jvmti(void);
 bool jvm_is_live(void);
 
 /* Such as "OpenJDK 64-Bit Server VM 21.0.2+13". */
-void jvm_describe(char *text, size_t size);
+const char *jvm_name(void);
+/* Once, when the JVM is live, and before its name is asked for. */
+void jvm_read_name(void);
 
 /* Lets the calling thread use JNI and JVMTI until jvm_leave(), and frees its local references. */
 struct jvm_visit {

@@ -85,8 +85,7 @@ static bool subscribe(void) {
 
 /* Another JVM might not bind the original again, and the method would be lost. */
 static bool is_hotspot(void) {
-    char name[256];
-    jvm_describe(name, sizeof name);
+    const char *name = jvm_name();
     return (strstr(name, "OpenJDK") || strstr(name, "HotSpot")) && !strstr(name, "J9");
 }
 

@@ -1,60 +1,79 @@
 #include "agent/options/options.h"
 
+#include <string.h>
+
+enum {
+    NAME_WIDTH = 16
+};
+
 const char *options_version(void) {
     return "sampler " SAMPLER_VERSION "\n";
 }
 
-const char *options_help(void) {
-    return "Usage: java -agentpath:/path/to/libsampler.so[=OPTION,OPTION=VALUE,...] ...\n"
-           "\n"
-           "With no options, samples CPU time and writes sampler-<pid>.collapsed.gz on exit.\n"
-           "\n"
-           "Output\n"
-           "  file=PATH        One profile: .collapsed, .folded or .txt, each with an optional\n"
-           "                   .gz; .html; .pb.gz. In PATH, %p is the pid, %t the UTC start,\n"
-           "                   %h the host, %e the event, %n{MAX} a counter, %{NAME} a variable\n"
-           "  dir=PATH         Profile continuously: one file for each window and event\n"
-           "  loop=TIME        The length of a window (60s with dir)\n"
-           "  maxsize=SIZE     Delete the oldest windows in dir beyond this size (1g)\n"
-           "  maxage=TIME      Delete windows in dir that are older than this (7d)\n"
-           "  timeout=TIME     Stop and write after this long\n"
-           "  service=NAME     Recorded with each profile\n"
-           "  tag=KEY:VALUE    Recorded with each profile; may be repeated\n"
-           "\n"
-           "Events\n"
-           "  interval=TIME    CPU time between samples (10ms)\n"
-           "  wall[=TIME]      Also sample every thread, running or not (50ms)\n"
-           "  alloc[=SIZE]     Also sample allocation, once in this many bytes (512k)\n"
-           "  live             Also write the sampled objects that are still reachable\n"
-           "  lock[=TIME]      Also record waits for locks; shorter ones are sampled (10us)\n"
-           "  event=NAME       Take only cpu, wall, alloc or lock; may be repeated\n"
-           "\n"
-           "Stacks\n"
-           "  cstack=MODE      Native frames: mixed (default), vmx (thread start too) or no\n"
-           "  jstackdepth=N    The most frames in a stack (2048)\n"
-           "  include=GLOB     Keep only stacks with a matching frame; may be repeated\n"
-           "  exclude=GLOB     Drop stacks with a matching frame; may be repeated\n"
-           "  threads          Put the thread at the root: [main tid=123]\n"
-           "  ann              Mark compiled _[j], C1 _[1], inlined _[i], interpreted _[0]\n"
-           "  lines            Add line numbers: Thread.run:840\n"
-           "  sig              Add method signatures\n"
-           "  dot              Write java.lang.Thread, not java/lang/Thread\n"
-           "  simple           Leave out packages\n"
-           "  lib              Add the library to native frames: libc.so.6`read\n"
-           "  raw              Keep the counters and addresses in generated class names\n"
-           "  nohidden         Drop the frames that Java's own stack traces hide\n"
-           "\n"
-           "The agent\n"
-           "  backend=NAME     The stack walker: auto (default), hotspot, portable or openj9\n"
-           "  memlimit=SIZE    The most memory to use (64m)\n"
-           "  signal=N         The signal for the timers (SIGPROF, unless it is taken)\n"
-           "  log=PATH         Append messages to a file, not to standard error\n"
-           "  loglevel=LEVEL   debug, info, warn (default), error or none\n"
-           "  strict           Do not let the JVM start if profiling cannot\n"
-           "  standby          Do not profile until the sampler command or the Java API asks\n"
-           "  nocontrol        Do not listen for the sampler command\n"
-           "  stop, status     With jcmd's JVMTI.agent_load: stop profiling; log its health\n"
-           "  help, version    Print this text, or the version\n"
-           "\n"
-           "TIME is like 500us, 10ms, 30s, 5min, 1h30m or 7d. SIZE is like 512k, 64m or 1g.\n";
+static const char before_events[] =
+    "Usage: java -agentpath:/path/to/libsampler.so[=OPTION,OPTION=VALUE,...] ...\n"
+    "\n"
+    "With no options, samples CPU time and writes sampler-<pid>.collapsed.gz on exit.\n"
+    "\n"
+    "Output\n"
+    "  file=PATH        One profile: .collapsed, .folded or .txt, each with an optional\n"
+    "                   .gz; .html; .pb.gz; or .samples, which keeps every sample.\n"
+    "                   In PATH, %p is the pid, %t the UTC start,\n"
+    "                   %h the host, %e the event, %n{MAX} a counter, %{NAME} a variable\n"
+    "  dir=PATH         Profile continuously: one file for each window and event\n"
+    "  loop=TIME        The length of a window (60s with dir)\n"
+    "  maxsize=SIZE     Delete the oldest windows in dir beyond this size (1g)\n"
+    "  maxage=TIME      Delete windows in dir that are older than this (7d)\n"
+    "  times=false      With dir, write only the sums, and no .samples file\n"
+    "  timeout=TIME     Stop and write after this long\n"
+    "  service=NAME     Recorded with each profile\n"
+    "  tag=KEY:VALUE    Recorded with each profile; may be repeated\n"
+    "\n"
+    "Events\n"
+    "  interval=TIME    CPU time between samples (10ms)\n";
+
+static const char after_events[] =
+    "  event=NAME       Take this event in place of cpu; may be repeated\n"
+    "\n"
+    "Stacks\n"
+    "  cstack=MODE      Native frames: mixed (default), vmx (thread start too) or no\n"
+    "  jstackdepth=N    The most frames in a stack (2048)\n"
+    "  include=GLOB     Keep only stacks with a matching frame; may be repeated\n"
+    "  exclude=GLOB     Drop stacks with a matching frame; may be repeated\n"
+    "  threads          Put the thread at the root: [main tid=123]\n"
+    "  ann              Mark compiled _[j], C1 _[1], inlined _[i], interpreted _[0]\n"
+    "  lines            Add line numbers: Thread.run:840\n"
+    "  sig              Add method signatures\n"
+    "  dot              Write java.lang.Thread, not java/lang/Thread\n"
+    "  simple           Leave out packages\n"
+    "  lib              Add the library to native frames: libc.so.6`read\n"
+    "  raw              Keep the counters and addresses in generated class names\n"
+    "  nohidden         Drop the frames that Java's own stack traces hide\n"
+    "\n"
+    "The agent\n"
+    "  backend=NAME     The stack walker: auto (default), hotspot, portable or openj9\n"
+    "  memlimit=SIZE    The most memory to use (64m)\n"
+    "  signal=N         The signal for the timers (SIGPROF, unless it is taken)\n"
+    "  log=PATH         Append messages to a file, not to standard error\n"
+    "  loglevel=LEVEL   debug, info, warn (default), error or none\n"
+    "  strict           Do not let the JVM start if profiling cannot\n"
+    "  standby          Do not profile until the sampler command or the Java API asks\n"
+    "  nocontrol        Do not listen for the sampler command\n"
+    "  stop, status     With jcmd's JVMTI.agent_load: stop profiling; log its health\n"
+    "  help, version    Print this text, or the version\n"
+    "\n"
+    "TIME is like 500us, 10ms, 30s, 5min, 1h30m or 7d. SIZE is like 512k, 64m or 1g.\n";
+
+void options_help(event_table *events, struct buffer *text) {
+    static const char *const values[] = {
+        [RATE_NONE] = "", [RATE_TIME] = "[=TIME]", [RATE_SIZE] = "[=SIZE]", [RATE_COUNT] = "[=N]"};
+    buffer_append_text(text, before_events);
+    const struct event_type *type;
+    for (unsigned event = 0; (type = events(event)); event++) {
+        if (type->selection == SELECT_ON_REQUEST)
+            buffer_printf(text, "  %s%-*s %s\n", type->name,
+                          (int)(NAME_WIDTH - smaller(strlen(type->name), NAME_WIDTH)),
+                          values[type->rate_kind], type->help);
+    }
+    buffer_append_text(text, after_events);
 }

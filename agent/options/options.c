@@ -1,7 +1,7 @@
 #include "agent/options/options.h"
 
 #include "agent/options/settings.h"
-#include "agent/options/suggestions.h"
+#include "output/log_writer.h"
 #include "output/writer.h"
 #include "support/clock.h"
 
@@ -13,10 +13,7 @@ static const char spaces[] = " \t\r\n";
 static const struct options defaults = {
     .max_size = UINT64_C(1) << 30,
     .max_age = SECOND * 3600 * 24 * 7,
-    .interval = 10 * MILLISECOND,
-    .wall_interval = 50 * MILLISECOND,
-    .alloc_interval = 512 << 10,
-    .lock_threshold = 10 * MICROSECOND,
+    .times = true,
     .depth = 2048,
     .memory_limit = 64 << 20,
     .log_level = LOG_LEVEL_WARN,
@@ -62,7 +59,10 @@ static bool parse_item(struct parse *parse, char *item, struct error *error) {
     for (const struct setting *setting = settings; setting->name; setting++)
         if (strcmp(name, setting->name) == 0)
             return setting_apply(setting, parse, value, error) || fail_value(name, value, error);
-    return fail_unknown_option(name, error);
+    int event = event_with_option(parse->options->event_type, name);
+    if (event < 0)
+        return fail_unknown_option(parse->options->event_type, name, error);
+    return set_event_option(parse, event, value, error) || fail_value(name, value, error);
 }
 
 /* A name without a suffix, such as /dev/stderr, gets collapsed text. So does one whose suffix is
@@ -95,19 +95,37 @@ static bool settle_output(struct parse *parse, struct error *error) {
     return true;
 }
 
-static bool settle(struct parse *parse, struct error *error) {
-    struct options *options = parse->options;
-    options->cpu |= !parse->has_event;
-    options->alloc |= options->live;
-    if (options->connect && options->action == ACTION_START)
-        options->action = ACTION_CONNECT;
-    if (parse->interval && !settle_interval(parse, error))
-        return fail_value("interval", parse->interval, error);
-    return settle_output(parse, error);
+/* Some events, such as pauses, are nothing without their times. */
+static bool settle_times(struct options *options, struct error *error) {
+    options->times &= options->dir || format_holds_times(profile_format_of_path(options->file));
+    const struct event_type *type, *left_out = NULL;
+    bool is_any_left = false;
+    for (unsigned event = 0; (type = options->event_type(event)); event++) {
+        bool *is_on = &options->events[event].is_on;
+        if (*is_on && !options->times && type->traits & TRAIT_DETAIL_ONLY) {
+            *is_on = false;
+            left_out = type;
+        }
+        is_any_left |= *is_on;
+    }
+    return is_any_left || !left_out ||
+           fail(error, "option 'event=%s' needs times: use dir=PATH or file=NAME.samples",
+                left_out->name);
 }
 
-bool options_parse(const char *text, struct options *options, struct error *error) {
+static bool settle(struct parse *parse, struct error *error) {
+    struct options *options = parse->options;
+    if (options->connect && options->action == ACTION_START)
+        options->action = ACTION_CONNECT;
+    if (!settle_events(parse, error))
+        return fail_value("interval", parse->interval, error);
+    return settle_output(parse, error) && settle_times(options, error);
+}
+
+bool options_parse(const char *text, event_table *events, struct options *options,
+                   struct error *error) {
     *options = defaults;
+    options->event_type = events;
     struct parse parse = {.options = options};
     char *rest = allocate(text ? text : "", options);
     if (!rest)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/log.h"
-#include "agent/options/style.h"
+#include "agent/options/event_type.h"
 #include "support/error.h"
 
 enum options_action {
@@ -26,6 +26,18 @@ enum backend_choice {
     BACKEND_HOTSPOT,
     BACKEND_PORTABLE,
     BACKEND_OPENJ9,
+};
+
+/* The options that change how frames are named. */
+struct naming_style {
+    bool annotate; /* ann */
+    bool lines;
+    bool signatures; /* sig */
+    bool dotted;     /* dot */
+    bool simple;
+    bool library; /* lib */
+    bool raw;
+    bool no_hidden;
 };
 
 struct option_list {
@@ -53,12 +65,10 @@ struct options {
     int64_t max_age;   /* 0 for no limit */
     int64_t timeout;   /* 0 for none */
 
-    /* At least one event is on. `live` implies `alloc`. */
-    bool cpu, wall, alloc, live, lock;
-    int64_t interval; /* of CPU time */
-    int64_t wall_interval;
-    uint64_t alloc_interval; /* 0 takes every allocation; at most INT32_MAX */
-    int64_t lock_threshold;  /* 0 takes every wait */
+    bool times; /* every sample is kept: not turned off, and the output can hold them */
+
+    event_table *event_type;
+    struct event_choice events[EVENT_LIMIT]; /* at least one is on */
 
     enum cstack_mode cstack;
     uint32_t depth;
@@ -85,12 +95,13 @@ struct options {
 
 /* `text` may be NULL. On failure `error` names the first wrong option, and there is nothing to
  * free, but `strict` and `log_level` still hold what the text says, wherever they stand in it. */
-bool options_parse(const char *text, struct options *options, struct error *error);
+bool options_parse(const char *text, event_table *events, struct options *options,
+                   struct error *error);
 void options_free(struct options *options);
 
 /* Applies `log` and `loglevel` to the process's log, if they are given. */
 bool options_open_log(const struct options *options, struct error *error);
 
 /* Both end in a newline. */
-const char *options_help(void);
+void options_help(event_table *events, struct buffer *text);
 const char *options_version(void);

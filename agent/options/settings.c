@@ -1,6 +1,5 @@
 #include "agent/options/settings.h"
 
-#include "agent/options/suggestions.h"
 #include "support/clock.h"
 #include "support/units.h"
 #include "walker/walker.h"
@@ -12,9 +11,8 @@
 /* Short enough to add to any clock's reading. */
 #define LONGEST_TIME (SECOND * 3600 * 24 * 365 * 100)
 
-/* Returns the value's index in `words`, which ends with NULL, or -1. */
-static int choose(const char *value, const char *const *words, const char *expected,
-                  struct error *error) {
+int setting_choose(const char *value, const char *const *words, const char *expected,
+                   struct error *error) {
     for (int i = 0; words[i]; i++)
         if (strcasecmp(value, words[i]) == 0)
             return i;
@@ -26,8 +24,8 @@ static int choose(const char *value, const char *const *words, const char *expec
     return -1;
 }
 
-static bool read_time(const char *value, int64_t bare_unit, int64_t minimum, int64_t *time,
-                      struct error *error) {
+bool setting_read_time(const char *value, int64_t bare_unit, int64_t minimum, int64_t *time,
+                       struct error *error) {
     if (!parse_time(value, bare_unit, time, error))
         return false;
     if (*time > LONGEST_TIME)
@@ -39,15 +37,6 @@ static bool read_time(const char *value, int64_t bare_unit, int64_t minimum, int
     return fail(error, "the shortest is %s", format_time(minimum).text);
 }
 
-/* For async-profiler 10m is ten million nanoseconds, and everywhere else here ten minutes. */
-static bool read_short_time(const char *value, int64_t minimum, int64_t *time,
-                            struct error *error) {
-    size_t digits = strspn(value, "0123456789.");
-    if (digits > 0 && strcasecmp(value + digits, "m") == 0)
-        return fail(error, "'m' could be either unit: write %.20ss or %.20sin", value, value);
-    return read_time(value, 1, minimum, time, error);
-}
-
 static bool set_file(struct parse *parse, char *value, struct error *error) {
     if (value[strlen(value) - 1] == '/')
         return fail(error, "that is a folder: name a file in it, or use dir=PATH");
@@ -56,16 +45,16 @@ static bool set_file(struct parse *parse, char *value, struct error *error) {
 }
 
 static bool set_loop(struct parse *parse, char *value, struct error *error) {
-    return read_time(value, SECOND, 10 * MILLISECOND, &parse->options->loop, error);
+    return setting_read_time(value, SECOND, 10 * MILLISECOND, &parse->options->loop, error);
 }
 
 static bool set_timeout(struct parse *parse, char *value, struct error *error) {
-    return read_time(value, SECOND, 0, &parse->options->timeout, error);
+    return setting_read_time(value, SECOND, 0, &parse->options->timeout, error);
 }
 
 static bool set_max_age(struct parse *parse, char *value, struct error *error) {
     parse->retention_option = "maxage";
-    return read_time(value, 0, 0, &parse->options->max_age, error);
+    return setting_read_time(value, 0, 0, &parse->options->max_age, error);
 }
 
 static bool set_max_size(struct parse *parse, char *value, struct error *error) {
@@ -79,71 +68,23 @@ static bool set_memory_limit(struct parse *parse, char *value, struct error *err
     return parse->options->memory_limit >= 1 << 20 || fail(error, "the least is 1m");
 }
 
-static bool set_wall(struct parse *parse, char *value, struct error *error) {
-    parse->options->wall = true;
-    parse->has_wall_interval |= value != NULL;
-    return !value ||
-           read_short_time(value, 100 * MICROSECOND, &parse->options->wall_interval, error);
-}
-
-static bool set_alloc(struct parse *parse, char *value, struct error *error) {
-    parse->options->alloc = true;
-    parse->has_alloc_interval |= value != NULL;
-    if (value && !parse_size(value, &parse->options->alloc_interval, error))
-        return false;
-    return parse->options->alloc_interval <= INT32_MAX || fail(error, "it must be under 2g");
-}
-
-static bool set_lock(struct parse *parse, char *value, struct error *error) {
-    parse->options->lock = true;
-    parse->has_lock_threshold |= value != NULL;
-    return !value || read_short_time(value, 0, &parse->options->lock_threshold, error);
-}
-
 static bool set_interval(struct parse *parse, char *value, struct error *error) {
     (void)error;
     parse->interval = value;
     return true;
 }
 
-bool settle_interval(struct parse *parse, struct error *error) {
-    struct options *options = parse->options;
-    char *value = parse->interval;
-    if (options->cpu)
-        return read_short_time(value, MICROSECOND, &options->interval, error);
-    if (options->wall && !parse->has_wall_interval)
-        return set_wall(parse, value, error);
-    if (options->alloc && !parse->has_alloc_interval)
-        return set_alloc(parse, value, error);
-    if (options->lock && !parse->has_lock_threshold)
-        return set_lock(parse, value, error);
-    return fail(error, "each event has its own rate already: leave it out, or add event=cpu");
-}
-
-static bool set_event(struct parse *parse, char *value, struct error *error) {
-    static const char *const words[] = {"wall",   "alloc",  "lock",      "cpu",
-                                        "itimer", "ctimer", "cpu-clock", NULL};
-    struct options *options = parse->options;
-    bool *events[] = {&options->wall, &options->alloc, &options->lock, &options->cpu};
-    int index = choose(value, words, "cpu, wall, alloc or lock", error);
-    if (index < 0)
-        return false;
-    *events[smaller(index, COUNT_OF(events) - 1)] = true;
-    parse->has_event = true;
-    return true;
-}
-
 static bool set_cstack(struct parse *parse, char *value, struct error *error) {
     /* The last three are async-profiler's ways to get what `mixed` gets. */
     static const char *const words[] = {"mixed", "vmx", "no", "fp", "dwarf", "vm", NULL};
-    int index = choose(value, words, "mixed, vmx or no", error);
+    int index = setting_choose(value, words, "mixed, vmx or no", error);
     parse->options->cstack = index == 1 ? CSTACK_VMX : index == 2 ? CSTACK_NO : CSTACK_MIXED;
     return index >= 0;
 }
 
 static bool set_backend(struct parse *parse, char *value, struct error *error) {
     static const char *const words[] = {"auto", "hotspot", "portable", "openj9", NULL};
-    int index = choose(value, words, "auto, hotspot, portable or openj9", error);
+    int index = setting_choose(value, words, "auto, hotspot, portable or openj9", error);
     if (index >= 0)
         parse->options->backend = (enum backend_choice)index;
     return index >= 0;
@@ -155,7 +96,7 @@ static bool set_log_level(struct parse *parse, char *value, struct error *error)
     static const enum log_level levels[] = {LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARN,
                                             LOG_LEVEL_ERROR, LOG_LEVEL_NONE, LOG_LEVEL_DEBUG,
                                             LOG_LEVEL_WARN,  LOG_LEVEL_NONE};
-    int index = choose(value, words, "debug, info, warn, error or none", error);
+    int index = setting_choose(value, words, "debug, info, warn, error or none", error);
     if (index < 0)
         return false;
     parse->options->log_level = levels[index];
@@ -242,10 +183,7 @@ const struct setting settings[] = {
     VALUE("interval", set_interval, "10ms"),
     VALUE("timeout", set_timeout, "30s"),
     VALUE("event", set_event, "wall"),
-    VALUE("wall", set_wall, NULL),
-    VALUE("alloc", set_alloc, NULL),
-    FLAG("live", live),
-    VALUE("lock", set_lock, NULL),
+    FLAG("times", times),
     VALUE("cstack", set_cstack, "no"),
     VALUE("jstackdepth", set_depth, "2048"),
     FLAG("threads", threads),
@@ -282,9 +220,9 @@ const struct setting settings[] = {
     {.name = NULL},
 };
 
-static bool set_flag(bool *flag, const char *value, struct error *error) {
+bool setting_read_flag(const char *value, bool *flag, struct error *error) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
-    int index = value ? choose(value, words, "true, false or no value", error) : 1;
+    int index = value ? setting_choose(value, words, "true, false or no value", error) : 1;
     if (index >= 0)
         *flag = index % 2;
     return index >= 0;
@@ -299,7 +237,7 @@ bool setting_apply(const struct setting *setting, struct parse *parse, char *val
                     value ? "" : " (for jcmd, quote the options twice: '\"...\"')");
     switch (setting->kind) {
     case SETTING_FLAG:
-        return set_flag(field, value, error);
+        return setting_read_flag(value, field, error);
     case SETTING_TEXT:
         *(const char **)field = value;
         return true;

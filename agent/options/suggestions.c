@@ -1,5 +1,4 @@
-#include "agent/options/suggestions.h"
-
+/* What the user may have meant. */
 #include "agent/options/settings.h"
 
 #include <string.h>
@@ -89,7 +88,7 @@ static const char *foreign_advice(const char *name) {
     return NULL;
 }
 
-bool fail_unknown_option(const char *name, struct error *error) {
+bool fail_unknown_option(event_table *events, const char *name, struct error *error) {
     const char *word = name + strspn(name, "-");
     const char *advice = foreign_advice(word);
     if (!advice && strpbrk(word, "/."))
@@ -99,6 +98,9 @@ bool fail_unknown_option(const char *name, struct error *error) {
     struct nearest nearest = {0};
     for (const struct setting *setting = settings; setting->name; setting++)
         consider(&nearest, word, setting->name);
+    for (unsigned event = 0; events(event); event++)
+        if (events(event)->selection == SELECT_ON_REQUEST)
+            consider(&nearest, word, events(event)->name);
     if (nearest.word)
         return fail(error, "unknown option '%.100s': did you mean '%s'?", name, nearest.word);
     return fail(error, "unknown option '%.100s': the option 'help' lists them all", name);

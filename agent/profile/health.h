@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/metadata.h"
-#include "walker/core/walk_end.h"
+#include "walker/core/frame.h"
 
 struct health {
     uint64_t samples;
@@ -11,11 +11,9 @@ struct health {
     uint64_t incomplete;
     uint64_t incomplete_by_reason[WALK_END_COUNT];
     uint64_t threads_without_timer; /* the most at one time */
-    int64_t own_cpu_time;           /* the whole agent's */
 };
 
+/* `stack` is NULL if the sample was not meant to have one. */
+void health_count_sample(struct health *health, const struct stack *stack, bool is_shortened);
 void health_add(struct health *sum, const struct health *part);
 void health_describe(const struct health *health, struct metadata *metadata);
-
-/* Sets a key that has no field of its own. */
-void health_describe_count(struct metadata *metadata, const char *key, uint64_t count);

@@ -1,11 +1,14 @@
 #include "agent/profile/lane_reader.h"
 
+#include "agent/base/notices.h"
 #include "agent/capture/capture.h"
 #include "agent/capture/stack_room.h"
+#include "agent/jvm/backend.h"
 #include "support/clock.h"
 #include "walker/modules/library_hook.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -24,7 +27,6 @@ enum {
     /* Tending costs memory, and the low lanes take most samples. */
     TENDED_LANES = 2,
     KEPT_RING_BYTES = 256 << 10,
-    CLAIM_ATTEMPTS = 1000,
 
     WALK_STACK_USE = 7 << 10,
     USUAL_SIGNAL_FRAME = 5 << 10,
@@ -33,19 +35,27 @@ enum {
     MOST_GUARD_PAGES = 21,
 };
 
-struct lane_reader {
-    const struct backend *backend;
+struct lane_state {
     void *reader;
     uint32_t replacements;
     size_t touched;
 };
 
+/* The name that a thread last sent. */
+struct known_name {
+    char *text;
+    int64_t time;
+    pid_t tid;
+};
+
 static struct {
-    const struct backend *backend;
+    struct known_name *names; /* by the number of the thread's slot */
+    size_t name_capacity;
+    size_t name_bytes;
     struct modules *modules;
     size_t cores;
-    struct lane_reader readers[LANE_LIMIT];
-} collector;
+    struct lane_state readers[LANE_LIMIT];
+} reading;
 
 static struct lanes *const lanes = &capture_state.lanes;
 
@@ -58,27 +68,27 @@ static size_t count_cores(void) {
 static void set_stack_margins(void) {
     size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
     size_t signal_frame = larger(getauxval(AT_MINSIGSTKSZ), USUAL_SIGNAL_FRAME);
-    stack_margins.needed = align_up(WALK_STACK_USE + signal_frame, SMALLEST_PAGE);
-    stack_margins.safe = stack_margins.needed + MOST_GUARD_PAGES * page_size;
+    capture_state.margins.needed = align_up(WALK_STACK_USE + signal_frame, SMALLEST_PAGE);
+    capture_state.margins.safe = capture_state.margins.needed + MOST_GUARD_PAGES * page_size;
 }
 
 /* The lane is claimed, or not yet in use. It is unchanged on failure. */
 static bool equip(unsigned index) {
-    const struct backend *backend = collector.backend;
-    void *tracer = backend->tracer_new(collector.modules);
-    void *reader = tracer ? backend->reader_new(collector.modules) : NULL;
+    const struct backend *backend = backend_in_use;
+    void *tracer = backend->tracer_new(reading.modules);
+    void *reader = tracer ? backend->reader_new(reading.modules) : NULL;
     if (!reader) {
         if (tracer)
             backend->tracer_free(tracer);
         return false;
     }
     struct lane *lane = &lanes->lane[index];
-    struct lane_reader *old = &collector.readers[index];
-    if (old->backend) {
-        old->backend->tracer_free(lane->tracer);
-        old->backend->reader_free(old->reader);
+    struct lane_state *old = &reading.readers[index];
+    if (lane->backend) {
+        lane->backend->tracer_free(lane->tracer);
+        lane->backend->reader_free(old->reader);
     }
-    lane->backend = old->backend = backend;
+    lane->backend = backend;
     lane->tracer = tracer;
     old->reader = reader;
     old->replacements++;
@@ -87,7 +97,7 @@ static bool equip(unsigned index) {
 
 static bool add_lane(void) {
     unsigned index = lanes->count;
-    if (index >= smaller(LANE_LIMIT, collector.cores + LATER_SPARE_LANES))
+    if (index >= smaller(LANE_LIMIT, reading.cores + LATER_SPARE_LANES))
         return false;
     void *bytes = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -104,8 +114,29 @@ static bool add_lane(void) {
     return true;
 }
 
+static const char *recall_name(const struct sample *sample, const char *sent) {
+    if (!sample->thread || !array_grow_zeroed(&reading.names, &reading.name_capacity,
+                                              sample->thread + 1, sizeof *reading.names))
+        return sent;
+    struct known_name *known = &reading.names[sample->thread];
+    if (!sent)
+        return known->tid == sample->tid ? known->text : NULL;
+    if (sample->time < known->time)
+        return sent;
+    if (!known->text || strcmp(known->text, sent) != 0) {
+        reading.name_bytes -= known->text ? strlen(known->text) : 0;
+        free(known->text);
+        known->text = strdup(sent);
+        reading.name_bytes += known->text ? strlen(sent) : 0;
+    }
+    known->time = sample->time;
+    known->tid = sample->tid;
+    return sent;
+}
+
 static void read_record(unsigned index, const char *record, size_t size, observer *observe) {
-    struct observation observation = {.sample = (const struct sample *)record, .lane = index};
+    struct observation observation = {
+        .sample = (const struct sample *)record, .modules = reading.modules, .lane = index};
     size_t offset = sizeof(struct sample);
     for (size_t i = 0; i < TEXT_COUNT; i++) {
         if (observation.sample->text_sizes[i])
@@ -113,14 +144,17 @@ static void read_record(unsigned index, const char *record, size_t size, observe
         offset += observation.sample->text_sizes[i];
     }
     offset = align_up(offset, sizeof(uint64_t));
+    const char **name = &observation.texts[TEXT_THREAD_NAME];
+    *name = recall_name(observation.sample, *name);
 
-    const struct lane_reader *reader = &collector.readers[index];
+    const struct lane_state *reader = &reading.readers[index];
     if (offset == size) {
         observation.stack.end = WALK_LOW_STACK;
     } else {
-        observation.generation = (uint64_t)reader->replacements << 32 |
-                                 reader->backend->read(reader->reader, record + offset,
-                                                       size - offset, &observation.stack);
+        observation.generation =
+            (uint64_t)reader->replacements << 32 |
+            lanes->lane[index].backend->read(reader->reader, record + offset, size - offset,
+                                             &observation.stack);
     }
     observe(&observation);
 }
@@ -135,7 +169,7 @@ static size_t empty_lane(unsigned index, observer *observe) {
         read_record(index, record, size, observe);
         ring_pop(ring);
     }
-    size_t *touched = &collector.readers[index].touched;
+    size_t *touched = &reading.readers[index].touched;
     *touched = larger(*touched, smaller(end, RING_SIZE));
     return count;
 }
@@ -143,7 +177,7 @@ static size_t empty_lane(unsigned index, observer *observe) {
 /* Gives back the pages that a burst has touched, once the lane has been quiet for a round. */
 static void shrink_lane(unsigned index) {
     struct lane *lane = &lanes->lane[index];
-    size_t *touched = &collector.readers[index].touched;
+    size_t *touched = &reading.readers[index].touched;
     if (*touched <= KEPT_RING_BYTES || !lane_try_claim(lane))
         return;
     if (ring_used(&lane->ring) == 0 && madvise(lane->ring.bytes + KEPT_RING_BYTES,
@@ -152,63 +186,39 @@ static void shrink_lane(unsigned index) {
     lane_release(lane);
 }
 
+/* If the lane is busy, or memory is short, the next round tries again. */
 static void replace_backend_of(unsigned index, observer *observe) {
     struct lane *lane = &lanes->lane[index];
-    const struct timespec pause = to_timespec(MILLISECOND);
-    for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
-        if (lane_try_claim(lane)) {
-            empty_lane(index, observe);
-            equip(index);
-            lane_release(lane);
-            return;
-        }
-        nanosleep(&pause, NULL);
-    }
+    if (lane->backend == backend_in_use || !lane_try_claim(lane))
+        return;
+    empty_lane(index, observe);
+    equip(index);
+    lane_release(lane);
 }
 
-bool collector_use_backend(const struct backend *backend, observer *observe, struct error *error) {
-    if (!collector.modules) {
-        if (!(collector.modules = modules_new()))
+bool lane_reader_open(struct error *error) {
+    if (!reading.modules) {
+        if (!(reading.modules = modules_new()))
             return fail(error, "out of memory for the list of libraries");
-        library_hook_install(collector.modules);
+        library_hook_install(reading.modules);
         set_stack_margins();
     }
-    capture_state.backend = collector.backend = backend;
-    collector.cores = count_cores();
-
-    for (unsigned i = 0; i < lanes->count; i++) {
-        if (collector.readers[i].backend != backend)
-            replace_backend_of(i, observe);
-    }
-    size_t wanted = smaller(collector.cores, FIRST_LANES_FOR_CORES) + SPARE_LANES;
+    reading.cores = count_cores();
+    size_t wanted = smaller(reading.cores, FIRST_LANES_FOR_CORES) + SPARE_LANES;
     while (lanes->count < wanted && add_lane()) {
     }
     return lanes->count > 0 || fail(error, "out of memory for samples");
 }
 
-const struct backend *collector_backend(void) {
-    return collector.backend;
-}
-
-struct modules *collector_modules(void) {
-    return collector.modules;
-}
-
-static void report_problem_once(void) {
-    static bool is_reported;
-    const char *problem = modules_problem(collector.modules);
-    if (problem && !is_reported)
-        log_warn("%s", problem);
-    is_reported |= problem != NULL;
-}
-
-size_t collector_collect(observer *observe) {
-    if (!collector.backend)
+size_t lane_reader_read_all(observer *observe) {
+    if (lanes->count == 0)
         return 0;
-    modules_update(collector.modules);
-    report_problem_once();
-    if (collector.backend->update)
-        collector.backend->update(collector.modules);
+    modules_update(reading.modules);
+    const char *problem = modules_problem(reading.modules);
+    if (problem)
+        notice_raise("native_frames", LOG_LEVEL_WARN, "%s", problem);
+    if (backend_in_use->update)
+        backend_in_use->update(reading.modules);
     if (atomic_exchange(&lanes->were_all_claimed, false)) {
         for (unsigned added = 0, wanted = lanes->count / 2; added < wanted && add_lane();)
             added++;
@@ -217,6 +227,7 @@ size_t collector_collect(observer *observe) {
     size_t total = 0;
     for (unsigned i = 0; i < lanes->count; i++) {
         size_t count = empty_lane(i, observe);
+        replace_backend_of(i, observe);
         lane_rewind(&lanes->lane[i]);
         if (count == 0)
             shrink_lane(i);
@@ -227,19 +238,21 @@ size_t collector_collect(observer *observe) {
     return total;
 }
 
-int64_t collector_capture_time(void) {
+int64_t lane_reader_capture_time(void) {
     int64_t total = 0;
     for (unsigned i = 0; i < lanes->count; i++)
         total += lanes->lane[i].busy_time;
     return total;
 }
 
-size_t collector_memory(void) {
-    size_t total = collector.modules ? modules_memory(collector.modules) : 0;
+size_t lane_reader_memory(void) {
+    size_t total = reading.modules ? modules_memory(reading.modules) : 0;
+    total += reading.name_capacity * sizeof *reading.names + reading.name_bytes;
     for (unsigned i = 0; i < lanes->count; i++) {
-        const struct lane_reader *reader = &collector.readers[i];
-        total += reader->touched + reader->backend->reader_memory(reader->reader) +
-                 reader->backend->tracer_memory(lanes->lane[i].tracer);
+        const struct lane_state *reader = &reading.readers[i];
+        const struct backend *backend = lanes->lane[i].backend;
+        total += reader->touched + backend->reader_memory(reader->reader) +
+                 backend->tracer_memory(lanes->lane[i].tracer);
     }
     return total;
 }

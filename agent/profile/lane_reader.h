@@ -1,21 +1,16 @@
-/* Sets the lanes up, and reads the samples out of them. For the drain thread. */
+/* Sets the lanes up, and turns their bytes back into samples. For the drain thread. */
 #pragma once
 
 #include "agent/capture/sample.h"
-#include "agent/jvm/backend.h"
+#include "support/error.h"
 
 typedef void observer(const struct observation *observation);
 
-/* What the lanes hold from an earlier back end goes to `observe` first. */
-bool collector_use_backend(const struct backend *backend, observer *observe, struct error *error);
-
-/* NULL until there is one. */
-const struct backend *collector_backend(void);
-struct modules *collector_modules(void);
-
+/* Once there is a back end. The lanes follow if that is replaced. */
+bool lane_reader_open(struct error *error);
 /* Returns how many samples there were. */
-size_t collector_collect(observer *observe);
+size_t lane_reader_read_all(observer *observe);
 
 /* An estimate of the CPU time that the application's threads have spent on samples. */
-int64_t collector_capture_time(void);
-size_t collector_memory(void);
+int64_t lane_reader_capture_time(void);
+size_t lane_reader_memory(void);

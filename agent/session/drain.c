@@ -1,15 +1,14 @@
 #include "agent/session/drain.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/doorbell.h"
 #include "agent/base/fault_guard.h"
 #include "agent/base/own_thread.h"
-#include "agent/capture/capture.h"
+#include "agent/jvm/backend.h"
 #include "agent/profile/lane_reader.h"
-#include "agent/sources/cpu/timers.h"
-#include "agent/sources/events.h"
+#include "agent/sources/sources.h"
+#include "agent/threads/labels.h"
 #include "agent/threads/threads.h"
-
-#include <stdio.h>
 
 /* Each wake starts with cold caches, and costs as much as dozens of samples. */
 #define LONG_NAP CHECKPOINT_PERIOD
@@ -19,6 +18,7 @@
 #define COST_PERIOD (5 * SECOND)
 /* With no samples coming, all that is left to notice is a handler that has replaced ours. */
 #define IDLE_WAIT SECOND
+#define BUDGET_PERIOD (20 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
 
 struct call {
@@ -39,97 +39,72 @@ static struct {
 } mailbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct {
-    struct recording *recordings[SESSION_LIMIT];
+    struct session *sessions[SESSION_LIMIT];
     bool (*on_timeout)(uint32_t number);
-    char jvm[sizeof((struct metadata *)0)->jvm];
-    uint64_t unweighted_walks;
     int64_t start_time;
     int64_t last_sample_time;
-    struct {
-        int64_t cpu_time;
-        size_t memory;
-        int64_t measured_at;
-    } cost;
+    struct agent_cost cost;
+    int64_t cpu_time_read_at;
+    int64_t memory_shared_at;
 } drain;
 
-struct recording **drain_recordings(void) {
-    return drain.recordings;
+struct session **drain_sessions(void) {
+    return drain.sessions;
 }
 
-static void measure_cost(void) {
-    drain.cost.measured_at = clock_now(CLOCK_MONOTONIC);
-    drain.cost.cpu_time = own_threads_cpu_time() + collector_capture_time();
-    drain.cost.memory = collector_memory() + threads_memory() + events_memory();
+/* Whatever the rest of the agent leaves of the budget goes to the open windows. */
+static void share_memory(int64_t now) {
+    size_t others = lane_reader_memory() + threads_memory() + labels_memory() + sources_memory();
+    size_t windows = 0, count = 0;
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (drain.recordings[i])
-            drain.cost.memory += recording_memory(drain.recordings[i]);
+        if (!drain.sessions[i])
+            continue;
+        struct store_health store;
+        store_health(drain.sessions[i]->store, &store);
+        others += sizeof(struct session) + store.memory;
+        windows += window_memory(drain.sessions[i]->window);
+        count++;
+    }
+    drain.cost.memory = others + windows;
+    drain.memory_shared_at = now;
+    for (size_t i = 0; count && i < SESSION_LIMIT; i++) {
+        if (drain.sessions[i])
+            window_limit_memory(drain.sessions[i]->window, budget_for_windows(others) / count);
     }
 }
 
-static struct vitals vitals_at_known_cost(void) {
-    const struct backend *backend = collector_backend();
-    struct vitals vitals = {
-        .jvm = drain.jvm,
-        .backend = backend ? backend->name : "",
-        .bias = backend ? backend->bias : NULL,
-        .unweighted_walks = drain.unweighted_walks,
-        .own_cpu_time = drain.cost.cpu_time,
-        .own_memory = drain.cost.memory,
-    };
-    for (enum event event = 0; event < EVENT_COUNT; event++)
-        vitals.dropped[event] = capture_state.dropped[event];
-    return vitals;
-}
-
-struct vitals drain_vitals(void) {
-    measure_cost();
-    return vitals_at_known_cost();
-}
-
-static void record(const struct observation *observation) {
-    if (observation->sample->event == EVENT_NONE)
-        drain.unweighted_walks++;
-    else
-        events_record(collector_modules(), observation);
-}
-
-bool drain_use_backend(const struct backend *backend, const char *jvm, struct error *error) {
-    (void)snprintf(drain.jvm, sizeof drain.jvm, "%s", jvm);
-    return collector_use_backend(backend, record, error);
-}
-
-static int64_t sooner(int64_t a, int64_t b) {
-    return a < b ? a : b;
+struct agent_cost drain_cost(void) {
+    drain.cpu_time_read_at = clock_now(CLOCK_MONOTONIC);
+    drain.cost.cpu_time = own_threads_cpu_time() + lane_reader_capture_time();
+    share_memory(drain.cpu_time_read_at);
+    return drain.cost;
 }
 
 /* Returns how long it can be left alone. */
-static int64_t tend(struct recording *recording, struct instant now, bool had_samples) {
-    const struct options *options = &recording->options;
-    /* These events count without new samples. */
-    bool always_changes = options->wall || options->live || options->lock;
-    recording->has_news |= had_samples || always_changes;
-    recording_note_missing_timers(recording, timers_missing());
-    enum window_due due = window_clock_poll(&recording->clock, now);
-    if (due == WINDOW_DUE_ROTATION || (due == WINDOW_DUE_CHECKPOINT && recording->has_news)) {
-        if (due == WINDOW_DUE_ROTATION || now.steady - drain.cost.measured_at >= COST_PERIOD)
-            measure_cost();
-        struct vitals vitals = vitals_at_known_cost();
-        if (due == WINDOW_DUE_ROTATION)
-            recording_rotate(recording, &vitals, recording->clock.previous_end);
-        else
-            recording_checkpoint(recording, &vitals);
-        recording->has_news = always_changes || due == WINDOW_DUE_ROTATION;
+static int64_t tend(struct session *session, struct instant now, bool had_samples) {
+    bool always_changes = sources_count_without_samples(&session->options);
+    session->has_news |= had_samples || always_changes;
+    enum window_due due = window_clock_poll(&session->clock, now);
+    if (due == WINDOW_DUE_ROTATION) {
+        session_rotate(session, drain_cost(), session->clock.previous_end);
+        session->has_news = true;
+    } else if (due == WINDOW_DUE_CHECKPOINT && session->has_news) {
+        bool is_stale = now.steady - drain.cpu_time_read_at >= COST_PERIOD;
+        session_checkpoint(session, is_stale ? drain_cost() : drain.cost);
+        session->has_news = always_changes;
     }
-    struct window_clock clock = recording->clock;
-    if (!recording->has_news)
+    window_set_clock(session->window, session->clock.utc_offset);
+
+    struct window_clock clock = session->clock;
+    if (!session->has_news)
         clock.next_checkpoint = INT64_MAX;
     int64_t wait = window_clock_wait(&clock, now);
-    if (!recording->deadline)
+    if (!session->deadline)
         return wait;
-    if (now.steady < recording->deadline)
-        return sooner(wait, recording->deadline - now.steady);
-    if (drain.on_timeout(recording->number))
-        recording->deadline = 0;
+    if (now.steady < session->deadline)
+        return sooner(wait, session->deadline - now.steady);
+    if (drain.on_timeout(session->number))
+        session->deadline = 0;
     return wait;
 }
 
@@ -151,38 +126,27 @@ static void answer_call(void) {
 
 static bool has_sessions(void) {
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (drain.recordings[i])
+        if (drain.sessions[i])
             return true;
     }
     return false;
 }
 
-static bool samples_wall_time(void) {
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (drain.recordings[i] && drain.recordings[i]->options.wall)
-            return true;
-    }
-    return false;
-}
-
-/* Live objects and lock waits are judged as time passes, and names that the handler did not copy
- * must be read before their classes are unloaded. A JVM that is starting loads libraries, and the
- * first walk through one that is not known yet can lose frames. */
+/* Names that the handler did not copy must be read before their classes are unloaded. A JVM that is
+ * starting loads libraries, and the first walk through one that is not known yet can lose frames.
+ */
 static int64_t nap_length(struct instant now) {
-    const struct backend *backend = collector_backend();
-    bool may_wait_long =
-        backend && backend->copies_names && now.steady - drain.start_time >= START_UP;
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        const struct recording *recording = drain.recordings[i];
-        may_wait_long &= !recording || !(recording->options.live || recording->options.lock);
-    }
-    return may_wait_long ? LONG_NAP : SHORT_NAP;
+    const struct backend *backend = backend_in_use;
+    return backend && backend->copies_names && now.steady - drain.start_time >= START_UP
+               ? LONG_NAP
+               : SHORT_NAP;
 }
 
 static void run_round(void) {
     bool is_called = mailbox.calls != NULL;
     fault_guard_check();
-    size_t samples = collector_collect(record);
+    size_t samples = lane_reader_read_all(sources_record);
+    sources_record_dropped();
     if (is_called)
         answer_call();
 
@@ -193,12 +157,12 @@ static void run_round(void) {
         drain.last_sample_time = now.steady;
     int64_t wait = !has_sessions() ? INT64_MAX : is_busy ? nap : IDLE_WAIT;
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (drain.recordings[i])
-            wait = sooner(wait, tend(drain.recordings[i], now, samples > 0));
+        if (drain.sessions[i])
+            wait = sooner(wait, tend(drain.sessions[i], now, samples > 0));
     }
-    if (has_sessions())
-        timers_maintain(now.steady, samples_wall_time());
-    wait = sooner(wait, events_tick());
+    if (now.steady - drain.memory_shared_at >= (samples ? BUDGET_PERIOD : COST_PERIOD))
+        share_memory(now.steady);
+    wait = sooner(wait, sources_tick(clock_now(CLOCK_MONOTONIC)));
     if (!mailbox.calls)
         doorbell_wait(wait, wait > nap);
 }

@@ -1,9 +1,8 @@
-/* The thread that empties the lanes into the sessions' profiles, and keeps their windows. Other
+/* The thread that empties the lanes into the sessions' windows, and tells when those end. Other
  * threads reach those only through drain_call(). Not signal-safe. */
 #pragma once
 
-#include "agent/jvm/backend.h"
-#include "agent/session/recording.h"
+#include "agent/session/session.h"
 
 /* Starts the thread, unless it runs. `on_timeout` is called there once a session's time is up. */
 bool drain_start(bool (*on_timeout)(uint32_t number), struct error *error);
@@ -19,6 +18,5 @@ bool drain_call(drain_task *task, void *argument, struct error *error);
 /* The rest is for tasks. */
 
 /* SESSION_LIMIT places, NULL where vacant. */
-struct recording **drain_recordings(void);
-struct vitals drain_vitals(void);
-bool drain_use_backend(const struct backend *backend, const char *jvm, struct error *error);
+struct session **drain_sessions(void);
+struct agent_cost drain_cost(void);

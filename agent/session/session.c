@@ -1,247 +1,190 @@
 #include "agent/session/session.h"
 
-#include "agent/base/own_thread.h"
-#include "agent/session/drain.h"
-#include "agent/session/sampling.h"
-#include "agent/sources/alloc.h"
-#include "agent/sources/events.h"
-#include "agent/threads/threads.h"
+#include "agent/base/notices.h"
+#include "agent/jvm/backend.h"
+#include "agent/jvm/jvm.h"
+#include "agent/sources/sources.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#define DISK_PATIENCE (5 * SECOND)
-#define DISK_POLL (2 * MILLISECOND)
+#define SET_TEXT(field, text) (void)snprintf(field, sizeof(field), "%s", (text) ? (text) : "")
 
-enum {
-    EVERY_SESSION = 0
-};
+static void free_session(struct session *session) {
+    window_free(session->window);
+    options_free(&session->options);
+    free(session);
+}
 
-/* Sessions that the drain thread has let go of, for the caller to close. */
-struct removal {
-    uint32_t number;
-    bool keeps_profiles;
-    struct recording *removed[SESSION_LIMIT];
-    size_t count;
-};
-
-struct dump {
-    uint32_t number;
-    struct store_health store;
-};
-
-static atomic_uint last_number;
-static atomic_uint closing_count;
-static atomic_bool is_exiting;
-static _Atomic pid_t owner;
-
-static bool add_task(void *argument, struct error *error) {
-    struct recording *recording = argument;
-    struct recording **recordings = drain_recordings();
-    if (is_exiting)
-        return fail(error, "the JVM is shutting down");
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (!recordings[i]) {
-            struct vitals vitals = drain_vitals();
-            recording_begin(recording, &vitals);
-            recordings[i] = recording;
-            return true;
-        }
+/* The names of the events that get a collapsed file. Returns their number. */
+static size_t list_events(const struct options *options, const char *names[EVENT_LIMIT]) {
+    size_t count = 0;
+    const struct event_type *type;
+    for (unsigned event = 0; (type = options->event_type(event)); event++) {
+        if (options->events[event].is_on && !(type->traits & TRAIT_DETAIL_ONLY))
+            names[count++] = type->name;
     }
-    return fail(error, "%d profiles are being recorded already; stop one first", SESSION_LIMIT);
+    return count;
 }
 
-static bool remove_task(void *argument, struct error *error) {
-    (void)error;
-    struct removal *removal = argument;
-    struct recording **recordings = drain_recordings();
-    struct vitals vitals = drain_vitals();
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (!recordings[i] ||
-            (removal->number != EVERY_SESSION && removal->number != recordings[i]->number))
-            continue;
-        if (removal->keeps_profiles)
-            recording_finish(recordings[i], &vitals);
-        removal->removed[removal->count++] = recordings[i];
-        recordings[i] = NULL;
-        closing_count++;
-    }
-    return true;
+static struct store *open_store(const struct options *options, struct error *error) {
+    const char *events[EVENT_LIMIT];
+    const struct store_config config = {
+        .file = options->file_is_default ? NULL : options->file,
+        .dir = options->dir,
+        .loop = options->loop,
+        .max_size = options->max_size,
+        .max_age = options->max_age,
+        .queue_limit = options->memory_limit / 4,
+        .events = events,
+        .event_count = list_events(options, events),
+    };
+    return store_open(&config, error);
 }
 
-static bool close_removed(struct removal *removal, struct error *error) {
-    bool are_written = true;
-    for (size_t i = 0; i < removal->count; i++) {
-        are_written &= recording_close(removal->removed[i], error);
-        closing_count--;
-    }
-    return are_written;
-}
-
-static bool pause_unless_past(int64_t deadline) {
-    const struct timespec pause = to_timespec(DISK_POLL);
-    return clock_now(CLOCK_MONOTONIC) < deadline && (nanosleep(&pause, NULL), true);
-}
-
-static void await_other_closers(void) {
-    int64_t deadline = clock_now(CLOCK_MONOTONIC) + DISK_PATIENCE;
-    while (closing_count > 0 && pause_unless_past(deadline)) {
-    }
-}
-
-static bool end_sessions(uint32_t number, bool keeps_profiles, struct error *error) {
-    if (owner != getpid())
-        return true;
-    events_catch_up();
-    struct removal removal = {.number = number, .keeps_profiles = keeps_profiles};
-    if (!drain_call(remove_task, &removal, error))
-        return false;
-    /* The files come first, as a JVM that is shutting down may never answer again. */
-    bool are_written = close_removed(&removal, error);
-    if (removal.count == 0 || number == EVERY_SESSION)
-        await_other_closers();
-    if (removal.count > 0 && !is_exiting)
-        sampling_update(NULL);
-    return are_written;
-}
-
-bool session_stop(uint32_t number, struct error *error) {
-    return number == EVERY_SESSION || end_sessions(number, true, error);
-}
-
-bool session_stop_all(struct error *error) {
-    return end_sessions(EVERY_SESSION, true, error);
-}
-
-void session_abandon_all(void) {
-    end_sessions(EVERY_SESSION, false, NULL);
-}
-
-void session_stop_for_exit(void) {
-    if (owner != getpid() || atomic_exchange(&is_exiting, true))
-        return;
-    sampling_halt();
-    struct removal removal = {.number = EVERY_SESSION, .keeps_profiles = true};
-    struct error error;
-    if (!drain_call(remove_task, &removal, &error))
-        log_error("the profile is not written: %s", error.text);
-    close_removed(&removal, &error);
-    await_other_closers();
-}
-
-static void *stop_on_own_thread(void *number) {
-    struct error error;
-    session_stop((uint32_t)(uintptr_t)number, &error);
-    return NULL;
-}
-
-/* The drain thread must not wait for the disk. */
-static bool on_timeout(uint32_t number) {
-    pthread_t thread;
-    return own_thread_start(&thread, "sampler timeout", stop_on_own_thread,
-                            (void *)(uintptr_t)number) == 0 &&
-           pthread_detach(thread) == 0;
-}
-
-static uint32_t try_to_start(struct options *options, struct error *error) {
-    if (!events_negotiate(options, error) || !drain_start(on_timeout, error)) {
+struct session *session_open(struct options *options, struct error *error) {
+    struct session *session = calloc(1, sizeof *session);
+    if (!session) {
         options_free(options);
-        return 0;
+        fail(error, "out of memory");
+        return NULL;
     }
-    /* Native code can call exit() without the JVM's knowing. */
-    if (atomic_exchange(&owner, getpid()) == 0 && atexit(session_stop_for_exit) != 0)
-        log_warn("out of memory: no profile will be written if native code ends the process");
-
-    struct recording *recording = recording_open(options, error);
-    if (!recording)
-        return 0;
-    uint32_t number = recording->number = ++last_number;
-    if (!drain_call(add_task, recording, error)) {
-        recording_close(recording, &(struct error){0});
-        return 0;
-    }
-    if (sampling_update(error))
-        return number;
-    end_sessions(number, false, &(struct error){0});
-    return 0;
-}
-
-uint32_t session_start(struct options *options, struct error *error) {
-    uint32_t number = try_to_start(options, error);
-    if (number == 0)
-        alloc_abandon();
-    return number;
-}
-
-static struct recording *find(uint32_t number) {
-    struct recording **recordings = drain_recordings();
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (recordings[i] && recordings[i]->number == number)
-            return recordings[i];
-    }
+    session->options = *options;
+    *options = (struct options){0};
+    if (!(session->window = window_new(&session->options)))
+        fail(error, "out of memory");
+    else if ((session->store = open_store(&session->options, error)))
+        return session;
+    free_session(session);
     return NULL;
 }
 
-static bool store_health_task(void *argument, struct error *error) {
-    struct dump *dump = argument;
-    struct recording *recording = find(dump->number);
-    if (!recording)
-        return fail(error, "that profile is no longer being recorded");
-    store_health(recording->store, &dump->store);
-    return true;
+bool session_close(struct session *session, struct error *error) {
+    bool is_written = store_close(session->store, error);
+    free_session(session);
+    return is_written;
 }
 
-static bool dump_task(void *argument, struct error *error) {
-    const struct dump *dump = argument;
-    struct vitals vitals = drain_vitals();
-    return store_health_task(argument, error) && recording_dump(find(dump->number), &vitals, error);
+static struct metadata *metadata_of(struct session *session) {
+    return profile_metadata(sample_log_stacks(window_log(session->window)));
 }
 
-bool session_dump(uint32_t number, struct error *error) {
-    events_catch_up();
-    struct dump dump = {.number = number};
-    if (!drain_call(dump_task, &dump, error))
-        return false;
-    int64_t deadline = clock_now(CLOCK_MONOTONIC) + DISK_PATIENCE;
-    while (pause_unless_past(deadline)) {
-        if (!drain_call(store_health_task, &dump, error)) {
-            await_other_closers();
-            return true;
-        }
-        if (dump.store.queued_windows == 0)
-            return true;
+static void begin_window(struct session *session, struct agent_cost cost) {
+    const struct options *options = &session->options;
+    struct metadata *metadata = metadata_of(session);
+    session->cost_at_window_start = cost.cpu_time;
+    metadata->start = session->clock.start;
+    SET_TEXT(metadata->service, options->service);
+    for (size_t i = 0; i < options->tag_count; i++) {
+        if (!metadata_set_tag(metadata, options->tags[i].key, options->tags[i].value))
+            notice_raise("tags", LOG_LEVEL_WARN, "tag %s is left out: the tags are too long",
+                         options->tags[i].key);
     }
-    return fail(error, "the profile is not written yet: %s",
-                dump.store.failing ? dump.store.last_error.text : "the disk is slow");
 }
 
-static bool status_task(void *argument, struct error *error) {
-    (void)error;
-    struct agent_status *status = argument;
-    struct recording **recordings = drain_recordings();
-    struct vitals vitals = drain_vitals();
-    status->backend = vitals.backend;
-    status->threads = threads_count();
-    status->own_memory = vitals.own_memory;
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (recordings[i])
-            recording_status(recordings[i], &vitals, &status->sessions[status->session_count++]);
+void session_begin(struct session *session, struct agent_cost cost) {
+    struct instant now = instant_now();
+    window_clock_start(&session->clock, session->options.loop, now);
+    session->start = session->clock.start;
+    session->has_news = true;
+    if (session->options.timeout && session->options.timeout < INT64_MAX - now.steady)
+        session->deadline = now.steady + session->options.timeout;
+    session->cost_at_start = cost.cpu_time;
+    window_set_clock(session->window, session->clock.utc_offset);
+    window_begin(session->window);
+    begin_window(session, cost);
+}
+
+static void describe_notice(void *metadata, const char *key, const char *text) {
+    char name[64];
+    (void)snprintf(name, sizeof name, "notice.%s", key);
+    metadata_set(metadata, name, text);
+}
+
+/* Brings the counts and the metadata up to `end`. */
+static void settle(struct session *session, struct agent_cost cost, int64_t end) {
+    sources_settle();
+    windows_settle();
+    struct metadata *metadata = metadata_of(session);
+    const struct backend *backend = backend_in_use;
+    metadata->end = end;
+    if (backend) {
+        SET_TEXT(metadata->jvm, jvm_name());
+        SET_TEXT(metadata->backend, backend->name);
+        SET_TEXT(metadata->bias, backend->bias);
     }
-    return true;
+    metadata->profiler_cpu = cost.cpu_time - session->cost_at_window_start;
+    metadata->profiler_memory = (int64_t)cost.memory;
+    notices_visit(metadata->start - window_utc(session->window, 0), describe_notice, metadata);
 }
 
-bool session_status(struct agent_status *status) {
-    *status = (struct agent_status){.backend = ""};
-    return owner == 0 || drain_call(status_task, status, NULL);
+static int64_t end_if_now(const struct session *session) {
+    return window_clock_end(&session->clock, instant_now());
 }
 
-bool session_dump_all(struct error *error) {
-    struct agent_status *status = malloc(sizeof *status);
-    if (!status)
-        return fail(error, "out of memory");
-    bool are_written = session_status(status) || fail(error, "the agent does not answer");
-    for (size_t i = 0; i < status->session_count; i++)
-        are_written &= session_dump(status->sessions[i].number, error);
-    free(status);
-    return are_written;
+void session_checkpoint(struct session *session, struct agent_cost cost) {
+    settle(session, cost, end_if_now(session));
+    store_checkpoint(session->store, window_log(session->window));
+}
+
+static struct health health_so_far(struct session *session) {
+    struct health sum = session->earlier_windows;
+    for (unsigned event = 0; event < EVENT_LIMIT; event++) {
+        const struct health *health = window_health(session->window, event);
+        if (health && !(session->options.event_type(event)->traits & TRAIT_DETAIL_ONLY))
+            health_add(&sum, health);
+    }
+    return sum;
+}
+
+void session_rotate(struct session *session, struct agent_cost cost, int64_t end) {
+    settle(session, cost, end);
+    struct health health = health_so_far(session);
+    window_set_clock(session->window, session->clock.utc_offset);
+    struct sample_log *finished = window_rotate(session->window);
+    if (!finished)
+        return; /* without memory for the next, this window runs on */
+    session->earlier_windows = health;
+    store_finish(session->store, finished);
+    begin_window(session, cost);
+}
+
+bool session_flush(struct session *session, struct agent_cost cost, struct error *error) {
+    int64_t end = end_if_now(session);
+    if (session->options.loop) {
+        window_clock_start(&session->clock, session->options.loop, instant_now());
+        session_rotate(session, cost, end);
+        return true;
+    }
+    settle(session, cost, end);
+    struct sample_log *copy = sample_log_copy(window_log(session->window));
+    if (copy)
+        store_finish(session->store, copy);
+    return copy || fail(error, "out of memory for a copy of the profile");
+}
+
+void session_end(struct session *session, struct agent_cost cost, bool keeps_window) {
+    settle(session, cost, end_if_now(session));
+    struct sample_log *log = window_end(session->window);
+    if (keeps_window)
+        store_finish(session->store, log);
+    else
+        sample_log_destroy(log);
+}
+
+void session_describe(struct session *session, struct agent_cost cost,
+                      struct session_status *status) {
+    *status = (struct session_status){.number = session->number,
+                                      .start = session->start,
+                                      .health = health_so_far(session),
+                                      .own_cpu_time = cost.cpu_time - session->cost_at_start};
+    SET_TEXT(status->options, session->options.text);
+    SET_TEXT(status->destination, store_destination(session->store));
+    store_health(session->store, &status->store);
+    const char *events[EVENT_LIMIT];
+    for (size_t i = 0, count = list_events(&session->options, events); i < count; i++) {
+        size_t used = strlen(status->events);
+        (void)snprintf(status->events + used, sizeof status->events - used, "%s%s", i ? "," : "",
+                       events[i]);
+    }
 }

@@ -1,12 +1,12 @@
-#include "agent/sources/alloc.h"
-
+/* The event `alloc`: JVMTI's sampled allocations, as estimates of bytes. */
 #include "agent/capture/java_sample.h"
+#include "agent/jvm/backend.h"
 #include "agent/jvm/jvm.h"
-#include "agent/session/sampling.h"
+#include "agent/profile/window.h"
 #include "agent/sources/live.h"
+#include "agent/sources/source.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
@@ -14,12 +14,10 @@ enum {
 };
 
 static struct {
-    pthread_mutex_t lock;
     jvmtiEnv *jvmti;
     bool is_on;
     _Atomic uint64_t interval;
-    atomic_bool tracks_objects;
-} alloc = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} alloc;
 
 /* The JVM picks bytes at random, one in `interval`, so larger objects are the likelier to be hit.
  */
@@ -31,7 +29,7 @@ static uint64_t bytes_stood_for(jlong size, uint64_t interval) {
 
 /* An object near the interval in size would likely have been sampled anyway. */
 static bool is_false(JNIEnv *jni, jlong size) {
-    const struct backend *backend = sampling_backend();
+    const struct backend *backend = backend_in_use;
     return (uint64_t)size < alloc.interval / 4 && backend->is_false_allocation &&
            backend->is_false_allocation(jni, (size_t)size);
 }
@@ -42,9 +40,9 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, 
     if (is_false(jni, size))
         return;
     struct sample sample = {.event = EVENT_ALLOC, .weight = bytes_stood_for(size, alloc.interval)};
-    if (alloc.tracks_objects)
-        live_track(object, &sample);
-    java_sample_take(jvmti, jni, sample, class);
+    live_track(object, &sample);
+    if (!java_sample_take(jvmti, jni, sample, class))
+        live_lose_stack(sample.subject);
 }
 
 static const jvmtiCapabilities sampling = {.can_generate_sampled_object_alloc_events = 1};
@@ -59,47 +57,54 @@ static bool subscribe(struct error *error) {
            fail(error, "the JVM will not sample allocations, perhaps because another agent does");
 }
 
-/* A thread draws its first distance when it starts, so the interval is set as early as possible. */
-bool alloc_prepare(uint64_t interval, struct error *error) {
-    pthread_mutex_lock(&alloc.lock);
-    bool is_ready = subscribe(error);
-    if (is_ready && !alloc.is_on)
-        (*alloc.jvmti)->SetHeapSamplingInterval(alloc.jvmti, (jint)interval);
-    pthread_mutex_unlock(&alloc.lock);
-    return is_ready;
+static bool set_interval(int64_t interval, struct error *error) {
+    return (*alloc.jvmti)->SetHeapSamplingInterval(alloc.jvmti, (jint)interval) ==
+               JVMTI_ERROR_NONE ||
+           fail(error, "the JVM will not sample allocations at that interval");
 }
 
-static bool turn_on(const struct demand *demand, struct error *error) {
-    if (!subscribe(error))
+/* A thread draws its first distance when it starts, so the interval is set as early as possible. */
+static bool prepare(int64_t interval, struct error *error) {
+    return subscribe(error) && (alloc.is_on || set_interval(interval, error));
+}
+
+static bool start(const struct source_setup *setup, struct error *error) {
+    if (!subscribe(error) || !set_interval(setup->rate, error))
         return false;
-    alloc.interval = demand->alloc_interval;
-    (*alloc.jvmti)->SetHeapSamplingInterval(alloc.jvmti, (jint)demand->alloc_interval);
+    alloc.interval = setup->rate;
     alloc.is_on = jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
     return alloc.is_on || fail(error, "the JVM will not report allocations");
 }
 
 /* Some JVMs let only one agent have the capability. */
-static void turn_off(void) {
+static void stop(JNIEnv *jni) {
+    (void)jni;
+    alloc.is_on = false;
     jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
     (*alloc.jvmti)->RelinquishCapabilities(alloc.jvmti, &sampling);
-    alloc.is_on = false;
 }
 
-void alloc_abandon(void) {
-    pthread_mutex_lock(&alloc.lock);
-    if (alloc.jvmti && !alloc.is_on)
-        turn_off();
-    pthread_mutex_unlock(&alloc.lock);
+/* One walk serves both events. `live` only learns the stack, and weighs it later. */
+static void record(const struct observation *observation) {
+    struct sample sample = *observation->sample;
+    struct observation part = java_sample_without_stubs(observation);
+    part.sample = &sample;
+    sample.subject = (struct subject){0};
+    windows_record(&part);
+    sample.subject = observation->sample->subject;
+    sample.event = EVENT_LIVE;
+    sample.weight = 0;
+    windows_record(&part);
 }
 
-bool alloc_apply(const struct demand *demand, struct error *error) {
-    pthread_mutex_lock(&alloc.lock);
-    bool is_applied = !demand->live || live_start(error);
-    alloc.tracks_objects = demand->live && is_applied;
-    if (demand->alloc)
-        is_applied &= turn_on(demand, error);
-    else if (alloc.is_on)
-        turn_off();
-    pthread_mutex_unlock(&alloc.lock);
-    return is_applied;
-}
+const struct source alloc_source = {
+    .type = {.name = "alloc",
+             .help = "Also sample allocation, once in this many bytes (512k)",
+             .unit = UNIT_BYTES,
+             .rate_kind = RATE_SIZE,
+             .default_rate = 512 << 10},
+    .prepare = prepare,
+    .start = start,
+    .stop = stop,
+    .record = record,
+};

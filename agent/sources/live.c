@@ -1,7 +1,11 @@
 #include "agent/sources/live.h"
 
+#include "agent/base/notices.h"
 #include "agent/capture/java_sample.h"
 #include "agent/jvm/jvm.h"
+#include "agent/profile/window.h"
+#include "agent/sources/source.h"
+#include "output/samples/sample_log.h"
 #include "support/clock.h"
 #include "support/index_pool.h"
 
@@ -15,9 +19,11 @@ enum {
 /* A concurrent collector shows only its pauses, so one may still be at work for this long. */
 #define COLLECTION_DELAY SECOND
 #define LONGEST_HEAP_WALK SECOND
+#define JUDGING_PERIOD (250 * MILLISECOND)
 
 struct object {
-    atomic_uint generation;  /* odd while an object is followed */
+    atomic_uint generation; /* odd while an object is followed */
+    atomic_bool has_stack;
     _Atomic uint64_t serial; /* the order of allocation; 0 once it was seen to be reachable */
     _Atomic uint64_t bytes;
 };
@@ -27,6 +33,7 @@ static atomic_uint links[OBJECT_LIMIT + 1];
 
 static struct {
     jvmtiEnv *_Atomic jvmti;
+    atomic_bool is_on;
     struct index_pool pool;
     atomic_uint count;
     _Atomic uint64_t last_serial;
@@ -66,9 +73,10 @@ static void JNICALL on_pause_end(jvmtiEnv *jvmti) {
     live.serial_at_last_pause = live.last_serial;
 }
 
-bool live_start(struct error *error) {
+static bool start(const struct source_setup *setup, struct error *error) {
+    (void)setup;
     if (live.jvmti)
-        return true;
+        return live.is_on = true;
     const jvmtiCapabilities capabilities = {.can_tag_objects = 1,
                                             .can_generate_object_free_events = 1,
                                             .can_generate_garbage_collection_events = 1};
@@ -80,7 +88,12 @@ bool live_start(struct error *error) {
         !jvm_set_event(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, true))
         return fail(error, "the JVM will not report freed objects, which live needs");
     live.jvmti = jvmti;
-    return true;
+    return live.is_on = true;
+}
+
+static void stop(JNIEnv *jni) {
+    (void)jni;
+    live.is_on = false;
 }
 
 /* Past half full, the table takes ever fewer objects, each of which stands for more. */
@@ -91,24 +104,28 @@ static double share_to_follow(void) {
 
 void live_track(jobject object, struct sample *sample) {
     double share = share_to_follow();
-    if (share < 1 && java_sample_chance() >= share)
+    if (!live.is_on || (share < 1 && java_sample_chance() >= share))
         return;
     uint32_t index = index_pool_take(&live.pool);
     if (!index)
         return;
     live.count++;
     objects[index].bytes = (uint64_t)((double)sample->weight / share);
+    objects[index].has_stack = true;
     objects[index].serial = ++live.last_serial;
     uint32_t generation = ++objects[index].generation;
     if ((*live.jvmti)->SetTag(live.jvmti, object, index) != JVMTI_ERROR_NONE) {
         forget(index);
         return;
     }
-    sample->subject = index;
-    sample->subject_generation = generation;
+    sample->subject = (struct subject){index, generation};
 }
 
-void live_catch_up(void) {
+void live_lose_stack(struct subject subject) {
+    objects[subject.number].has_stack = false;
+}
+
+static void await_last_collection(void) {
     uint64_t serial = live.serial_at_last_pause;
     if (serial <= live.judged)
         return;
@@ -141,43 +158,65 @@ static jint JNICALL on_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapRef
 // NOLINTEND(readability-non-const-parameter)
 
 /* Forcing a collection would be simpler, but concurrent collectors have stopped by now. */
-void live_judge_the_rest(void) {
+static void judge_the_rest(void) {
     jvmtiEnv *jvmti = live.jvmti;
     if (!jvmti || live.judged == live.last_serial)
         return;
     const jvmtiHeapCallbacks callbacks = {.heap_reference_callback = on_reference};
     struct heap_walk walk = {.deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_HEAP_WALK};
-    (*jvmti)->FollowReferences(jvmti, 0, NULL, NULL, &callbacks, &walk);
+    if ((*jvmti)->FollowReferences(jvmti, 0, NULL, NULL, &callbacks, &walk) != JVMTI_ERROR_NONE)
+        notice_raise("live", LOG_LEVEL_INFO,
+                     "live leaves out the objects made since the last collection");
+}
+
+static void catch_up(bool is_jvm_ending) {
+    await_last_collection();
+    if (is_jvm_ending)
+        judge_the_rest();
 }
 
 /* That one object was freed proves that a collection has looked at all the older ones. */
-void live_tick(int64_t now) {
-    if (!live.jvmti || now < live.next_look)
-        return;
-    live.next_look = now + REPORTING_DELAY;
-    raise_to(&live.judged, live.newest_freed_earlier);
-    live.newest_freed_earlier = live.newest_freed;
-    uint64_t serial = live.serial_at_last_pause;
-    if (now - live.last_pause_end >= COLLECTION_DELAY)
-        raise_to(&live.judged, serial);
+static int64_t tick(int64_t now) {
+    if (now >= live.next_look) {
+        live.next_look = now + REPORTING_DELAY;
+        raise_to(&live.judged, live.newest_freed_earlier);
+        live.newest_freed_earlier = live.newest_freed;
+        uint64_t serial = live.serial_at_last_pause;
+        if (now - live.last_pause_end >= COLLECTION_DELAY)
+            raise_to(&live.judged, serial);
+    }
+    return live.is_on ? JUDGING_PERIOD : INT64_MAX;
 }
 
-void live_settle(struct recorder *recorder) {
-    profile_clear_counts(recorder_profile(recorder));
+static void settle(void) {
     uint64_t judged = live.judged;
     for (uint32_t index = live.pool.highest; index > 0; index--) {
         const struct object *object = &objects[index];
-        uint32_t generation = object->generation;
+        struct subject subject = {index, object->generation};
         uint64_t bytes = object->serial <= judged ? object->bytes : 0;
-        if (bytes && generation % 2 && generation == object->generation)
-            recorder_recount(recorder, index, generation, bytes);
+        bool is_followed = subject.generation % 2 && subject.generation == object->generation;
+        if (is_followed && bytes)
+            windows_weigh(EVENT_LIVE, object->has_stack ? subject : (struct subject){0}, bytes);
+        else
+            windows_end(EVENT_LIVE, (struct subject){index, subject.generation - is_followed});
     }
 }
 
-bool live_is_current(uint32_t subject, uint32_t generation) {
-    return objects[subject].generation == generation;
-}
-
-size_t live_memory(void) {
+static size_t memory(void) {
     return live.pool.highest * (sizeof *objects + sizeof *links);
 }
+
+const struct source live_source = {
+    .type = {.name = "live",
+             .help = "Also write the sampled objects that are still reachable",
+             .partner = "alloc",
+             .unit = UNIT_BYTES,
+             .traits = TRAIT_SNAPSHOT},
+    .counts_without_samples = true,
+    .start = start,
+    .stop = stop,
+    .catch_up = catch_up,
+    .tick = tick,
+    .settle = settle,
+    .memory = memory,
+};

@@ -10,25 +10,25 @@ static atomic_uint links[LABEL_BLOCK_LIMIT + 1];
 static struct index_pool pool = {.links = links, .limit = LABEL_BLOCK_LIMIT};
 
 void *labels_open(size_t *size) {
-    *size = (LABEL_BLOCK_LIMIT + 1) * sizeof(struct label_block);
-    if (label_store.blocks)
-        return label_store.blocks;
-    void *memory = mmap(NULL, *size, PROT_READ | PROT_WRITE,
+    *size = sizeof label_store->blocks;
+    if (label_store)
+        return label_store->blocks;
+    void *memory = mmap(NULL, sizeof *label_store, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    madvise(memory, *size, MADV_NOHUGEPAGE);
-    struct label_block *none = NULL;
-    if (!atomic_compare_exchange_strong(&label_store.blocks, &none, memory))
-        munmap(memory, *size);
-    return label_store.blocks;
+    madvise(memory, sizeof *label_store, MADV_NOHUGEPAGE);
+    struct label_store *none = NULL;
+    if (!atomic_compare_exchange_strong(&label_store, &none, memory))
+        munmap(memory, sizeof *label_store);
+    return label_store->blocks;
 }
 
 static uint32_t claim(uint64_t virtual_thread) {
     uint32_t block = index_pool_take(&pool);
     if (block) {
-        label_store.blocks[block].size = 0;
-        label_store.blocks[block].virtual_thread = virtual_thread;
+        label_store->blocks[block].size = 0;
+        label_store->blocks[block].virtual_thread = virtual_thread;
     }
     return block;
 }
@@ -48,12 +48,12 @@ void labels_release_from_thread(struct thread *thread) {
 }
 
 uint32_t labels_claim_for_virtual_thread(uint64_t id) {
-    if (!label_store.has_virtual_threads)
-        label_store.has_virtual_threads = true;
+    if (!label_store->has_virtual_threads)
+        label_store->has_virtual_threads = true;
     uint32_t block = claim(id);
     if (!block)
         return 0;
-    _Atomic uint64_t *bucket = label_buckets[id % LABEL_BUCKETS];
+    _Atomic uint64_t *bucket = label_store->buckets[id % LABEL_BUCKETS];
     for (size_t i = 0; i < LABEL_BUCKET_SIZE; i++) {
         uint64_t vacant = 0;
         if (bucket[i] == 0 &&
@@ -65,8 +65,8 @@ uint32_t labels_claim_for_virtual_thread(uint64_t id) {
 }
 
 void labels_release_from_virtual_thread(uint32_t block) {
-    uint64_t id = label_store.blocks[block].virtual_thread;
-    _Atomic uint64_t *bucket = label_buckets[id % LABEL_BUCKETS];
+    uint64_t id = label_store->blocks[block].virtual_thread;
+    _Atomic uint64_t *bucket = label_store->buckets[id % LABEL_BUCKETS];
     for (size_t i = 0; i < LABEL_BUCKET_SIZE; i++) {
         if (bucket[i] == (id << LABEL_BLOCK_BITS | block)) {
             atomic_store_explicit(&bucket[i], 0, memory_order_release);
@@ -78,5 +78,5 @@ void labels_release_from_virtual_thread(uint32_t block) {
 
 size_t labels_memory(void) {
     return pool.highest * sizeof(struct label_block) +
-           (label_store.has_virtual_threads ? sizeof label_buckets : 0);
+           (label_store && label_store->has_virtual_threads ? sizeof label_store->buckets : 0);
 }

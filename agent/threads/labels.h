@@ -24,17 +24,14 @@ enum {
 };
 
 struct label_store {
-    struct label_block *_Atomic blocks; /* from 1; NULL until the API is first used */
+    struct label_block blocks[LABEL_BLOCK_LIMIT + 1]; /* from 1 */
+    /* A virtual thread's id above its block's number; 0 where vacant. */
+    _Atomic uint64_t buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
     atomic_bool has_virtual_threads;
 };
 
-extern struct label_store label_store;
-
-/* A virtual thread's id above its block's number; 0 where vacant. */
-extern _Atomic uint64_t label_buckets[LABEL_BUCKETS][LABEL_BUCKET_SIZE];
-
-/* The calling thread's labels, or NULL. Signal-safe, unlike the rest. */
-const char *labels_current(const struct thread *thread, uint16_t *size);
+/* NULL until the API is first used. A handler may read it; the rest is not signal-safe. */
+extern struct label_store *_Atomic label_store;
 
 /* All the blocks, from number 0; NULL if out of memory. */
 void *labels_open(size_t *size);

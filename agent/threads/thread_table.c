@@ -1,15 +1,36 @@
 #include "agent/threads/thread_table.h"
 
+#include "agent/threads/labels.h"
 #include "support/hash.h"
 
 enum {
+    THREAD_BUCKETS = 2048,
     NUMBER_BITS = 20,
     GENERATION_BITS = 12,
     TAG_SHIFT = NUMBER_BITS + GENERATION_BITS,
 };
 
 HOT_DATA struct thread_table thread_table;
-struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
+HOT_DATA struct label_store *_Atomic label_store;
+static struct thread *_Atomic buckets[THREAD_BUCKETS];
+
+static struct thread *_Atomic *bucket_of(pid_t tid) {
+    return &buckets[(unsigned)tid % THREAD_BUCKETS];
+}
+
+void thread_link(struct thread *thread, pid_t tid) {
+    thread->next = *bucket_of(tid);
+    thread->tid = tid;
+    *bucket_of(tid) = thread;
+}
+
+void thread_unlink(struct thread *thread) {
+    struct thread *_Atomic *link = bucket_of(thread->tid);
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = thread->next;
+    thread->tid = 0;
+}
 
 struct thread *thread_after(const struct thread *thread) {
     struct thread *next;
@@ -21,7 +42,7 @@ struct thread *thread_after(const struct thread *thread) {
 }
 
 HOT_CODE struct thread *thread_find(pid_t tid) {
-    struct thread *thread = thread_buckets[(unsigned)tid % THREAD_BUCKETS];
+    struct thread *thread = *bucket_of(tid);
     for (unsigned steps = thread_table.slot_count; thread && steps > 0; steps--) {
         if (thread->tid == tid)
             return thread;

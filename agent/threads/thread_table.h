@@ -2,13 +2,44 @@
  * a newer generation. All signal-safe; only agent/threads/threads.c changes the table. */
 #pragma once
 
-#include "agent/sources/cpu/cpu_weight.h"
-#include "agent/sources/wall/wall_answer.h"
 #include "agent/threads/pacing.h"
 #include "agent/threads/text_cell.h"
 
 #include <signal.h>
 #include <sys/types.h>
+
+/* The two sources that use the signal keep their state in the slot, which spares the handler a
+ * cache miss. Others keep an array by the slot's number. */
+
+enum {
+    NO_TIMER = -1
+};
+
+/* A thread's timer. The other members are written before `id`, and then belong to the handler. */
+struct cpu_timer {
+    atomic_int id; /* the kernel's */
+    bool has_fired;
+    int64_t interval;
+    int64_t tick;
+    int64_t phase; /* in [0, interval) */
+    int64_t owed;  /* time that the next sample stands for as well */
+    int64_t fork_pause;
+    int64_t started_at; /* the thread's CPU time */
+    int64_t credited;
+};
+
+struct wall_exchange {
+    _Atomic int64_t request; /* the time that the next sample stands for; 0 if none is wanted */
+    atomic_uint question;    /* the number that it is to carry */
+
+    /* About the last sample. `answer`, its number, is written last. */
+    atomic_uint answer;
+    bool was_waiting;
+    bool was_forking;
+    int64_t time;
+    int64_t cpu_time;
+    long sleeps; /* how often the thread had given up the CPU */
+};
 
 struct thread {
     _Alignas(CACHE_LINE) _Atomic pid_t tid; /* 0 while the slot is vacant */
@@ -16,6 +47,7 @@ struct thread {
     uint32_t number; /* the slot's, from 1 */
     uint8_t lane;
     atomic_bool is_java;
+    atomic_ushort name_stamp;    /* when and where its name was last sent; 0 if that is due */
     _Atomic uintptr_t vm_thread; /* HotSpot's JavaThread, or 0 */
     _Atomic uintptr_t stack_low; /* both 0 if unknown */
     _Atomic uintptr_t stack_high;
@@ -41,7 +73,6 @@ struct thread {
 enum {
     THREADS_PER_CHUNK = 2048,
     THREAD_CHUNK_LIMIT = 128,
-    THREAD_BUCKETS = 2048,
 };
 
 struct thread_table {
@@ -50,7 +81,6 @@ struct thread_table {
 };
 
 extern struct thread_table thread_table;
-extern struct thread *_Atomic thread_buckets[THREAD_BUCKETS];
 
 /* NULL past the last slot. The slot may be vacant. */
 static inline struct thread *thread_at(uint32_t number) {
@@ -65,6 +95,9 @@ struct thread *thread_after(const struct thread *thread);
 
 /* Unless the list is locked, this can miss a thread at the moment when another one ends. */
 struct thread *thread_find(pid_t tid);
+/* With the list locked: these let thread_find() see a slot, or not. */
+void thread_link(struct thread *thread, pid_t tid);
+void thread_unlink(struct thread *thread);
 
 /* Tells the signals that ask for a wall-clock sample from those of real timers. */
 enum {

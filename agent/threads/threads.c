@@ -1,8 +1,6 @@
 #include "agent/threads/threads.h"
 
 #include "agent/base/own_thread.h"
-#include "agent/capture/capture.h"
-#include "agent/sources/cpu/timers.h"
 #include "agent/threads/labels.h"
 #include "support/clock.h"
 #include "support/thread_id.h"
@@ -23,6 +21,7 @@ static struct {
     atomic_size_t count;
     atomic_size_t name_count;
     uint32_t scan;
+    const struct thread_watcher *watcher;
 } list = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void threads_lock(void) {
@@ -64,38 +63,30 @@ static struct thread *take_slot(void) {
     return thread;
 }
 
-static struct thread *_Atomic *bucket_of(pid_t tid) {
-    return &thread_buckets[(unsigned)tid % THREAD_BUCKETS];
-}
-
 static struct thread *add_thread(pid_t tid, int64_t owed) {
     struct thread *thread = take_slot();
     if (!thread)
         return NULL;
     thread->lane = 0;
+    thread->name_stamp = 0;
     thread->pacing = (struct pacing){0};
     thread->wall.request = 0;
     thread->probed_low = thread->probed_hole = 0;
     thread->last_scan = list.scan;
     thread->announces_exit = thread->has_left_jvm = false;
-    thread->next = *bucket_of(tid);
-    thread->tid = tid;
-    *bucket_of(tid) = thread;
+    thread_link(thread, tid);
     list.count++;
-    timers_add_thread(thread, owed);
+    if (list.watcher)
+        list.watcher->added(thread, owed);
     return thread;
 }
 
 static void remove_thread(struct thread *thread) {
     thread->generation++;
-    timers_remove_thread(thread);
-    struct thread *_Atomic *link = bucket_of(thread->tid);
-    while (*link != thread)
-        link = &(*link)->next;
-    *link = thread->next;
-
+    if (list.watcher)
+        list.watcher->removed(thread);
+    thread_unlink(thread);
     labels_release_from_thread(thread);
-    thread->tid = 0;
     thread->is_java = false;
     thread->vm_thread = thread->stack_high = thread->stack_low = 0;
     if (thread->name)
@@ -131,148 +122,38 @@ struct thread *threads_current(void) {
     return thread ? thread : thread_find(current_thread_id());
 }
 
-static struct thread *keep_current_thread(pid_t tid) {
-    struct thread *thread = thread_find(tid);
-    if (!thread)
-        thread = add_thread(tid, 0);
+struct thread *threads_keep_current(void) {
+    struct thread *thread = threads_find_or_add(current_thread_id());
     if (thread && !thread->announces_exit)
         thread->announces_exit = pthread_setspecific(list.own_slot, thread) == 0;
     return thread;
 }
 
-struct thread *threads_keep_current(void) {
-    threads_lock();
-    struct thread *thread = keep_current_thread(current_thread_id());
-    threads_unlock();
-    return thread;
+void threads_watch(const struct thread_watcher *watcher) {
+    list.watcher = watcher;
 }
 
-/* A slot that a scan made may be that of an earlier thread with the same id, so it is replaced. */
-static struct thread *list_current_thread(void) {
-    pid_t tid = current_thread_id();
-    struct thread *thread = thread_find(tid);
+/* A slot that a scan made may be that of an earlier thread with the same id. */
+struct thread *threads_renew_current(void) {
+    struct thread *thread = thread_find(current_thread_id());
     if (thread && !thread->announces_exit)
         remove_thread(thread);
-    return keep_current_thread(tid);
+    return threads_keep_current();
 }
 
-static struct thread_description describe_current_thread(void) {
-    struct thread_description description = {0};
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return description;
-    void *low;
-    size_t size;
-    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
-        description.stack_low = (uintptr_t)low;
-        description.stack_high = (uintptr_t)low + size;
-    }
-    pthread_attr_destroy(&attributes);
-    return description;
+struct thread *threads_find_or_add(pid_t tid) {
+    struct thread *thread = thread_find(tid);
+    return thread ? thread : add_thread(tid, 0);
 }
 
-static void set_bounds(struct thread *thread, const struct thread_description *description) {
-    if (thread->stack_high)
-        return;
-    thread->stack_low = description->stack_low;
-    thread->stack_high = description->stack_high;
-}
-
-static void read_name(struct thread *thread, jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
-    jvmtiThreadInfo info;
-    if (!capture_state.wants_names ||
-        (*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
-        return;
+void threads_set_name(struct thread *thread, const char *name) {
     if (!thread->name) {
         thread->name = calloc(1, sizeof(struct text_cell));
         list.name_count += thread->name != NULL;
     }
-    if (thread->name && info.name)
-        text_cell_set(thread->name, info.name);
-    (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
-    (*jni)->DeleteLocalRef(jni, info.thread_group);
-    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
-}
-
-void threads_joined_jvm(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
-                        jthread java_thread) {
-    if (own_thread_is(current_thread_id()))
-        return;
-    struct thread_description description = describe_current_thread();
-    threads_lock();
-    struct thread *thread = list_current_thread();
-    if (thread) {
-        set_bounds(thread, &description);
-        thread->has_left_jvm = false;
-        backend->thread_joined(thread, jni, java_thread, true);
-        thread->is_java = true;
-        read_name(thread, jvmti, jni, java_thread);
-    }
-    threads_unlock();
-}
-
-/* The timer stays: the thread may only be detaching, and its way out costs time too. */
-void threads_left_jvm(const struct backend *backend, JNIEnv *jni) {
-    pid_t tid = current_thread_id();
-    if (own_thread_is(tid))
-        return;
-    threads_lock();
-    struct thread *thread = keep_current_thread(tid);
-    if (thread) {
-        if (thread->is_java && backend->thread_left)
-            backend->thread_left(thread, jni);
-        thread->is_java = false;
-        thread->vm_thread = 0;
-        thread->has_left_jvm = true;
-        labels_release_from_thread(thread);
-    }
-    threads_unlock();
-}
-
-/* With the list locked, the thread cannot get past its ThreadEnd meanwhile. */
-static void adopt(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
-                  jthread java_thread) {
-    struct thread_description description;
-    if (!backend->describe_thread(jni, java_thread, &description) || own_thread_is(description.tid))
-        return;
-    struct thread *thread = thread_find(description.tid);
-    if (!thread && !(thread = add_thread(description.tid, 0)))
-        return;
-    if (thread->has_left_jvm)
-        return;
-    set_bounds(thread, &description);
-    backend->thread_joined(thread, jni, java_thread, description.tid == current_thread_id());
-    thread->is_java = true;
-    read_name(thread, jvmti, jni, java_thread);
-}
-
-void threads_adopt_all(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni) {
-    jint count;
-    jthread *java_threads;
-    if ((*jvmti)->GetAllThreads(jvmti, &count, &java_threads) != JVMTI_ERROR_NONE)
-        return;
-    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
-    if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
-        (*jni)->ExceptionClear(jni);
-    for (jint i = 0; i < count; i++) {
-        threads_lock();
-        adopt(backend, jvmti, jni, java_threads[i]);
-        threads_unlock();
-        (*jni)->DeleteLocalRef(jni, java_threads[i]);
-    }
-    (*jvmti)->Deallocate(jvmti, (unsigned char *)java_threads);
-}
-
-void threads_renamed(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
-                     jthread java_thread) {
-    struct thread_description description;
-    if (!backend->describe_thread(jni, java_thread, &description))
-        return;
-    threads_lock();
-    struct thread *thread = thread_find(description.tid);
-    if (thread)
-        read_name(thread, jvmti, jni, java_thread);
-    threads_unlock();
+    if (thread->name)
+        text_cell_set(thread->name, name);
+    thread->name_stamp = 0;
 }
 
 static void note_running(pid_t tid) {

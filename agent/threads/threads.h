@@ -1,7 +1,8 @@
 /* Keeps the thread table in step with the process. Not signal-safe. */
 #pragma once
 
-#include "agent/jvm/backend.h"
+#include "agent/threads/thread_table.h"
+#include "support/error.h"
 
 /* Held for every change to the table, and to the threads' timers. */
 void threads_lock(void);
@@ -14,23 +15,23 @@ bool threads_try_lock(void);
 /* Once, before the rest. */
 bool threads_open(struct error *error);
 
-/* From JVMTI's ThreadStart and ThreadEnd. */
-void threads_joined_jvm(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
-                        jthread java_thread);
-void threads_left_jvm(const struct backend *backend, JNIEnv *jni);
-
-/* Takes in the Java threads that are there already, and reads their names afresh. */
-void threads_adopt_all(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni);
-
-/* Reads the name of any platform thread afresh. */
-void threads_renamed(const struct backend *backend, jvmtiEnv *jvmti, JNIEnv *jni,
-                     jthread java_thread);
-
 /* The calling thread's slot, or NULL. */
 struct thread *threads_current(void);
 
-/* The same, but makes one if need be, which lasts as long as the thread. */
+/* Hears of each change, with the list locked. `owed` is CPU time used before the thread was found.
+ */
+struct thread_watcher {
+    void (*added)(struct thread *thread, int64_t owed);
+    void (*removed)(struct thread *thread);
+};
+
+/* These five need the list locked. A slot is NULL if there is no room. */
+void threads_watch(const struct thread_watcher *watcher);
+struct thread *threads_find_or_add(pid_t tid);
+/* A slot that lasts as long as the calling thread. The second is for one that has just started. */
 struct thread *threads_keep_current(void);
+struct thread *threads_renew_current(void);
+void threads_set_name(struct thread *thread, const char *name);
 
 /* Finds the threads that JVMTI does not announce, and drops those of them that have ended.
  * False if the list stayed locked. */

@@ -193,9 +193,9 @@ def test_jfrs_cpu_sampler_gets_its_samples_too(java, tmp_path, when):
     assert re.search(r"jdk\.CPUTimeSample +[1-9]", subprocess.check_output(summary, text=True))
 
 
-def test_a_foreign_signal_makes_a_walk_that_counts_for_nothing(java, native):
+def test_a_foreign_signal_counts_for_nothing(java, native):
     profile = java.profile("NativeWork", "signals", native)
-    assert int(profile.metadata["unweighted_walks"]) > 1000
+    assert int(profile.metadata["samples"]) < 200
     assert profile.count("NativeWork.signalSelf") < 100
 
 

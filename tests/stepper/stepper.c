@@ -7,7 +7,7 @@
  * that showed it. FILE.code gets the machine code at which each incomplete walk began. */
 #include "agent/base/fault_guard.h"
 #include "agent/jvm/hotspot/hotspot.h"
-#include "agent/profile/naming.h"
+#include "agent/profile/frame_names.h"
 #include "arch/host.h"
 #include "support/clock.h"
 #include "support/hash.h"
@@ -185,7 +185,10 @@ static void JNICALL on_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
 
 /* Naming a native frame takes far longer than walking it. */
 static void append_frame(const struct frame *frame, uint32_t generation, struct buffer *line) {
-    static const struct naming_style style = {.annotate = true, .lines = true};
+    static const char *const marks[FRAME_NATIVE + 1] = {[FRAME_INTERPRETED] = "_[0]",
+                                                        [FRAME_C1] = "_[1]",
+                                                        [FRAME_COMPILED] = "_[j]",
+                                                        [FRAME_INLINED] = "_[i]"};
     static struct {
         uint64_t key;
         struct buffer name;
@@ -197,7 +200,11 @@ static void append_frame(const struct frame *frame, uint32_t generation, struct 
     if (known->key != key) {
         known->key = key;
         buffer_truncate(&known->name, 0);
-        naming_append_frame(&style, modules, frame, &known->name);
+        naming_append_frame(&(struct naming_style){0}, modules, frame, &known->name);
+        if (frame_is_java(frame) && frame->line)
+            buffer_printf(&known->name, ":%u", frame->line);
+        if (marks[frame->kind])
+            buffer_append_text(&known->name, marks[frame->kind]);
     }
     buffer_append(line, known->name.data, known->name.size);
 }

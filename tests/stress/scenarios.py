@@ -12,6 +12,7 @@ from harness import BUILD, SAMPLER, Java, Process, Profile, wait_until
 
 from .levels import Levels
 
+STRESS_AGENT = BUILD / "stress" / "libsampler.so"  # walks when the storm asks
 FASTEST = "interval=100us,wall=1ms,lock=0,threads,lines"
 ALLOCATION = "alloc=16k,live"  # needs JDK 11
 FIXED_HEAP = ("-Xms96m", "-Xmx96m", "-XX:+AlwaysPreTouch")
@@ -138,29 +139,29 @@ def _check_levels(process: Process) -> None:
     assert own <= 2 * MEMORY_LIMIT_KIB, f"the agent has {own} KiB"
 
 
-def read_windows(folder: Path) -> tuple[Profile, int]:
-    """Reads each event's windows. Returns the CPU profile and the number of walks."""
+def read_windows(folder: Path) -> Profile:
+    """Reads each event's windows, and returns the CPU profile."""
     subprocess.run([SAMPLER, "merge", folder], stdout=subprocess.DEVNULL, check=True)
-    cpu, walks = Profile(), 0
+    cpu = Profile()
     for path in folder.glob("*.collapsed.gz"):
         window = Profile.read(path)
         if window.metadata["event"] == "cpu":
             cpu.stacks += window.stacks
-            walks += int(window.metadata.get("unweighted_walks", 0))
-    return cpu, walks
+    return cpu
 
 
 def run(
     java: Java, scenario: Scenario, seconds: float, more_agents: Sequence[str] = ()
 ) -> tuple[Profile, int]:
-    """Runs it briefly without the profiler, and then in the storm. Returns as read_windows()."""
+    """Runs it briefly alone, and then in the storm. Returns the CPU profile and the walks."""
     alone = start(java, scenario, 0, []).finish(stdout=".*", stderr=None)
-    agents = [agent_flag(java, all_events(java)), *more_agents, storm_flag(java, scenario.storm)]
+    ours = agent_flag(java, all_events(java), STRESS_AGENT)
+    agents = [ours, *more_agents, storm_flag(java, scenario.storm)]
     process = start(java, scenario, seconds, agents)
     _check_levels(process)
     profiled = process.finish(stdout=".*", stderr=re.escape(alone.stderr))
     outputs = [CODE_CACHE_REPORT.sub("", result.stdout) for result in (alone, profiled)]
     assert outputs[0] == outputs[1], f"the output differs from {alone.stdout}\n{process}"
-    cpu, walks = read_windows(java.folder / "windows")
+    cpu, walks = read_windows(java.folder / "windows"), int((java.folder / "walks").read_text())
     assert cpu.total > 0 and walks > 1000 * seconds, f"only {walks} walks and {cpu}"
     return cpu, walks

@@ -11,14 +11,14 @@ import pytest
 from harness import SAMPLER, Profile, every_jvm, wait_until
 
 from . import neighbour
-from .scenarios import agent_flag, agent_status, all_events, storm_flag
+from .scenarios import STRESS_AGENT, agent_flag, agent_status, all_events, storm_flag
 
 REPEATS = range(int(os.environ.get("SAMPLER_STRESS_REPEATS", 1)))
 WAYS = {"return": 0, "exit": 3, "halt": 3, "native_exit": 3, "sigterm": 143}
 
 
 def start_in_storm(java, way):
-    flags = [agent_flag(java, all_events(java)), storm_flag(java)]
+    flags = [agent_flag(java, all_events(java), STRESS_AGENT), storm_flag(java)]
     process = neighbour.start(java, way, 0.1, flags)
     process.wait_for_output("ready")
     return process
@@ -63,7 +63,7 @@ def test_exit_races_with_record(java, sampler, tmp_path, way, repeat):
 
 @every_jvm()
 def test_a_real_crash_in_the_storm_gets_the_jvms_own_log(java, tmp_path):
-    flags = [agent_flag(java, all_events(java)), storm_flag(java)]
+    flags = [agent_flag(java, all_events(java), STRESS_AGENT), storm_flag(java)]
     process = neighbour.start(java, "crash", 0.1, flags, prefix=["prlimit", "--core=0"])
     process.finish(status=-signal.SIGABRT, stdout=".*", crash=True)
     log = (tmp_path / f"hs_err_pid{process.pid}.log").read_text(errors="replace")

@@ -34,12 +34,12 @@ def test_scrambled_walks_beside_the_applications_fault_handler(java, preloads_li
 
 @pytest.mark.parametrize("is_copy", [False, True], ids=["same_file", "copy"])
 def test_the_agent_given_twice(java, tmp_path, is_copy):
-    library = java.jvm.agent
+    library = scenarios.STRESS_AGENT
     if is_copy:
         library = shutil.copy(library, tmp_path)
     second = agent_flag(java, all_events(java, "second"), library)
     first_profile, _ = scenarios.run(java, EVERYDAY, 0.6, [second])
-    second_profile, _ = read_windows(tmp_path / "second")
+    second_profile = read_windows(tmp_path / "second")
     assert first_profile.count("Everyday.work*") > 0 and second_profile.count("Everyday.work*") > 0
 
 
@@ -71,7 +71,7 @@ def test_descriptors_that_the_application_takes_over_are_left_alone(java, sample
     process.wait_for_output("ready")
     sampler("status", process.pid, status=None)
     assert process.finish(stderr=WARNINGS + "?").figures["disturbed"] == 0
-    assert read_windows(tmp_path / "windows")[0].count("Neighbour.after*") > 0
+    assert read_windows(tmp_path / "windows").count("Neighbour.after*") > 0
 
 
 def test_no_sample_is_lost_while_there_are_no_descriptors(java, tmp_path):
@@ -79,7 +79,7 @@ def test_no_sample_is_lost_while_there_are_no_descriptors(java, tmp_path):
     process = neighbour.start(java, "no_descriptors", 0.1, flags, prefix=["prlimit", "--nofile=32"])
     result = process.finish(stdout="done\n", stderr=r"(\[sampler\][^\n]*\n)+")
     assert "Too many open files" in result.stderr
-    samples = read_windows(tmp_path / "windows")[0].count("Neighbour.starveOfDescriptors*")
+    samples = read_windows(tmp_path / "windows").count("Neighbour.starveOfDescriptors*")
     assert samples == pytest.approx(150, rel=0.3)
 
 
@@ -89,7 +89,7 @@ def test_threads_come_and_go_with_too_few_timers(java, tmp_path, quota):
     prefix = ["prlimit", f"--sigpending={quota}"]
     process = scenarios.start(java, Scenario("threads", "threads"), 0.6, agents, prefix=prefix)
     assert "ulimit -i" in process.finish(stderr=WARNINGS + "+").stderr
-    assert read_windows(tmp_path / "windows")[0].count("ThreadTrouble.*") > 0
+    assert read_windows(tmp_path / "windows").count("ThreadTrouble.*") > 0
 
 
 # The calls that fail, and what the agent must then say. None: it does as well without them.

@@ -1,1 +1,1 @@
-add_folder(agent SIGNAL_SAFE cpu_weight.c handler.c)
+add_folder(agent SIGNAL_SAFE cpu_weight.c)

@@ -5,26 +5,7 @@
  * every tick that hits the thread then has the same chance of being sampled. */
 #pragma once
 
-#include "support/common.h"
-
-#include <stdatomic.h>
-
-enum {
-    NO_TIMER = -1
-};
-
-/* A thread's timer. The other members are written before `id`, and then belong to the handler. */
-struct cpu_timer {
-    atomic_int id; /* the kernel's */
-    bool has_fired;
-    int64_t interval;
-    int64_t tick;
-    int64_t phase; /* in [0, interval) */
-    int64_t owed;  /* time that the next sample stands for as well */
-    int64_t fork_pause;
-    int64_t started_at; /* the thread's CPU time */
-    int64_t credited;
-};
+#include "agent/threads/thread_table.h"
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer);
 

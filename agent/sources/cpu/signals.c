@@ -1,7 +1,7 @@
 #include "agent/sources/cpu/signals.h"
 
 #include "agent/base/fault_guard.h"
-#include "agent/sources/cpu/handler.h"
+#include "agent/sources/handler.h"
 #include "walker/dwarf/quiet_masks.h"
 
 #include <errno.h>

@@ -1,6 +1,8 @@
 #include "agent/sources/cpu/timers.h"
 
 #include "agent/base/log.h"
+#include "agent/sources/cpu/cpu_weight.h"
+#include "agent/sources/cpu/flight_recorder.h"
 #include "agent/sources/cpu/signals.h"
 #include "agent/threads/threads.h"
 #include "support/clock.h"
@@ -38,6 +40,7 @@ static struct {
     uint64_t random;
     atomic_size_t missing;
     bool has_warned;
+    atomic_bool is_halted;
     bool kernel_signals_running_thread;
 } timers;
 
@@ -121,12 +124,12 @@ static bool arm(struct thread *thread, int64_t owed) {
     return false;
 }
 
-void timers_add_thread(struct thread *thread, int64_t owed) {
+static void add_thread(struct thread *thread, int64_t owed) {
     thread->lacks_timer = timers.interval && !arm(thread, owed) && !threads_has_ended(thread->tid);
     timers.missing += thread->lacks_timer;
 }
 
-void timers_remove_thread(struct thread *thread) {
+static void remove_thread(struct thread *thread) {
     if (timers.interval && thread->lacks_timer)
         timers.missing--;
     if (thread->timer.id == NO_TIMER)
@@ -179,7 +182,7 @@ static void start_all(void) {
         delete_timer(&process_timer.id);
     }
     for (struct thread *thread = NULL; (thread = thread_after(thread));)
-        timers_add_thread(thread, 0);
+        add_thread(thread, 0);
     if (timers.missing)
         fall_back_to_itimer();
 }
@@ -192,8 +195,12 @@ static void stop_all(void) {
 }
 
 bool timers_open(int wanted_signal, struct error *error) {
+    static const struct thread_watcher watcher = {add_thread, remove_thread};
+    if (!timers.signal)
+        flight_recorder_make_way();
     threads_lock();
     if (!timers.signal) {
+        threads_watch(&watcher);
         timers.signal = signals_take(wanted_signal, !timers.avoids_sigprof, error);
         timers.signal_is_users = wanted_signal != 0;
         timers.tick = kernel_tick();
@@ -250,7 +257,7 @@ void timers_avoid_sigprof(void) {
 
 void timers_set_interval(int64_t interval) {
     threads_lock();
-    if (interval != timers.interval) {
+    if (interval != timers.interval && !timers.is_halted) {
         stop_all();
         timers.interval = interval;
         if (interval)
@@ -260,6 +267,7 @@ void timers_set_interval(int64_t interval) {
 }
 
 void timers_halt(void) {
+    timers.is_halted = true;
     if (!threads_try_lock())
         return;
     stop_all();

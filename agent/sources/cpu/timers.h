@@ -23,7 +23,3 @@ void timers_halt(void);
 void timers_maintain(int64_t now, bool wants_idle_threads);
 
 size_t timers_missing(void);
-
-/* These two need the thread list locked. `owed` is CPU time that no timer has seen. */
-void timers_add_thread(struct thread *thread, int64_t owed);
-void timers_remove_thread(struct thread *thread);

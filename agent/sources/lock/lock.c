@@ -1,12 +1,18 @@
-#include "agent/sources/lock/lock.h"
-
+/* The event `lock`: hears when threads begin and end waiting for locks. */
+#include "agent/base/notices.h"
+#include "agent/capture/java_sample.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/native_hook.h"
 #include "agent/jvm/virtual_threads.h"
+#include "agent/profile/window.h"
 #include "agent/sources/lock/blockers.h"
 #include "agent/sources/lock/waits.h"
+#include "agent/sources/source.h"
 
 #include <stdatomic.h>
+
+/* Waits that have ended keep their tickets until they are counted. */
+#define COUNTING_PERIOD (250 * MILLISECOND)
 
 typedef void JNICALL park_function(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time);
 static park_function on_park;
@@ -95,22 +101,58 @@ static bool subscribe(JNIEnv *jni, struct error *error) {
         jvm_feature_version() > 8 ? "jdk/internal/misc/Unsafe" : "sun/misc/Unsafe";
     bool knows_locks = blockers_open(jni);
     if (!knows_locks || !native_hook_install(&park_hook, jni))
-        log_warn("on this JVM, lock sees only monitors, not the locks of java.util.concurrent");
+        notice_raise("lock", LOG_LEVEL_WARN,
+                     "on this JVM, lock sees only monitors, not the locks of java.util.concurrent");
     follows_virtual_threads = knows_locks && virtual_threads_subscribe(jvmti, on_mount, on_unmount);
     return true;
 }
 
 /* The events that end a wait stay on, since a wait can outlast any session. */
-bool lock_apply(const struct demand *demand, JNIEnv *jni, struct error *error) {
-    if (demand->lock && !lock_jvmti && !subscribe(jni, error))
-        return false;
-    if (!lock_jvmti)
-        return true;
-    waits_set_threshold(demand->lock_threshold);
-    is_on = demand->lock;
-    jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true);
+static bool report_waits(bool are_wanted) {
+    is_on = are_wanted;
     if (follows_virtual_threads)
-        virtual_threads_report(lock_jvmti, true, demand->lock);
-    jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, demand->lock);
-    return true;
+        virtual_threads_report(lock_jvmti, true, are_wanted);
+    return jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) &&
+           jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, are_wanted);
 }
+
+static bool start(const struct source_setup *setup, struct error *error) {
+    waits_set_threshold(setup->rate);
+    return (lock_jvmti || subscribe(setup->jni, error)) &&
+           (report_waits(true) || fail(error, "the JVM will not report contended monitors"));
+}
+
+static void stop(JNIEnv *jni) {
+    (void)jni;
+    if (lock_jvmti)
+        report_waits(false);
+}
+
+static void record(const struct observation *observation) {
+    struct observation trimmed = java_sample_without_stubs(observation);
+    windows_record(&trimmed);
+    waits_observe(observation->sample);
+}
+
+static int64_t tick(int64_t now) {
+    waits_count(now);
+    return is_on ? COUNTING_PERIOD : INT64_MAX;
+}
+
+static void settle(void) {
+    waits_count(clock_now(CLOCK_MONOTONIC));
+}
+
+const struct source lock_source = {
+    .type = {.name = "lock",
+             .help = "Also record waits for locks; shorter ones are sampled (10us)",
+             .unit = UNIT_NANOSECONDS,
+             .rate_kind = RATE_TIME,
+             .default_rate = 10 * MICROSECOND},
+    .counts_without_samples = true,
+    .start = start,
+    .stop = stop,
+    .record = record,
+    .tick = tick,
+    .settle = settle,
+};

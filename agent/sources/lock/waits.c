@@ -1,7 +1,8 @@
 #include "agent/sources/lock/waits.h"
 
 #include "agent/capture/java_sample.h"
-#include "agent/sources/subjects.h"
+#include "agent/profile/window.h"
+#include "agent/sources/source.h"
 #include "support/clock.h"
 #include "support/index_pool.h"
 
@@ -63,7 +64,7 @@ static uint32_t send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, int
     ticket->counted_until = now;
     ticket->end = 0;
     struct sample sample = {
-        .event = EVENT_LOCK, .subject = number, .subject_generation = ticket->generation};
+        .time = now, .event = EVENT_LOCK, .subject = {number, ticket->generation}};
     if (take_sample(jvmti, jni, sample, lock))
         return number;
     index_pool_return(&pool, number);
@@ -87,8 +88,10 @@ void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
     }
     int64_t waited = now - (int64_t)(token >> TOKEN_BITS);
     int64_t weight = waited > threshold ? waited : threshold;
+    struct sample sample = {
+        .time = now - waited, .duration = waited, .weight = weight, .event = EVENT_LOCK};
     if (lock && waited > 0 && java_sample_chance() * (double)weight < (double)waited)
-        take_sample(jvmti, jni, (struct sample){.event = EVENT_LOCK, .weight = weight}, lock);
+        take_sample(jvmti, jni, sample, lock);
 }
 
 enum wait_kind waits_kind(wait_token token) {
@@ -96,8 +99,8 @@ enum wait_kind waits_kind(wait_token token) {
 }
 
 void waits_observe(const struct sample *sample) {
-    if (sample->subject)
-        open_tickets[open_count++] = sample->subject;
+    if (sample->subject.number)
+        open_tickets[open_count++] = sample->subject.number;
 }
 
 void waits_count(int64_t now) {
@@ -106,18 +109,16 @@ void waits_count(int64_t now) {
         struct ticket *ticket = &tickets[number];
         int64_t end = ticket->end;
         int64_t until = end ? end : now;
+        struct subject subject = {number, ticket->generation};
         if (until > ticket->counted_until) {
-            subjects_recount(EVENT_LOCK, number, ticket->generation, until - ticket->counted_until);
+            windows_extend(EVENT_LOCK, subject, until - ticket->counted_until);
             ticket->counted_until = until;
         }
         if (end) {
+            windows_end(EVENT_LOCK, subject);
             ticket->generation++;
             open_tickets[i - 1] = open_tickets[--open_count];
             index_pool_return(&pool, number);
         }
     }
-}
-
-bool waits_is_current(uint32_t subject, uint32_t generation) {
-    return tickets[subject].generation == generation;
 }

@@ -30,5 +30,3 @@ void waits_observe(const struct sample *sample);
 
 /* Counts the time that has passed. */
 void waits_count(int64_t now);
-
-bool waits_is_current(uint32_t subject, uint32_t generation);

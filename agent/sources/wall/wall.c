@@ -1,8 +1,10 @@
-#include "agent/sources/wall/wall.h"
-
+/* The event `wall`: samples every thread at a steady rate. One that has not run since its last
+ * sample is not woken: its stack is counted again. */
 #include "agent/base/doorbell.h"
+#include "agent/profile/window.h"
 #include "agent/sources/cpu/timers.h"
-#include "agent/sources/subjects.h"
+#include "agent/sources/source.h"
+#include "agent/sources/wall/wall_answer.h"
 #include "agent/threads/threads.h"
 #include "support/hash.h"
 #include "support/thread_id.h"
@@ -53,13 +55,29 @@ static struct {
     size_t capacity;
 } wall;
 
-void wall_set_interval(int64_t interval) {
+static void set_interval(int64_t interval) {
     if (atomic_exchange(&wanted_interval, interval) != interval)
         doorbell_ring();
 }
 
+static bool start(const struct source_setup *setup, struct error *error) {
+    if (!timers_open(setup->options->signal, error))
+        return false;
+    set_interval(setup->rate);
+    return true;
+}
+
+static void halt(void) {
+    set_interval(0);
+}
+
+static void stop(JNIEnv *jni) {
+    (void)jni;
+    halt();
+}
+
 static bool recount(const struct thread *thread, const struct watch *watch, int64_t time) {
-    return subjects_recount(EVENT_WALL, thread->number, watch->question, time);
+    return windows_extend(EVENT_WALL, (struct subject){thread->number, watch->question}, time);
 }
 
 static void ask(struct thread *thread, struct watch *watch, int64_t time) {
@@ -158,10 +176,8 @@ static void look_at(struct thread *thread, struct watch *watch, int64_t time, bo
 }
 
 static struct watch *watch_of(const struct thread *thread) {
-    size_t old = wall.capacity;
-    if (!array_reserve(&wall.watches, &wall.capacity, thread->number + 1, sizeof *wall.watches))
+    if (!array_grow_zeroed(&wall.watches, &wall.capacity, thread->number + 1, sizeof *wall.watches))
         return NULL;
-    memset(wall.watches + old, 0, (wall.capacity - old) * sizeof *wall.watches);
     struct watch *watch = &wall.watches[thread->number];
     if (watch->generation != thread->generation)
         *watch = (struct watch){.generation = thread->generation, .question = watch->question + 1};
@@ -182,7 +198,7 @@ static void plan_tick(void) {
         wall.period_start + (int64_t)(hash_word(wall.period_start) % (uint64_t)wall.interval);
 }
 
-int64_t wall_tick(int64_t now) {
+static int64_t tick(int64_t now) {
     if (wall.interval != wanted_interval) {
         wall.interval = wanted_interval;
         wall.period_start = now;
@@ -192,6 +208,7 @@ int64_t wall_tick(int64_t now) {
     }
     if (!wall.interval)
         return INT64_MAX;
+    timers_maintain(now, true);
     if (now >= wall.next_tick) {
         int64_t time = ((now - wall.period_start) / wall.interval + 1) * wall.interval;
         wall.period_start += time;
@@ -201,21 +218,78 @@ int64_t wall_tick(int64_t now) {
     return wall.next_tick - clock_now(CLOCK_MONOTONIC);
 }
 
-void wall_settle(void) {
+/* Counts the time of the idle threads that have not been looked at lately. */
+static void settle(void) {
     for (uint32_t number = 1; number < wall.capacity; number++) {
         struct watch *watch = &wall.watches[number];
+        const struct thread *thread = thread_at(number);
         if (watch->unchecked)
-            subjects_recount(EVENT_WALL, number, watch->question, watch->unchecked);
+            recount(thread, watch, watch->unchecked);
         watch->unchecked = 0;
+        if (thread && !thread->tid)
+            windows_end(EVENT_WALL, (struct subject){number, watch->question});
     }
 }
 
-bool wall_is_current(uint32_t subject, uint32_t generation) {
-    const struct thread *thread = thread_at(subject);
-    return thread && thread->tid && subject < wall.capacity &&
-           wall.watches[subject].question == generation;
+static const struct java_method *last_java_method(const struct stack *stack) {
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        if (stack->frames[i] && frame_is_java(stack->frames[i]))
+            return stack->frames[i]->method;
+    }
+    return NULL;
 }
 
-size_t wall_memory(void) {
+/* The last Java frame tells what kind of wait it is. `state` is what the handler saw. */
+static enum thread_state refine_state(enum thread_state state, const struct stack *stack) {
+    static const struct {
+        const char *class_name;
+        const char *method_prefix; /* the JDKs have sleep, sleep0 and sleepNanos0 */
+        enum thread_state state;
+    } waits[] = {
+        {"java/lang/Thread", "sleep", THREAD_STATE_SLEEPING},
+        {"java/lang/Object", "wait", THREAD_STATE_WAITING},
+        {"jdk/internal/misc/Unsafe", "park", THREAD_STATE_PARKED},
+        {"sun/misc/Unsafe", "park", THREAD_STATE_PARKED},
+    };
+    if (state == THREAD_STATE_RUNNING)
+        return state;
+    const struct java_method *method = last_java_method(stack);
+    if (!method)
+        return THREAD_STATE_IN_SYSTEM_CALL;
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        if (strcmp(method->class_name, waits[i].class_name) == 0 &&
+            strncmp(method->name, waits[i].method_prefix, strlen(waits[i].method_prefix)) == 0)
+            return waits[i].state;
+    }
+    return state;
+}
+
+static void record(const struct observation *observation) {
+    struct observation refined = *observation;
+    struct sample sample = *observation->sample;
+    sample.state = refine_state(sample.state, &observation->stack);
+    refined.sample = &sample;
+    windows_record(&refined);
+}
+
+static size_t memory(void) {
     return wall.capacity * sizeof *wall.watches;
 }
+
+const struct source wall_source = {
+    .type = {.name = "wall",
+             .help = "Also sample every thread, running or not (50ms)",
+             .unit = UNIT_INTERVALS,
+             .traits = TRAIT_STATE_LEAF,
+             .rate_kind = RATE_TIME,
+             .default_rate = 50 * MILLISECOND,
+             .least_rate = 100 * MICROSECOND},
+    .counts_without_samples = true,
+    .start = start,
+    .stop = stop,
+    .halt = halt,
+    .record = record,
+    .tick = tick,
+    .settle = settle,
+    .memory = memory,
+};

@@ -1,5 +1,5 @@
 /* Class names come from applications, and frames from any profiler's files. */
-#include "agent/profile/naming.h"
+#include "agent/profile/frame_names.h"
 #include "output/generated_names.h"
 #include "support/glob.h"
 #include "tests/fuzz/fuzz.h"

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/sources/sources.h"
 #include "tests/unit/unit.h"
 
 static void assert_blames_memory(const struct error *error) {
@@ -29,7 +30,7 @@ static void with_file(const char *text, void (*attempt)(void *path)) {
 static void parse_options(void *text) {
     struct options options;
     struct error error;
-    if (!options_parse(text, &options, &error)) {
+    if (!options_parse(text, source_event_type, &options, &error)) {
         assert_blames_memory(&error);
         return;
     }

@@ -1,4 +1,4 @@
-#include "agent/profile/naming.h"
+#include "agent/profile/frame_names.h"
 #include "support/utf8.h"
 #include "tests/unit/unit.h"
 
@@ -34,14 +34,11 @@ static void java_frames_follow_the_style(void **state) {
     naming_append_frame(STYLE(0), NULL, &frame, &text);
     assert_text("a/b/C.run");
     naming_append_frame(STYLE(.dotted = true, .annotate = true), NULL, &frame, &text);
-    assert_text("a.b.C.run_[i]");
+    assert_text("a.b.C.run");
     frame.kind = FRAME_C1;
     naming_append_frame(STYLE(.simple = true, .signatures = true, .lines = true, .annotate = true),
                         NULL, &frame, &text);
-    assert_text("C.run(La/D|)V:7_[1]");
-    frame.line = 0;
-    naming_append_frame(STYLE(.lines = true), NULL, &frame, &text);
-    assert_text("a/b/C.run");
+    assert_text("C.run(La/D|)V");
 }
 
 static void generated_classes_are_normalized_unless_raw(void **state) {
@@ -72,7 +69,7 @@ static void native_frames_name_their_library_once(void **state) {
     assert_text("libz.so.1+0x1a40");
 }
 
-static void classes_threads_and_labels(void **state) {
+static void classes_labels_and_markers(void **state) {
     (void)state;
     naming_append_class(STYLE(0), "[[I", &text);
     assert_text("int[][]");
@@ -80,10 +77,6 @@ static void classes_threads_and_labels(void **state) {
     assert_text("java.lang.String[]");
     naming_append_class(STYLE(0), "La/C$$Lambda.0x00007f3c2c000a00;", &text);
     assert_text("a/C$$Lambda");
-    naming_append_thread("a;b\n", 12, &text);
-    assert_text("[a|b_ tid=12]");
-    naming_append_virtual_thread("", &text);
-    assert_text("[virtual]");
     naming_append_label("a=b", "c=d", &text);
     assert_text("[a_b=c=d]");
     naming_append_walk_end(WALK_TRUNCATED, &text);
@@ -105,7 +98,7 @@ static void awkward_text_is_made_safe(void **state) {
         {"cut\xe2\x82", "cut\ufffd\ufffd"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        naming_append_text(cases[i][0], strlen(cases[i][0]), &text);
+        naming_append_plain(cases[i][0], &text);
         assert_text(cases[i][1]);
     }
 }
@@ -115,15 +108,15 @@ static void safe_text_is_left_alone_the_second_time(void **state) {
     static const char alphabet[] = "a1 .;#\n\xed\xa0\xb8\x80\xc0\xf0\x9f\xff";
     unsigned seed = 1;
     for (int round = 0; round < 20000; round++) {
-        char name[8];
-        for (size_t i = 0; i < sizeof name; i++)
+        char name[9] = "";
+        for (size_t i = 0; i < sizeof name - 1; i++)
             name[i] = alphabet[rand_r(&seed) % sizeof alphabet];
         struct buffer first = {0};
-        naming_append_text(name, sizeof name, &first);
+        naming_append_plain(name, &first);
         assert_int_equal(strcspn(first.data, ";\n\xc0\xff"), first.size);
         utf8_append_printable(&text, first.data, first.size);
         assert_text(first.data);
-        naming_append_text(first.data, first.size, &text);
+        naming_append_plain(first.data, &text);
         assert_text(first.data);
         buffer_free(&first);
     }
@@ -134,7 +127,7 @@ int main(void) {
         cmocka_unit_test(java_frames_follow_the_style),
         cmocka_unit_test(generated_classes_are_normalized_unless_raw),
         cmocka_unit_test(native_frames_name_their_library_once),
-        cmocka_unit_test(classes_threads_and_labels),
+        cmocka_unit_test(classes_labels_and_markers),
         cmocka_unit_test(awkward_text_is_made_safe),
         cmocka_unit_test(safe_text_is_left_alone_the_second_time),
     };

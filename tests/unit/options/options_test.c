@@ -1,5 +1,7 @@
 #include "agent/options/options.h"
 #include "agent/options/settings.h"
+#include "agent/sources/source.h"
+#include "agent/sources/sources.h"
 #include "support/clock.h"
 #include "tests/unit/unit.h"
 
@@ -12,16 +14,21 @@ static struct options options;
 static void parse(const char *text) {
     struct error error;
     options_free(&options);
-    if (!options_parse(text, &options, &error))
+    if (!options_parse(text, source_event_type, &options, &error))
         fail_msg("%s: %s", text, error.text);
+}
+
+static bool is_on(enum event event) {
+    return options.events[event].is_on;
 }
 
 static void has_the_documented_defaults(void **state) {
     (void)state;
     parse(NULL);
     assert_string_equal(options.file, "sampler-%p.collapsed.gz");
-    assert_true(options.cpu && !options.wall && !options.alloc && !options.lock);
-    assert_int_equal(options.interval, 10 * MILLISECOND);
+    assert_true(is_on(EVENT_CPU) && !is_on(EVENT_WALL) && !is_on(EVENT_ALLOC) &&
+                !is_on(EVENT_LOCK));
+    assert_int_equal(options.events[EVENT_CPU].rate, 10 * MILLISECOND);
     assert_int_equal(options.depth, 2048);
     assert_int_equal(options.memory_limit, 64 << 20);
     assert_int_equal(options.loop, 0);
@@ -38,7 +45,7 @@ static void reads_values(void **state) {
           "lines=true,include=a*,include=b*,exclude=c,tag=k:1,tag=url:http://x,tag=k:2,"
           "backend=portable,signal=SIGRTMIN+1,loglevel=DEBUG,");
     assert_string_equal(options.file, "a=b c.txt");
-    assert_int_equal(options.interval, 2 * MILLISECOND);
+    assert_int_equal(options.events[EVENT_CPU].rate, 2 * MILLISECOND);
     assert_int_equal(options.timeout, 5 * SECOND);
     assert_int_equal(options.cstack, CSTACK_NO);
     assert_int_equal(options.depth, 9);
@@ -57,24 +64,44 @@ static void reads_values(void **state) {
 static void combines_events(void **state) {
     (void)state;
     parse("wall=20ms,live,lock=0");
-    assert_true(options.cpu && options.wall && options.alloc && options.live && options.lock);
-    assert_int_equal(options.wall_interval, 20 * MILLISECOND);
-    assert_int_equal(options.lock_threshold, 0);
+    assert_true(is_on(EVENT_CPU) && is_on(EVENT_WALL) && is_on(EVENT_ALLOC) && is_on(EVENT_LIVE) &&
+                is_on(EVENT_LOCK));
+    assert_int_equal(options.events[EVENT_WALL].rate, 20 * MILLISECOND);
+    assert_int_equal(options.events[EVENT_LOCK].rate, 0);
     parse("interval=5ms,event=wall");
-    assert_true(options.wall && !options.cpu);
-    assert_int_equal(options.wall_interval, 5 * MILLISECOND);
+    assert_true(is_on(EVENT_WALL) && !is_on(EVENT_CPU));
+    assert_int_equal(options.events[EVENT_WALL].rate, 5 * MILLISECOND);
     parse("event=alloc,interval=1m");
-    assert_int_equal(options.alloc_interval, 1 << 20);
+    assert_int_equal(options.events[EVENT_ALLOC].rate, 1 << 20);
+    parse("event=live,interval=2m");
+    assert_true(is_on(EVENT_ALLOC) && is_on(EVENT_LIVE) && !is_on(EVENT_CPU));
+    assert_int_equal(options.events[EVENT_LIVE].rate, 2 << 20);
     parse("event=lock,event=cpu,interval=1ms");
-    assert_true(options.cpu && options.lock);
-    assert_int_equal(options.interval, MILLISECOND);
+    assert_true(is_on(EVENT_CPU) && is_on(EVENT_LOCK));
+    assert_int_equal(options.events[EVENT_CPU].rate, MILLISECOND);
+}
+
+static void keeps_times_where_the_output_can_hold_them(void **state) {
+    (void)state;
+    static const struct {
+        const char *text;
+        bool times;
+    } cases[] = {{"dir=d", true},
+                 {"file=a.samples", true},
+                 {"dir=d,times=false", false},
+                 {"file=a.txt", false},
+                 {"", false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        parse(cases[i].text);
+        assert_int_equal(options.times, cases[i].times);
+    }
 }
 
 static void accepts_async_profilers_spellings(void **state) {
     (void)state;
     parse("start,quiet,collapsed,norm,event=itimer,event=ctimer,cstack=dwarf,file=a.out");
     assert_int_equal(options.action, ACTION_START);
-    assert_true(options.cpu && options.collapsed);
+    assert_true(is_on(EVENT_CPU) && options.collapsed);
     assert_int_equal(options.cstack, CSTACK_MIXED);
 }
 
@@ -114,7 +141,7 @@ static void names_the_mistake_and_the_fix(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct options refused;
         struct error error;
-        assert_false(options_parse(cases[i][0], &refused, &error));
+        assert_false(options_parse(cases[i][0], source_event_type, &refused, &error));
         if (!strstr(error.text, cases[i][1]) || !strstr(error.text, cases[i][2]))
             fail_msg("%s: %s", cases[i][0], error.text);
     }
@@ -123,22 +150,27 @@ static void names_the_mistake_and_the_fix(void **state) {
 static void strict_counts_wherever_it_stands(void **state) {
     (void)state;
     struct options refused;
-    assert_false(options_parse("strict,wrong", &refused, NULL));
+    assert_false(options_parse("strict,wrong", source_event_type, &refused, NULL));
     assert_true(refused.strict);
-    assert_false(options_parse("wrong,interval=x,strict", &refused, NULL));
+    assert_false(options_parse("wrong,interval=x,strict", source_event_type, &refused, NULL));
     assert_true(refused.strict);
-    assert_false(options_parse("wrong,service=strict", &refused, NULL));
+    assert_false(options_parse("wrong,service=strict", source_event_type, &refused, NULL));
     assert_false(refused.strict);
 }
 
 static void help_lists_every_option_of_ours(void **state) {
     (void)state;
+    struct buffer help = {0};
+    options_help(source_event_type, &help);
+    assert_non_null(strstr(help.data, "\n  wall[=TIME]      Also"));
+    assert_non_null(strstr(help.data, "\n  live             Also"));
     for (const struct setting *setting = settings; setting->name; setting++) {
         char word[32];
         snprintf(word, sizeof word, " %s", setting->name);
         if (!strstr(" connect start collapsed flamegraph quiet norm", word))
-            assert_non_null(strstr(options_help(), word));
+            assert_non_null(strstr(help.data, word));
     }
+    buffer_free(&help);
 }
 
 int main(void) {
@@ -146,6 +178,7 @@ int main(void) {
         cmocka_unit_test(has_the_documented_defaults),
         cmocka_unit_test(reads_values),
         cmocka_unit_test(combines_events),
+        cmocka_unit_test(keeps_times_where_the_output_can_hold_them),
         cmocka_unit_test(accepts_async_profilers_spellings),
         cmocka_unit_test(names_the_mistake_and_the_fix),
         cmocka_unit_test(strict_counts_wherever_it_stands),

@@ -1,9 +1,12 @@
-#include "agent/sources/cpu/handler.h"
+#include "agent/sources/handler.h"
 
 #include "agent/base/doorbell.h"
 #include "agent/base/fault_guard.h"
 #include "agent/base/own_thread.h"
 #include "agent/capture/capture.h"
+#include "agent/sources/cpu/cpu_weight.h"
+#include "agent/sources/source.h"
+#include "agent/sources/wall/wall_answer.h"
 #include "arch/host_syscall.h"
 #include "support/clock.h"
 #include "support/thread_id.h"
@@ -44,9 +47,11 @@ static void unblock_faults(const ucontext_t *ucontext) {
         syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
 }
 
-static void sample(struct thread *thread, enum event event, int64_t weight, void *ucontext) {
-    struct capture capture = {
-        .thread = thread, .sample = {.event = event, .weight = weight}, .ucontext = ucontext};
+static void sample(struct thread *thread, int64_t weight, void *ucontext) {
+    struct capture capture = {.thread = thread,
+                              .sample = {.event = EVENT_CPU, .weight = weight},
+                              .ucontext = ucontext,
+                              .is_cpu_sample = true};
     capture_sample(&capture);
 }
 
@@ -55,7 +60,7 @@ HOT_CODE static void sample_cpu(struct thread *thread, int64_t weight, void *uco
     bool is_resting = pacing_is_resting(&thread->pacing);
     thread->pacing.unsampled = is_resting ? weight : 0;
     if (LIKELY(!is_resting))
-        sample(thread, EVENT_CPU, weight, ucontext);
+        sample(thread, weight, ucontext);
 }
 
 static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) {
@@ -74,7 +79,7 @@ static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) 
 
 __attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight, void *ucontext) {
     struct thread unlisted = {.tid = tid};
-    sample(&unlisted, EVENT_CPU, weight, ucontext);
+    sample(&unlisted, weight, ucontext);
 }
 
 HOT_CODE static void on_process_timer(int overrun, void *ucontext) {
@@ -115,15 +120,9 @@ static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
         on_process_timer(0, ucontext);
         return true;
     }
-    if (!(thread = thread_find(current_thread_id())))
-        return false;
     /* Once the quota of queued signals is used up, ours arrive without their cookie. */
-    if (wall_answer(thread, ucontext) && info->si_code == SI_USER && info->si_pid == 0)
-        return true;
-    /* Stress tests send these, to have walks at a rate that no timer reaches. */
-    if (info->si_code == SI_TKILL)
-        sample(thread, EVENT_NONE, 0, ucontext);
-    return false;
+    thread = thread_find(current_thread_id());
+    return thread && wall_answer(thread, ucontext) && info->si_code == SI_USER && info->si_pid == 0;
 }
 
 HOT_CODE void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {

@@ -3,13 +3,14 @@
  * JVM's modified UTF-8. The caller checks `text->failed`. Not signal-safe. */
 #pragma once
 
-#include "agent/options/style.h"
+#include "agent/options/options.h"
 #include "walker/core/frame.h"
 
 /* Whether the style leaves this frame out of stacks. */
 bool naming_hides(const struct naming_style *style, const struct frame *frame);
 
-/* `modules` is used for native frames only, and so only on the thread that owns it. */
+/* Without its line and its kind, which are spelled later. `modules` is used for native frames only,
+ * and so only on the thread that owns it. */
 void naming_append_frame(const struct naming_style *style, struct modules *modules,
                          const struct frame *frame, struct buffer *text);
 
@@ -18,12 +19,6 @@ void naming_append_frame(const struct naming_style *style, struct modules *modul
 void naming_append_class(const struct naming_style *style, const char *signature,
                          struct buffer *text);
 
-/* `[name tid=123]`, or `[tid=123]` if the name is NULL or empty. */
-void naming_append_thread(const char *name, int tid, struct buffer *text);
-
-/* `[name virtual]`, or `[virtual]` if the name is NULL or empty. */
-void naming_append_virtual_thread(const char *name, struct buffer *text);
-
 /* `[key=value]`. A `=` in the key is replaced. */
 void naming_append_label(const char *key, const char *value, struct buffer *text);
 
@@ -31,4 +26,4 @@ void naming_append_label(const char *key, const char *value, struct buffer *text
 void naming_append_walk_end(enum walk_end end, struct buffer *text);
 
 /* Any other text, made fit to be a frame. */
-void naming_append_text(const char *name, size_t size, struct buffer *text);
+void naming_append_plain(const char *name, struct buffer *text);

@@ -1,4 +1,4 @@
-#include "agent/profile/naming.h"
+#include "agent/profile/frame_names.h"
 
 #include "output/generated_names.h"
 #include "support/utf8.h"
@@ -9,35 +9,8 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-/* Perl's \s, and so flamegraph.pl's, takes these for spaces too. */
-static bool is_wide_space(uint32_t character) {
-    return character == 0xa0 || character == 0x1680 ||
-           (character >= 0x2000 && character <= 0x200a) || character == 0x202f ||
-           character == 0x205f || character == 0x3000 || character == 0xfeff;
-}
-
-static void append_safe(struct buffer *text, const char *name, size_t size) {
-    for (size_t at = 0; at < size;) {
-        size_t plain = at;
-        while (plain < size && name[plain] >= ' ' && name[plain] <= '~' && name[plain] != ';')
-            plain++;
-        buffer_append(text, name + at, plain - at);
-        if (plain == size)
-            return;
-        uint32_t character;
-        at = plain + utf8_decode(name + plain, size - plain, &character);
-        if (character == ';')
-            character = '|';
-        else if (utf8_is_control(character))
-            character = '_';
-        else if (is_wide_space(character))
-            character = ' ';
-        utf8_append(text, character);
-    }
-}
-
 static void append_safe_text(struct buffer *text, const char *name) {
-    append_safe(text, name, strlen(name));
+    utf8_append_new_name(text, name, strlen(name));
 }
 
 /* Readers trim spaces, skip lines that start with `#`, and take a last ` 12` or ` 1.5` for a
@@ -71,7 +44,7 @@ static bool ends_package(const char *at) {
 static void append_class_name(const struct naming_style *style, const char *name, size_t size,
                               struct buffer *text) {
     size_t start = text->size;
-    append_safe(text, name, size);
+    utf8_append_new_name(text, name, size);
     if (!style->raw)
         normalize_from(text, start);
     if (text->failed || text->size == start || (!style->simple && !style->dotted))
@@ -90,11 +63,6 @@ static void append_class_name(const struct naming_style *style, const char *name
 
 static void append_java(const struct naming_style *style, const struct frame *frame,
                         struct buffer *text) {
-    static const char *const marks[] = {[FRAME_INTERPRETED] = "_[0]",
-                                        [FRAME_C1] = "_[1]",
-                                        [FRAME_COMPILED] = "_[j]",
-                                        [FRAME_JAVA] = "",
-                                        [FRAME_INLINED] = "_[i]"};
     const struct java_method *method = frame->method;
     append_class_name(style, method->class_name, strlen(method->class_name), text);
     buffer_append_byte(text, '.');
@@ -105,10 +73,6 @@ static void append_java(const struct naming_style *style, const struct frame *fr
         if (!style->raw)
             normalize_from(text, start);
     }
-    if (style->lines && frame->line)
-        buffer_printf(text, ":%u", frame->line);
-    if (style->annotate)
-        buffer_append_text(text, marks[frame->kind]);
 }
 
 static void append_native(const struct naming_style *style, struct modules *modules,
@@ -121,10 +85,10 @@ static void append_native(const struct naming_style *style, struct modules *modu
         const char *file = style->library ? modules_file_name(modules, address.module) : NULL;
         size_t size = file ? strlen(file) : 0;
         if (size > 0 && !(strncmp(name.data, file, size) == 0 && name.data[size] == '+')) {
-            append_safe(text, file, size);
+            utf8_append_new_name(text, file, size);
             buffer_append_byte(text, '`');
         }
-        append_safe(text, name.data, name.size);
+        utf8_append_new_name(text, name.data, name.size);
     }
     buffer_free(&name);
 }
@@ -187,24 +151,6 @@ void naming_append_class(const struct naming_style *style, const char *signature
     finish_frame(text, start);
 }
 
-static void open_thread_frame(const char *name, struct buffer *text) {
-    buffer_append_byte(text, '[');
-    if (name && *name) {
-        append_safe_text(text, name);
-        buffer_append_byte(text, ' ');
-    }
-}
-
-void naming_append_thread(const char *name, int tid, struct buffer *text) {
-    open_thread_frame(name, text);
-    buffer_printf(text, "tid=%d]", tid);
-}
-
-void naming_append_virtual_thread(const char *name, struct buffer *text) {
-    open_thread_frame(name, text);
-    buffer_append_text(text, "virtual]");
-}
-
 void naming_append_label(const char *key, const char *value, struct buffer *text) {
     buffer_append_byte(text, '[');
     size_t start = text->size;
@@ -224,8 +170,8 @@ void naming_append_walk_end(enum walk_end end, struct buffer *text) {
         buffer_printf(text, "[incomplete:%s]", walk_end_name(end));
 }
 
-void naming_append_text(const char *name, size_t size, struct buffer *text) {
+void naming_append_plain(const char *name, struct buffer *text) {
     size_t start = text->size;
-    append_safe(text, name, size);
+    append_safe_text(text, name);
     finish_frame(text, start);
 }

@@ -1,0 +1,159 @@
+#include "agent/jvm/java_threads.h"
+
+#include "agent/base/notices.h"
+#include "agent/base/own_thread.h"
+#include "agent/jvm/backend.h"
+#include "agent/jvm/jvm.h"
+#include "agent/jvm/native_hook.h"
+#include "agent/threads/labels.h"
+#include "agent/threads/threads.h"
+#include "support/thread_id.h"
+
+typedef void JNICALL set_name_function(JNIEnv *jni, jthread thread, jstring name);
+static set_name_function on_set_name;
+
+static struct native_hook rename_hook = {.class_name = "java/lang/Thread",
+                                         .method_name = "setNativeName",
+                                         .signature = "(Ljava/lang/String;)V",
+                                         .replacement = (void *)on_set_name};
+static jvmtiEnv *thread_jvmti;
+static atomic_bool wants_names;
+
+static struct thread_description describe_current_thread(void) {
+    struct thread_description description = {.tid = current_thread_id()};
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return description;
+    void *low;
+    size_t size;
+    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+        description.stack_low = (uintptr_t)low;
+        description.stack_high = (uintptr_t)low + size;
+    }
+    pthread_attr_destroy(&attributes);
+    return description;
+}
+
+/* A thread without a name here is sampled under the kernel's, which is its first 15 bytes. */
+static void read_name(struct thread *thread, JNIEnv *jni, jthread java_thread) {
+    jvmtiEnv *jvmti = thread_jvmti;
+    jvmtiThreadInfo info;
+    if (!wants_names || (*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
+        return;
+    if (info.name)
+        threads_set_name(thread, info.name);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
+    (*jni)->DeleteLocalRef(jni, info.thread_group);
+    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+}
+
+/* With the list locked, the thread cannot get past its ThreadEnd meanwhile. */
+static void join(struct thread *thread, const struct thread_description *description, JNIEnv *jni,
+                 jthread java_thread) {
+    if (!thread->stack_high) {
+        thread->stack_low = description->stack_low;
+        thread->stack_high = description->stack_high;
+    }
+    backend_in_use->thread_joined(thread, jni, java_thread,
+                                  description->tid == current_thread_id());
+    thread->is_java = true;
+    read_name(thread, jni, java_thread);
+}
+
+static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
+    (void)jvmti;
+    struct thread_description description = describe_current_thread();
+    if (own_thread_is(description.tid))
+        return;
+    threads_lock();
+    struct thread *thread = threads_renew_current();
+    if (thread) {
+        thread->has_left_jvm = false;
+        join(thread, &description, jni, java_thread);
+    }
+    threads_unlock();
+}
+
+/* The timer stays: the thread may only be detaching, and its way out costs time too. */
+static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
+    (void)jvmti, (void)java_thread;
+    if (own_thread_is(current_thread_id()))
+        return;
+    threads_lock();
+    struct thread *thread = threads_keep_current();
+    if (thread) {
+        if (thread->is_java && backend_in_use->thread_left)
+            backend_in_use->thread_left(thread, jni);
+        thread->is_java = false;
+        thread->vm_thread = 0;
+        thread->has_left_jvm = true;
+        labels_release_from_thread(thread);
+    }
+    threads_unlock();
+}
+
+static void adopt(JNIEnv *jni, jthread java_thread) {
+    struct thread_description description;
+    threads_lock();
+    if (backend_in_use->describe_thread(jni, java_thread, &description) &&
+        !own_thread_is(description.tid)) {
+        struct thread *thread = threads_find_or_add(description.tid);
+        if (thread && !thread->has_left_jvm)
+            join(thread, &description, jni, java_thread);
+    }
+    threads_unlock();
+}
+
+static bool adopt_all(JNIEnv *jni) {
+    jvmtiEnv *jvmti = thread_jvmti;
+    jint count;
+    jthread *java_threads;
+    if ((*jvmti)->GetAllThreads(jvmti, &count, &java_threads) != JVMTI_ERROR_NONE)
+        return false;
+    /* -Xcheck:jni holds the references that JVMTI has just made against us. */
+    if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
+        (*jni)->ExceptionClear(jni);
+    for (jint i = 0; i < count; i++) {
+        adopt(jni, java_threads[i]);
+        (*jni)->DeleteLocalRef(jni, java_threads[i]);
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)java_threads);
+    return true;
+}
+
+bool java_threads_follow(JNIEnv *jni, struct error *error) {
+    const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
+                                           .ThreadEnd = on_thread_end};
+    if (!thread_jvmti)
+        thread_jvmti = jvm_new_jvmti();
+    jvmtiEnv *jvmti = thread_jvmti;
+    /* No capability is asked for: any would make the JVM expect classes to be redefined. */
+    return (jvmti &&
+            (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE &&
+            jvm_set_event(jvmti, JVMTI_EVENT_THREAD_END, true) &&
+            jvm_set_event(jvmti, JVMTI_EVENT_THREAD_START, true) && adopt_all(jni)) ||
+           fail(error, "the JVM will not report its threads");
+}
+
+static void JNICALL on_set_name(JNIEnv *jni, jthread java_thread, jstring name) {
+    struct thread_description description;
+    if (wants_names && backend_in_use->describe_thread(jni, java_thread, &description)) {
+        threads_lock();
+        struct thread *thread = thread_find(description.tid);
+        if (thread)
+            read_name(thread, jni, java_thread);
+        threads_unlock();
+    }
+    set_name_function *original = (set_name_function *)native_hook_original(&rename_hook);
+    if (original)
+        original(jni, java_thread, name);
+}
+
+void java_threads_want_names(JNIEnv *jni, bool are_wanted) {
+    if (atomic_exchange(&wants_names, are_wanted) || !are_wanted)
+        return;
+    bool sees_renames = native_hook_install(&rename_hook, jni);
+    if (!adopt_all(jni) || !sees_renames)
+        notice_raise("thread_names", LOG_LEVEL_INFO,
+                     "on this JVM, threads keep the names that they had when they were first seen");
+}

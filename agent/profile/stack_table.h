@@ -1,0 +1,41 @@
+/* Puts stacks into one window's stack table, named as its session's options ask. Short of memory,
+ * it first stops telling lines and kinds apart. Then a new stack is cut where it leaves the known
+ * ones, and ends in `[incomplete:memlimit]`. For the drain thread. */
+#pragma once
+
+#include "agent/capture/sample.h"
+#include "agent/options/options.h"
+#include "output/profile.h"
+
+struct stack_table;
+
+/* Which of `include` and `exclude` have a pattern that matches. */
+enum filter_match {
+    MATCHES_INCLUDE = 1,
+    MATCHES_EXCLUDE = 2,
+};
+
+struct placed_stack {
+    uint32_t node;   /* PROFILE_ROOT if it has no frames */
+    uint8_t matches; /* enum filter_match */
+    bool is_cut;
+};
+
+/* Both arguments must outlive it. NULL if out of memory. */
+struct stack_table *stack_table_new(const struct options *options, struct profile *tree);
+void stack_table_free(struct stack_table *table);
+/* Without the tree's. */
+size_t stack_table_memory(const struct stack_table *table);
+void stack_table_limit_memory(struct stack_table *table, size_t bytes);
+/* Whether it has had to leave out lines and kinds. */
+bool stack_table_is_coarse(const struct stack_table *table);
+
+struct placed_stack stack_table_add(struct stack_table *table,
+                                    const struct observation *observation);
+struct placed_stack stack_table_add_labels(struct stack_table *table,
+                                           const struct observation *observation);
+/* For a stack of another tree. Returns its node. */
+uint32_t stack_table_copy(struct stack_table *table, const struct profile *source, uint32_t node);
+
+/* For a frame's whole text. */
+unsigned filter_match_of(const struct options *options, const struct buffer *text);

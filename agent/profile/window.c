@@ -1,0 +1,475 @@
+#include "agent/profile/window.h"
+
+#include "agent/base/notices.h"
+#include "agent/profile/stack_table.h"
+#include "output/samples/fold.h"
+#include "support/clock.h"
+#include "support/hash.h"
+#include "support/utf8.h"
+
+#include <stdlib.h>
+
+/* In place of a row's handle. */
+#define FILTERED_OUT UINT32_MAX
+#define NO_ROOM (UINT32_MAX - 1)
+
+enum {
+    /* What the stack table may take of the log's memory; rows thin to make way for it. */
+    STACK_PERCENT = 75
+};
+
+struct open_row {
+    uint32_t handle; /* 0 if the subject has none */
+    uint32_t generation;
+};
+
+struct window_event {
+    bool is_on;
+    bool is_snapshot;
+    uint8_t id;    /* in the log */
+    uint64_t unit; /* of a sample's weight, in one count */
+    struct health health;
+    struct open_row *subjects;
+    size_t subject_capacity;
+    /* A snapshot's subjects without a stack share one row. */
+    uint32_t stackless_row;
+    uint64_t stackless_weight;
+};
+
+struct window {
+    struct window *next;
+    const struct options *options;
+    struct sample_log *log;
+    struct stack_table *stacks;
+    struct window_event events[EVENT_LIMIT];
+    struct buffer text;
+    size_t memory_limit;
+    int64_t utc_offset;
+    int64_t clock_step; /* since the open rows were dated */
+    uint64_t random;
+};
+
+static struct window *open_windows;
+
+struct window *window_after(const struct window *window) {
+    return window ? window->next : open_windows;
+}
+
+static struct window *window_of_event(const struct window *after, unsigned event) {
+    struct window *window = window_after(after);
+    while (window && !window->events[event].is_on)
+        window = window->next;
+    return window;
+}
+
+/* Rounds at random. Carrying the remainder over instead would favour one of two threads that
+ * take turns. */
+static uint64_t to_count(struct window *window, const struct window_event *event, uint64_t weight) {
+    if (weight == event->unit)
+        return 1;
+    return (weight + hash_word(window->random++) % event->unit) / event->unit;
+}
+
+static struct sample_row marker_row(struct window *window, const struct window_event *event,
+                                    const char *marker, uint64_t weight) {
+    const struct observation observation = {.sample = &(struct sample){0}, .sole_frame = marker};
+    return (struct sample_row){.time = window_utc(window, clock_now(CLOCK_MONOTONIC)),
+                               .weight = to_count(window, event, weight),
+                               .stack = stack_table_add(window->stacks, &observation).node,
+                               .event = event->id};
+}
+
+static void add_under_marker(struct window *window, const struct window_event *event,
+                             const char *marker, uint64_t weight) {
+    struct sample_row row = marker_row(window, event, marker, weight);
+    if (row.weight)
+        sample_log_add(window->log, &row);
+}
+
+static struct buffer *empty_text(struct window *window) {
+    if (window->text.failed)
+        buffer_free(&window->text);
+    buffer_truncate(&window->text, 0);
+    return &window->text;
+}
+
+static uint32_t thread_of(struct window *window, const struct observation *observation) {
+    const char *virtual_thread = observation->stack.virtual_thread;
+    const char *name = virtual_thread ? virtual_thread : observation->texts[TEXT_THREAD_NAME];
+    if (!(window->options->times || window->options->threads) ||
+        !(virtual_thread || observation->sample->tid))
+        return 0;
+    struct buffer *text = empty_text(window);
+    if (name)
+        utf8_append_new_name(text, name, strlen(name));
+    return sample_log_intern_thread(window->log, text->data, text->size,
+                                    virtual_thread ? 0 : observation->sample->tid,
+                                    virtual_thread != NULL);
+}
+
+/* The patterns also see the frames that a row's thread and state are spelled as. */
+static bool passes_filters(struct window *window, const struct sample_row *row, unsigned matches) {
+    const struct options *options = window->options;
+    if (LIKELY(!options->include.count && !options->exclude.count))
+        return true;
+    if (options->threads && row->thread) {
+        spell_thread_name(empty_text(window), sample_log_stacks(window->log),
+                          &sample_log_tables(window->log).threads[row->thread]);
+        matches |= filter_match_of(options, &window->text);
+    }
+    const char *words[MOST_STATE_WORDS];
+    for (size_t i = spell_state_words(row, words); i > 0; i--) {
+        buffer_printf(empty_text(window), "[%s]", words[i - 1]);
+        matches |= filter_match_of(options, &window->text);
+    }
+    return (matches & MATCHES_INCLUDE || !options->include.count) && !(matches & MATCHES_EXCLUDE);
+}
+
+/* False if `include` or `exclude` drops it. */
+static bool make_row(struct window *window, struct window_event *event,
+                     const struct observation *observation, struct sample_row *row) {
+    const struct sample *sample = observation->sample;
+    struct placed_stack stack = stack_table_add(window->stacks, observation);
+    struct placed_stack labels = stack_table_add_labels(window->stacks, observation);
+    row->time = window_utc(window, sample->time);
+    row->duration = sample->duration;
+    row->stack = stack.node;
+    row->labels = labels.node;
+    row->thread = thread_of(window, observation);
+    row->event = event->id;
+    row->state = sample->state;
+    row->flags = sample->row_flags;
+    if (!observation->sole_frame && !passes_filters(window, row, stack.matches | labels.matches))
+        return false;
+    health_count_sample(&event->health, observation->sole_frame ? NULL : &observation->stack,
+                        stack.is_cut || labels.is_cut);
+    return true;
+}
+
+static bool has_row(const struct open_row *open) {
+    return open->handle && open->handle < NO_ROOM;
+}
+
+static void set_weight(struct window *window, uint32_t handle, uint64_t weight) {
+    struct sample_row row = *sample_log_row(window->log, handle);
+    row.weight = weight;
+    sample_log_update_row(window->log, handle, &row);
+}
+
+static void close_row(struct window *window, const struct window_event *event,
+                      struct open_row *open) {
+    if (has_row(open)) {
+        if (event->is_snapshot)
+            set_weight(window, open->handle, 0);
+        sample_log_close_row(window->log, open->handle);
+    }
+    open->handle = 0;
+}
+
+/* A first sample falls anywhere in the time that it stands for, so on average in the middle. */
+static void extend_row(struct window *window, const struct window_event *event, uint32_t handle,
+                       int64_t time) {
+    struct sample_row row = *sample_log_row(window->log, handle);
+    if (row.duration == 0) {
+        row.duration = (int64_t)(row.weight * event->unit);
+        row.time -= row.duration / 2;
+    }
+    row.duration += time;
+    row.weight += to_count(window, event, time);
+    sample_log_update_row(window->log, handle, &row);
+}
+
+static bool is_same_wait(struct window *window, const struct open_row *open,
+                         const struct sample *sample, const struct sample_row *row) {
+    if (!sample->is_same_wait || !has_row(open) ||
+        sample->subject.generation != open->generation + 1)
+        return false;
+    const struct sample_row *last = sample_log_row(window->log, open->handle);
+    return last->stack == row->stack && last->state == row->state && last->thread == row->thread;
+}
+
+/* `row` is NULL if it was filtered out. False if the row is to be added as it is. */
+static bool keep_open(struct window *window, struct window_event *event,
+                      const struct sample *sample, const struct sample_row *row) {
+    if (!sample->subject.number ||
+        !array_grow_zeroed(&event->subjects, &event->subject_capacity, sample->subject.number + 1,
+                           sizeof *event->subjects))
+        return false;
+    struct open_row *open = &event->subjects[sample->subject.number];
+    /* An earlier sample may come later, through another lane. */
+    if (open->handle && (int32_t)(sample->subject.generation - open->generation) < 0)
+        return false;
+    if (row && is_same_wait(window, open, sample, row)) {
+        extend_row(window, event, open->handle, (int64_t)sample->weight);
+    } else {
+        close_row(window, event, open);
+        uint32_t handle = row ? sample_log_open_row(window->log, row) : FILTERED_OUT;
+        open->handle = handle ? handle : NO_ROOM;
+    }
+    open->generation = sample->subject.generation;
+    return open->handle != NO_ROOM;
+}
+
+void windows_record(const struct observation *observation) {
+    const struct sample *sample = observation->sample;
+    for (struct window *window = NULL; (window = window_of_event(window, sample->event));) {
+        struct window_event *event = &window->events[sample->event];
+        struct sample_row row = {.weight = to_count(window, event, sample->weight)};
+        if (row.weight == 0 && !sample->subject.number)
+            continue;
+        bool is_wanted = make_row(window, event, observation, &row);
+        if (!keep_open(window, event, sample, is_wanted ? &row : NULL) && is_wanted && row.weight)
+            sample_log_add(window->log, &row);
+    }
+}
+
+/* 0 if the window has not seen the subject. */
+static uint32_t handle_of(const struct window_event *event, struct subject subject) {
+    return subject.number < event->subject_capacity &&
+                   event->subjects[subject.number].generation == subject.generation
+               ? event->subjects[subject.number].handle
+               : 0;
+}
+
+bool windows_extend(unsigned event, struct subject subject, int64_t time) {
+    bool is_known = true;
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        uint32_t handle = handle_of(&window->events[event], subject);
+        is_known &= handle != 0;
+        if (handle == NO_ROOM)
+            add_under_marker(window, &window->events[event], "[incomplete:memlimit]", time);
+        else if (handle && handle != FILTERED_OUT && time)
+            extend_row(window, &window->events[event], handle, time);
+    }
+    return is_known;
+}
+
+void windows_weigh(unsigned event, struct subject subject, uint64_t weight) {
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        uint32_t handle = subject.number ? handle_of(&window->events[event], subject) : NO_ROOM;
+        if (handle == NO_ROOM)
+            window->events[event].stackless_weight += weight;
+        else if (handle && handle != FILTERED_OUT)
+            set_weight(window, handle, weight);
+    }
+}
+
+void windows_end(unsigned number, struct subject subject) {
+    for (struct window *window = NULL; (window = window_of_event(window, number));) {
+        struct window_event *event = &window->events[number];
+        if (subject.number < event->subject_capacity &&
+            (int32_t)(subject.generation - event->subjects[subject.number].generation) >= 0)
+            close_row(window, event, &event->subjects[subject.number]);
+    }
+}
+
+void windows_record_dropped(unsigned event, uint64_t samples, uint64_t weight) {
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        window->events[event].health.dropped += samples;
+        add_under_marker(window, &window->events[event], DROPPED_FRAME, weight);
+    }
+}
+
+static void settle(struct window *window) {
+    uint64_t shortened = 0;
+    for (size_t i = 0; i < EVENT_LIMIT; i++) {
+        struct window_event *event = &window->events[i];
+        if (event->stackless_row)
+            set_weight(window, event->stackless_row, event->stackless_weight);
+        event->stackless_weight = 0;
+        if (event->is_on)
+            health_describe(&event->health, sample_log_event_metadata(window->log, event->id));
+        shortened += event->health.shortened;
+    }
+    if (shortened || stack_table_is_coarse(window->stacks))
+        notice_raise("memlimit", LOG_LEVEL_INFO,
+                     "memlimit was reached, so %s; raise it, or shorten loop",
+                     shortened ? "new stacks were cut short" : "later samples have no lines");
+}
+
+void windows_settle(void) {
+    notice_withdraw("memlimit");
+    for (struct window *window = open_windows; window; window = window->next)
+        settle(window);
+}
+
+struct sample_log *window_log(struct window *window) {
+    return window->log;
+}
+
+struct health *window_health(struct window *window, unsigned event) {
+    return window->events[event].is_on ? &window->events[event].health : NULL;
+}
+
+int64_t window_utc(const struct window *window, int64_t steady_time) {
+    return steady_time + window->utc_offset;
+}
+
+static bool add_event(struct window *window, struct sample_log *log, unsigned number) {
+    const struct event_type *type = window->options->event_type(number);
+    int64_t rate = window->options->events[number].rate;
+    int id = sample_log_add_event(log, type->name, type->traits);
+    if (id < 0)
+        return false;
+    sample_log_event_metadata(log, id)->unit = type->unit;
+    sample_log_event_metadata(log, id)->interval = rate;
+    struct window_event *event = &window->events[number];
+    event->is_on = true;
+    event->is_snapshot = type->traits & TRAIT_SNAPSHOT;
+    event->id = (uint8_t)id;
+    event->unit = type->unit == UNIT_INTERVALS ? rate : 1;
+    return true;
+}
+
+/* The window keeps its old log and table if this fails; otherwise they are the caller's. */
+static bool begin_log(struct window *window) {
+    const struct options *options = window->options;
+    struct sample_log *log =
+        sample_log_create(options->times, (struct spelling){.threads = options->threads,
+                                                            .lines = options->naming.lines,
+                                                            .annotate = options->naming.annotate});
+    struct stack_table *stacks = log ? stack_table_new(options, sample_log_stacks(log)) : NULL;
+    bool is_whole = stacks != NULL;
+    for (unsigned number = 0; is_whole && options->event_type(number); number++)
+        is_whole = !options->events[number].is_on || add_event(window, log, number);
+    if (!is_whole) {
+        stack_table_free(stacks);
+        sample_log_destroy(log);
+        return false;
+    }
+    window->log = log;
+    window->stacks = stacks;
+    for (size_t i = 0; i < EVENT_LIMIT; i++) {
+        struct window_event *event = &window->events[i];
+        event->health = (struct health){0};
+        if (event->is_snapshot) {
+            struct sample_row row = marker_row(window, event, DROPPED_FRAME, 0);
+            event->stackless_row = sample_log_open_row(log, &row);
+        }
+    }
+    window_limit_memory(window, window->memory_limit);
+    return true;
+}
+
+struct window *window_new(const struct options *options) {
+    struct window *window = calloc(1, sizeof *window);
+    if (!window)
+        return NULL;
+    window->options = options;
+    window->memory_limit = options->memory_limit / 2;
+    window->random = hash_word(clock_now(CLOCK_MONOTONIC));
+    window->utc_offset = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
+    if (begin_log(window))
+        return window;
+    free(window);
+    return NULL;
+}
+
+void window_free(struct window *window) {
+    if (!window)
+        return;
+    stack_table_free(window->stacks);
+    sample_log_destroy(window->log);
+    buffer_free(&window->text);
+    for (size_t i = 0; i < EVENT_LIMIT; i++)
+        free(window->events[i].subjects);
+    free(window);
+}
+
+void window_begin(struct window *window) {
+    window->clock_step = 0;
+    window->next = open_windows;
+    open_windows = window;
+}
+
+void window_set_clock(struct window *window, int64_t utc_offset) {
+    int64_t change = utc_offset - window->utc_offset;
+    if (change >= SECOND || change <= -SECOND)
+        window->clock_step += change;
+    window->utc_offset = utc_offset;
+}
+
+static size_t memory_beside_log(const struct window *window) {
+    size_t total = sizeof *window + stack_table_memory(window->stacks);
+    for (size_t i = 0; i < EVENT_LIMIT; i++)
+        total += window->events[i].subject_capacity * sizeof(struct open_row);
+    return total;
+}
+
+size_t window_memory(const struct window *window) {
+    return memory_beside_log(window) + sample_log_memory(window->log);
+}
+
+void window_limit_memory(struct window *window, size_t bytes) {
+    window->memory_limit = bytes;
+    size_t for_log = bytes - smaller(memory_beside_log(window), bytes / 2);
+    sample_log_limit_memory(window->log, for_log);
+    stack_table_limit_memory(window->stacks, for_log / 100 * STACK_PERCENT);
+}
+
+static uint32_t carry_thread_over(struct window *window, const struct sample_log *old,
+                                  uint32_t id) {
+    if (!id)
+        return 0;
+    const struct log_thread *thread = &sample_log_tables(old).threads[id];
+    const struct profile *texts = sample_log_stacks(old);
+    return sample_log_intern_thread(window->log, profile_text(texts, thread->name),
+                                    profile_text_size(texts, thread->name), thread->id,
+                                    thread->is_virtual);
+}
+
+/* Many subjects share a stack. Without `new_nodes`, each is merely looked up again. */
+static uint32_t carry_stack_over(struct window *window, const struct sample_log *old, uint32_t node,
+                                 uint32_t *new_nodes) {
+    uint32_t uncached = PROFILE_ROOT;
+    uint32_t *new_node = new_nodes ? &new_nodes[node] : &uncached;
+    if (*new_node == PROFILE_ROOT)
+        *new_node = stack_table_copy(window->stacks, sample_log_stacks(old), node);
+    return *new_node;
+}
+
+static void carry_rows_over(struct window *window, struct window_event *event,
+                            const struct sample_log *old) {
+    uint32_t *new_nodes = calloc(profile_node_count(sample_log_stacks(old)), sizeof *new_nodes);
+    for (size_t number = 0; number < event->subject_capacity; number++) {
+        struct open_row *open = &event->subjects[number];
+        if (!has_row(open))
+            continue;
+        struct sample_row row = *sample_log_row(old, open->handle);
+        row.time += window->clock_step;
+        row.weight = 0;
+        row.stack = carry_stack_over(window, old, row.stack, new_nodes);
+        row.labels = carry_stack_over(window, old, row.labels, new_nodes);
+        row.thread = carry_thread_over(window, old, row.thread);
+        row.peer = carry_thread_over(window, old, row.peer);
+        if (row.span)
+            row.span = sample_log_intern_span(window->log, &sample_log_tables(old).spans[row.span]);
+        uint32_t handle = sample_log_open_row(window->log, &row);
+        open->handle = handle ? handle : NO_ROOM;
+    }
+    free(new_nodes);
+}
+
+struct sample_log *window_rotate(struct window *window) {
+    struct sample_log *finished = window->log;
+    struct stack_table *old_stacks = window->stacks;
+    if (!begin_log(window))
+        return NULL;
+    stack_table_free(old_stacks);
+    for (size_t i = 0; i < EVENT_LIMIT; i++) {
+        if (window->events[i].subjects)
+            carry_rows_over(window, &window->events[i], finished);
+    }
+    window->clock_step = 0;
+    return finished;
+}
+
+struct sample_log *window_end(struct window *window) {
+    struct window **link = &open_windows;
+    while (*link != window)
+        link = &(*link)->next;
+    *link = window->next;
+    struct sample_log *log = window->log;
+    window->log = NULL;
+    return log;
+}
