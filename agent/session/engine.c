@@ -72,7 +72,9 @@ static bool use_backend(const struct backend *backend, JNIEnv *jni) {
 static void begin(JNIEnv *jni) {
     jvm_read_name();
     /* -Xcheck:jni would report the guard, on the application's standard output. */
-    if (!backend_jvm_flag("CheckJNICalls"))
+    if (backend_jvm_flag("CheckJNICalls"))
+        fault_guard_forgo("-Xcheck:jni");
+    else
         fault_guard_install();
     if (use_backend(backend_start(jvm_jvmti(), jni, &engine.failure), jni) &&
         !backend_is_verified())
