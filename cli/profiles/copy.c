@@ -24,7 +24,7 @@ struct copy {
     bool has_failed;
 };
 
-static bool copy_events(struct copy *copy) {
+static bool copy_events(struct copy *copy, const struct selection *selection) {
     const struct part *part = copy->part;
     const struct metadata *cut = &part->event->metadata;
     struct metadata *shared = profile_metadata(copy->stacks);
@@ -50,8 +50,10 @@ static bool copy_events(struct copy *copy) {
     shared->end = cut->end;
     shared->duration = cut->duration;
     shared->profiler_cpu = cut->profiler_cpu;
-    /* That keeps it from passing for a whole window, or being summed with those beside it. */
-    shared->merged = later(shared->merged, 1);
+    /* A whole window keeps its identity, so that it still counts only once. Less must not. */
+    if (cut->start != part->window.start || cut->end != part->window.end ||
+        selection_has_filters(selection) || selection->as_time || selection->spelling.no_native)
+        shared->merged = later(shared->merged, 1);
     return true;
 }
 
@@ -180,7 +182,7 @@ static bool fill_copy(struct copy *copy, const struct selection *selection) {
     copy->stacks = sample_log_stacks(copy->log);
     copy->nodes = calloc(nodes + frames + part->tables.thread_count + part->tables.span_count,
                          sizeof(uint32_t));
-    if (!copy->nodes || !copy_events(copy))
+    if (!copy->nodes || !copy_events(copy, selection))
         return false;
     copy->frames = copy->nodes + nodes;
     copy->threads = copy->frames + frames;

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum normalization {
     BY_DURATION,
@@ -22,6 +23,8 @@ struct diff {
     const struct arguments *arguments;
     struct selection selections[SIDE_COUNT];
     char *operands[SIDE_COUNT];
+    struct input both; /* a pipe that holds both sides */
+    char spool_path[32];
     const char *output;
     size_t limit;
     double fail_above; /* negative if not given */
@@ -76,14 +79,20 @@ static int parse_selections(struct diff *diff) {
                : STATUS_SUCCESS;
 }
 
+static bool may_be_one_file(const char *operand) {
+    struct stat status;
+    return strcmp(operand, "-") == 0 || (stat(operand, &status) == 0 && !S_ISDIR(status.st_mode));
+}
+
 static int parse_options(struct diff *diff) {
     const struct arguments *arguments = diff->arguments;
     int count = arguments->operand_count;
-    if (count != SIDE_COUNT && (count != 1 || !is_regular_file(arguments->operands[0])))
+    if (count != SIDE_COUNT && (count != 1 || !may_be_one_file(arguments->operands[0])))
         return usage_error(arguments, "name two files or folders, BEFORE and AFTER");
     diff->operands[BEFORE] = arguments->operands[0];
     diff->operands[AFTER] = arguments->operands[count - 1];
-    if (!strcmp(diff->operands[BEFORE], "-") && !strcmp(diff->operands[AFTER], "-"))
+    if (count == SIDE_COUNT && !strcmp(diff->operands[BEFORE], "-") &&
+        !strcmp(diff->operands[AFTER], "-"))
         return usage_error(arguments, "only one side can come from standard input");
     if (parse_selections(diff) || parse_limit(arguments, USUAL_LIMIT, &diff->limit) ||
         parse_fail_above(diff) || parse_normalization(diff))
@@ -109,6 +118,18 @@ static bool scale_side(void *context, uint64_t factor) {
     struct diff *diff = context;
     ranking_scale(diff->ranking, diff->side, factor);
     return !diff->output || sum_scale(&diff->sums[diff->side], factor);
+}
+
+static bool spool_shared_pipe(struct diff *diff) {
+    struct error error;
+    diff->both.path = diff->operands[BEFORE];
+    if (diff->arguments->operand_count == 1 && !input_spool(&diff->both, &error))
+        return !report_failure("%s", error.text);
+    if (diff->both.spool) {
+        snprintf(diff->spool_path, sizeof diff->spool_path, "/dev/fd/%d", fileno(diff->both.spool));
+        diff->operands[BEFORE] = diff->operands[AFTER] = diff->spool_path;
+    }
+    return true;
 }
 
 static bool read_sides(struct diff *diff) {
@@ -266,7 +287,10 @@ static int run_diff(const struct arguments *arguments) {
     int status = parse_options(&diff);
     if (status != STATUS_SUCCESS)
         return status;
-    bool is_good = read_sides(&diff) && compare(&diff) && diff.result == QUERY_WHOLE;
+    bool is_good = spool_shared_pipe(&diff) && read_sides(&diff) && compare(&diff) &&
+                   diff.result == QUERY_WHOLE;
+    if (diff.both.spool)
+        fclose(diff.both.spool);
     ranking_destroy(diff.ranking);
     sum_free(&diff.sums[BEFORE]);
     sum_free(&diff.sums[AFTER]);

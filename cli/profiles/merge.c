@@ -26,6 +26,9 @@ static bool write_sum(const struct query *query, const struct totals *totals,
                       enum query_result result, bool is_page) {
     const struct sum *sum = query->visitor.context;
     *profile_metadata(sum->profile) = totals->metadata;
+    if (!is_page && (strcmp(query->output, "-") == 0 ||
+                     profile_format_of_path(query->output) == FORMAT_COLLAPSED))
+        report_notices(&totals->metadata);
     if (!is_page)
         return write_profile(sum->profile, query->output);
     bool has_timeline =

@@ -125,6 +125,12 @@ void print_summary(const char *heading, const struct totals *totals) {
     buffer_free(&text);
 }
 
+void report_notices(const struct metadata *metadata) {
+    const char *key, *notice;
+    for (size_t cursor = 0; next_notice(metadata, &cursor, &key, &notice);)
+        report("note: %s", notice);
+}
+
 void print_json_text(const char *key, const char *text) {
     printf(", \"%s\": ", key);
     print_json_string(stdout, text);

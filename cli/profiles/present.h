@@ -11,7 +11,9 @@ const char *unit_name(const struct metadata *metadata);
 
 /* What was profiled and how complete the data is, in a few lines that start with `heading`. */
 void print_summary(const char *heading, const struct totals *totals);
-/* The same as members of a JSON object, with no comma before or after. */
+/* For an output that has no place for them. */
+void report_notices(const struct metadata *metadata);
+/* The summary as members of a JSON object, with no comma before or after. */
 void print_json_summary(const struct totals *totals);
 /* A further member: `, "key": "text"`. */
 void print_json_text(const char *key, const char *text);

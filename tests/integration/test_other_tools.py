@@ -109,6 +109,8 @@ def test_every_sample_type_that_go_writes(sampler, go_files, tmp_path):
     stack = "[bytes=4096];runtime.main;main.main;main.allocate"
     assert f"{stack} {100 * 4096}\n" in sampler("merge", heap, "-e", "alloc").stdout
     assert f"{stack} {25 * 4096}\n" in sampler("merge", heap).stdout
+    refusal = sampler("top", heap, "-e", "cpu", status=1).stderr
+    assert "alloc_objects, alloc, inuse_objects, live" in refusal
 
     for name in "heap", "block", "goroutine":
         legacy = go_files / f"{name}.txt"
@@ -120,6 +122,11 @@ def test_every_sample_type_that_go_writes(sampler, go_files, tmp_path):
 def test_the_event_is_found_beside_an_empty_default(sampler, tmp_path):
     file = Pprof("cpu/nanoseconds", "exceptions/count").sample("a;b", 7, 0).write(tmp_path / "p")
     assert sampler("merge", file, "--event", "cpu").stdout == "a;b 7\n"
+    assert "cpu, exceptions" in sampler("top", file, "-e", "cpuu", status=1).stderr
+
+
+def test_an_unknown_event_does_not_match_plain_stacks(sampler):
+    assert "cpuu" in sampler("top", "-", "-e", "cpuu", input="a 1\n", status=None).stderr
 
 
 @pytest.mark.parametrize(
@@ -253,7 +260,7 @@ def test_two_counts_are_before_and_after(sampler, tmp_path):
         report = sampler("diff", *inputs, **popen).stdout
         return report[report.index("\n\n") :]
 
-    assert table("both") == table("before", "after")
+    assert table("both") == table("-", input=both) == table("before", "after")
     assert "main" in table("both")
     assert "two counts" in sampler("diff", "before", status=None).stderr
     assert "difffolded.pl" in sampler("diff", "both", "after", status=1).stderr

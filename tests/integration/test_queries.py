@@ -271,7 +271,9 @@ def test_merge_cuts_and_joins_samples(sampler, samples, top, shop):
     for options in ["--by", "span"], ["-e", "wall", "--threads", "--lines"]:
         assert top("cut.samples", *options) == top(shop, *cut, *options) != {}
     sampler("merge", shop, "-o", shop / "all.samples")
-    assert samples(shop / "all.samples") == samples(shop)
+    sampler("merge", shop, "--thread", "idle", "-o", shop / "idle.samples")
+    assert samples(shop / "all.samples") == samples(shop) == samples(shop, shop / "all.samples")
+    assert sampler("top", shop).stderr.count("idle.samples, which is a merge") == 1
     sampler("merge", shop, "-e", "pause", "-o", "pauses.samples")
     assert {row["event"] for row in samples("pauses.samples")} == {"pause"}
     assert "try --event pause" in sampler("top", "pauses.samples", status=1).stderr

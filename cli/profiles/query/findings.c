@@ -127,9 +127,14 @@ static void report_nothing_selected(const struct findings *findings, const struc
     else if (has_range && findings->covered.end > 0 && !findings->last_name)
         report("no profile lies in that time range; the input covers %s",
                format_period(findings->covered.start, findings->covered.end, false).text);
+    else if (*findings->other_event && findings->sample_types.size > 0)
+        report("the input has no %s profile; --event can pick %s", findings->event,
+               findings->sample_types.data);
     else if (*findings->other_event)
         report("the input has no %s profile; try --event %s",
                *findings->event ? findings->event : findings->default_event, findings->other_event);
+    else if (query->selection->is_foreign_event && findings->failures == 0)
+        report("the input has no sample type %s; it has only plain counts", findings->event);
     else if (findings->failures == 0)
         report("the input has no profile");
 }

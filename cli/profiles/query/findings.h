@@ -14,6 +14,7 @@ struct findings {
     const char *default_event;
     char event[32]; /* without --event, the first seen, until the default turns up */
     char other_event[32];
+    struct buffer sample_types;   /* that the last pprof file offers */
     bool must_choose;             /* another event was as good a default */
     const char *other_event_name; /* of an operand that was left out for its event */
     struct time_range covered;
@@ -22,6 +23,7 @@ struct findings {
     bool has_spans;
     bool has_rows, has_kept_rows;
     const char *last_name;
+    const char *last_merge_name;
     struct occurrence repeats;
     struct occurrence taken_whole;
     struct time_range taken_whole_range;

@@ -18,7 +18,7 @@ static bool has_suffix(const char *name, const char *suffix) {
     return size >= strlen(suffix) && strcmp(name + size - strlen(suffix), suffix) == 0;
 }
 
-bool is_regular_file(const char *path) {
+static bool is_regular_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
@@ -194,6 +194,10 @@ bool input_is_journal(const struct input *input) {
 
 bool input_has_one_event(const struct input *input) {
     return input->is_window && *input->window.id.event;
+}
+
+bool input_is_stray_merge(const struct input *input, const struct metadata *log) {
+    return input->is_among_windows && log->merged > 0;
 }
 
 bool inputs_are_one_window(const struct input *a, const struct input *b) {

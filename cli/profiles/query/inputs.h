@@ -59,10 +59,11 @@ const char *input_name(const struct input *input);
 bool input_is_journal(const struct input *input);
 /* A window's collapsed file, or a journal of the kind that has no times. */
 bool input_has_one_event(const struct input *input);
+/* A merge that was saved among the windows that it sums. */
+bool input_is_stray_merge(const struct input *input, const struct metadata *log);
 bool inputs_are_one_window(const struct input *a, const struct input *b);
 /* False for a pipe, until input_spool() has copied it to a temporary file. */
 bool input_can_be_reread(const struct input *input);
 bool input_spool(struct input *input, struct error *error);
 
-bool is_regular_file(const char *path);
 bool is_same_file(const char *path, const char *other);

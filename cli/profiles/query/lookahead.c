@@ -111,12 +111,12 @@ static bool is_piece(const struct log_tables *tables, const struct sample_row *r
 }
 
 /* A window can be given twice, or as both its journal and its file. */
-static bool is_new_log(struct lookahead *lookahead, const struct profile *stacks) {
+static bool is_new(struct lookahead *lookahead, const struct profile *stacks, const char *event) {
     const struct metadata *metadata = profile_metadata(stacks);
     if (metadata->merged > 0 || !*metadata->instance)
         return true;
-    uint64_t start = (uint64_t)metadata->start;
-    struct outcome *noted = find_or_add(lookahead, key_of(stacks, &start, sizeof start));
+    uint64_t words[] = {hash_bytes(event, strlen(event)), (uint64_t)metadata->start};
+    struct outcome *noted = find_or_add(lookahead, key_of(stacks, words, sizeof words));
     if (!noted || noted->seen_until > 0)
         return false;
     noted->seen_until = metadata->end;
@@ -127,10 +127,13 @@ static void note_waits(struct lookahead *lookahead, const struct sample_log *log
     const struct profile *stacks = sample_log_stacks(log);
     struct log_tables tables = sample_log_tables(log);
     struct time_range window = times_of(profile_metadata(stacks));
-    if (!follows_waits(lookahead) || !is_new_log(lookahead, stacks))
+    if (!follows_waits(lookahead))
         return;
+    bool is_wanted[LOG_MOST_EVENTS] = {false};
+    for (size_t id = 0; id < tables.event_count; id++)
+        is_wanted[id] = is_new(lookahead, stacks, tables.events[id].metadata.event);
     for (const struct sample_row *row = tables.rows; row < tables.rows + tables.row_count; row++) {
-        struct outcome *wait = is_piece(&tables, row, window)
+        struct outcome *wait = is_wanted[row->event] && is_piece(&tables, row, window)
                                    ? find_or_add(lookahead, key_of_wait(stacks, &tables, row))
                                    : NULL;
         if (!wait)
@@ -169,7 +172,8 @@ static bool take_ahead(void *context, struct sample_log *log, struct error *erro
     struct lookahead *lookahead = context;
     struct input *input = lookahead->input;
     struct time_range window = times_of(profile_metadata(sample_log_stacks(log)));
-    if (sample_log_tables(log).has_times) {
+    if (sample_log_tables(log).has_times &&
+        !input_is_stray_merge(input, profile_metadata(sample_log_stacks(log)))) {
         note_waits(lookahead, log);
         note_requests(lookahead, log, time_after(window.start, MILLISECOND));
     }

@@ -57,8 +57,9 @@ static bool takes_one_event(const struct run *run) {
 /* Whether the event is the one being taken, or may yet become it. */
 static bool may_want_event(const struct run *run, const char *event) {
     const struct findings *findings = &run->findings;
-    return !takes_one_event(run) || !*event || !*findings->event ||
-           strcmp(event, findings->event) == 0 ||
+    if (!*event)
+        return !run->selection->is_foreign_event;
+    return !takes_one_event(run) || !*findings->event || strcmp(event, findings->event) == 0 ||
            (!run->selection->event && strcmp(event, findings->default_event) == 0);
 }
 
@@ -261,8 +262,10 @@ static bool take_part(struct run *run, struct part *part, struct error *error) {
         findings->emptied++;
         return true;
     }
-    if (run->input->is_among_windows && profile_metadata(part->stacks)->merged > 0) {
-        report("left out %s, which is a merge and not a window", part->name);
+    if (input_is_stray_merge(run->input, profile_metadata(part->stacks))) {
+        if (findings->last_merge_name != part->name)
+            report("left out %s, which is a merge and not a window", part->name);
+        findings->last_merge_name = part->name;
         return true;
     }
     if (has_time_range(run) && part->window.start == 0)
@@ -321,7 +324,7 @@ static bool may_want_name(struct run *run, const struct input *input) {
     if (is_lesser_form && run->complete && inputs_are_one_window(input, run->complete))
         return false;
     /* A collapsed file of any event shows that a window is there, and has no `pause`. */
-    if (!may_want_event(run, event) && !run->selection->needed_by[NEED_TIMES]) {
+    if (*event && !may_want_event(run, event) && !run->selection->needed_by[NEED_TIMES]) {
         leave_out_event(run, event, 0);
         if (!input->folder)
             run->findings.other_event_name = input_name(input);
@@ -339,6 +342,7 @@ static struct reading reading_of(struct run *run) {
                             .take_log = take_log,
                             .wants = wants_log,
                             .progress = show_progress,
+                            .offered_events = &run->findings.sample_types,
                             .context = run};
 }
 
@@ -461,6 +465,7 @@ enum query_result query_run(const struct query *query, struct totals *totals) {
         run.is_stopped ? QUERY_FAILED : findings_report(&run.findings, query, totals);
     forget_snapshots(&run);
     free(run.snapshots);
+    buffer_free(&run.findings.sample_types);
     lookahead_destroy(run.lookahead);
     input_list_free(&run.list);
     profile_destroy(run.seen);

@@ -95,8 +95,10 @@ static int parse_event(const struct arguments *arguments, struct selection *sele
         if (strcasecmp(event, events[i]) == 0)
             selection->event = events[i];
     /* Another program's pprof file can have a sample type of any name. */
-    if (event && !selection->event && *event && has_any_input(arguments))
+    if (event && !selection->event && *event && has_any_input(arguments)) {
         selection->event = pprof_event_of_type(event);
+        selection->is_foreign_event = selection->event == event;
+    }
     if (event && !selection->event)
         return usage_error(arguments, "--event '%s': expected " EVENT_NAMES, event);
     if (event && strcmp(selection->event, "pause") == 0)

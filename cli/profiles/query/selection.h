@@ -29,7 +29,8 @@ extern const struct command_option selection_options[];
 struct selection {
     const struct arguments *arguments; /* has the options that take patterns */
     struct time_request times;
-    const char *event; /* NULL if not given */
+    const char *event;     /* NULL if not given */
+    bool is_foreign_event; /* not one of ours, so that plain counts cannot be of it */
     bool as_time;
     struct spelling spelling; /* asked for on top of each recording's own */
     unsigned states;          /* a bit for each that is wanted; 0 for all */

@@ -35,9 +35,6 @@ static bool agree_on_unit(struct totals *totals, const struct metadata *part, bo
         totals->unit = part->unit;
         totals->interval = part->interval;
     }
-    if (totals->unit != part->unit && !(is_time(totals->unit) && is_time(part->unit)))
-        return fail(error, "it counts %s, which cannot be added to %s", count_unit_name(part->unit),
-                    count_unit_name(totals->unit));
     bool is_different = totals->unit != part->unit || totals->interval != part->interval;
     if (is_different && !wants_time &&
         (totals->unit == UNIT_INTERVALS || part->unit == UNIT_INTERVALS))
@@ -126,11 +123,13 @@ bool totals_add(struct totals *totals, struct part *part, const struct selection
     if (unit == UNIT_UNKNOWN && !*totals->plain_name)
         snprintf(totals->plain_name, sizeof totals->plain_name, "%s", part->name);
     add_readings(&totals->process, part);
-    if (!metadata_check_units(&totals->metadata, metadata, error) ||
+    if (!metadata_check_units(&totals->stated, metadata, error) ||
         (unit != UNIT_UNKNOWN &&
          !agree_on_unit(totals, metadata, selection->as_time, factor, error)) ||
         !check_plain_counts(totals, selection, error) || !add_weights(totals, part, error))
         return false;
+    if (metadata->unit != UNIT_UNKNOWN || *metadata->other_unit)
+        totals->stated = *metadata;
     totals->parts++;
     totals->timed_parts += metadata->start > 0 && metadata->end >= metadata->start;
     totals->is_filtered = selection_has_filters(selection);

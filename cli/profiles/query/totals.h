@@ -25,7 +25,8 @@ struct totals {
     struct process_totals process;
 
     char event[32];
-    enum count_unit unit; /* of the parts that state one */
+    enum count_unit unit;   /* of the parts that state one */
+    struct metadata stated; /* of the last part that says what it counts, in any terms */
     int64_t interval;
     bool has_mixed_intervals;
     char plain_name[256]; /* of the first input without a unit; empty if none */
