@@ -41,24 +41,6 @@ bool tally_add(struct tally *tally, uint32_t node, uint64_t count, struct error 
     return true;
 }
 
-bool tally_add_profile(struct tally *tally, const struct profile *source, struct error *error) {
-    uint32_t node_count = profile_node_count(source);
-    uint32_t *nodes = calloc((size_t)node_count + profile_frame_count(source), sizeof *nodes);
-    if (!nodes)
-        return fail(error, "out of memory");
-    uint32_t *frames = nodes + node_count;
-    for (uint32_t id = 0; id < profile_frame_count(source); id++)
-        frames[id] = profile_intern_from(tally->profile, source, id);
-    bool is_good = true;
-    for (uint32_t id = PROFILE_OVERFLOW; is_good && id < node_count; id++) {
-        const struct profile_node *node = &profile_nodes(source)[id];
-        nodes[id] = tally_child(tally, nodes[node->parent], frames[node->frame]);
-        is_good = tally_add(tally, nodes[id], node->count, error);
-    }
-    free(nodes);
-    return is_good;
-}
-
 void tally_clear(struct tally *tally) {
     tally->count = 0;
     tally->total = 0;

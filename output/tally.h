@@ -14,7 +14,6 @@ struct tally {
 
 /* Fails for PROFILE_NONE. */
 bool tally_add(struct tally *tally, uint32_t node, uint64_t count, struct error *error);
-bool tally_add_profile(struct tally *tally, const struct profile *source, struct error *error);
 void tally_clear(struct tally *tally);
 void tally_free(struct tally *tally);
 

@@ -1,7 +1,5 @@
 #include "support/utf8.h"
 
-#include <string.h>
-
 /* Surrogates and the two-byte NUL pass. Returns 0 for anything else that is not UTF-8. */
 static size_t decode_sequence(const unsigned char *bytes, size_t size, uint32_t *character) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -45,18 +43,6 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *character) {
 void utf8_append(struct buffer *buffer, uint32_t character) {
     char bytes[4];
     buffer_append(buffer, bytes, (size_t)(utf8_put(bytes, character) - bytes));
-}
-
-void utf8_append_java_string(struct buffer *buffer, const void *bytes, size_t size, bool is_utf16) {
-    const unsigned char *string = bytes;
-    size_t width = is_utf16 ? 2 : 1;
-    for (size_t at = 0; at + width <= size; at += width) {
-        uint16_t unit = string[at];
-        if (is_utf16)
-            memcpy(&unit, string + at, sizeof unit);
-        char encoded[4];
-        buffer_append(buffer, encoded, (size_t)(utf8_put_java_char(encoded, unit) - encoded));
-    }
 }
 
 bool utf8_is_control(uint32_t character) {

@@ -33,9 +33,6 @@ static inline char *utf8_put_java_char(char *at, uint16_t unit) {
 
 void utf8_append(struct buffer *buffer, uint32_t character);
 
-/* The same for a String's bytes, which are Latin-1 or the machine's UTF-16. */
-void utf8_append_java_string(struct buffer *buffer, const void *bytes, size_t size, bool is_utf16);
-
 /* C0, DEL, C1, and the line and paragraph separators. */
 bool utf8_is_control(uint32_t character);
 

@@ -1,6 +1,7 @@
 #include "walker/hotspot/heap.h"
 
 #include "support/peek.h"
+#include "support/utf8.h"
 #include "walker/hotspot/zgc.h"
 
 /* A thread that runs Java code holds off every pause. One in native code does not, so a pause is
@@ -77,22 +78,6 @@ uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *
     return reader->is_lost || current == carrier ? 0 : current;
 }
 
-/* There must be room for three bytes. */
-static char *put_character(char *at, uint16_t character) {
-    if (character > 0 && character < 0x80) {
-        *at++ = (char)character;
-        return at;
-    }
-    if (character < 0x800) {
-        *at++ = (char)(0xc0 | character >> 6);
-    } else {
-        *at++ = (char)(0xe0 | character >> 12);
-        *at++ = (char)(0x80 | (character >> 6 & 0x3f));
-    }
-    *at++ = (char)(0x80 | (character & 0x3f));
-    return at;
-}
-
 bool heap_thread_name(struct heap_reader *reader, uintptr_t thread, char *name, size_t capacity) {
     const struct heap_layout *layout = reader->layout;
     uintptr_t string = heap_field(reader, thread, layout->thread_name);
@@ -104,7 +89,7 @@ bool heap_thread_name(struct heap_reader *reader, uintptr_t thread, char *name, 
     bool is_utf16 = peek8(string + layout->string_coder); /* otherwise Latin-1 */
     char *at = name;
     for (size_t i = 0; i < size && at + 3 < name + capacity; i += is_utf16 ? 2 : 1)
-        at = put_character(at, is_utf16 ? peek16(start + i) : peek8(start + i));
+        at = utf8_put_java_char(at, is_utf16 ? peek16(start + i) : peek8(start + i));
     *at = '\0';
     return true;
 }
