@@ -131,15 +131,20 @@ def test_a_debug_file_is_found_in_debuginfods_cache(java, tmp_path, variable, be
     profile.assert_share(f"{HOST};red_outer;red_inner$", 0.7)
 
 
-def test_an_unusable_libunwind_is_reported_and_java_frames_remain(java, jvm, tmp_path):
+@pytest.mark.parametrize(
+    "source, cause", [("plugin.c", "undefined symbol"), ("odd_libunwind.c", "misreads")]
+)
+def test_an_unusable_libunwind_is_reported_and_java_frames_remain(
+    java, jvm, tmp_path, source, cause
+):
     agent = shutil.copy(jvm.agent, tmp_path)
-    shutil.copy(java.library("plugin.c"), tmp_path / "libsampler-unwind.so")
+    shutil.copy(java.library(source), tmp_path / "libsampler-unwind.so")
     output = tmp_path / "out.collapsed"
     java.run(
         "Sandwich",
         java.library("sandwich.c"),
         0.5,
         flags=[f"-agentpath:{agent}=file={output}"],
-        stderr=r"[^\n]*native stacks need libunwind[^\n]*\n",
+        stderr=rf"[^\n]*native stacks need libunwind [^\n]*{cause}[^\n]*\n",
     )
     Profile.read(output).assert_share("Sandwich.callback;Sandwich.inner;...;c_leaf$", 0.5)

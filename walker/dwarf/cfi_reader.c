@@ -28,6 +28,12 @@ enum {
 #define PC_REGISTER UNW_REG_IP
 #endif
 
+/* The library that is loaded may have a longer cursor than the header that was compiled. */
+union cursor_with_room {
+    unw_cursor_t known;
+    unw_word_t longest[4096];
+};
+
 struct cfi_reader {
     struct libunwind libunwind;
     unw_addr_space_t space;
@@ -41,8 +47,7 @@ struct cfi_reader {
     struct probe probe;
     uint64_t pc;
     /* They start as zeros, because libunwind 1.6 for AArch64 reads a field that it never sets. */
-    unw_cursor_t function_cursor;
-    unw_cursor_t state_cursor;
+    union cursor_with_room function_cursor, state_cursor;
 };
 
 static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *function,
@@ -98,7 +103,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 static struct unwind_rule try_state(struct cfi_reader *cfi, void *state, uint64_t pc,
                                     uint64_t skew) {
     const struct libunwind *libunwind = &cfi->libunwind;
-    unw_cursor_t *cursor = &cfi->state_cursor;
+    unw_cursor_t *cursor = &cfi->state_cursor.known;
     struct probe_outcome outcome;
     cfi->probe = (struct probe){.skew = skew};
     cfi->pc = pc;
@@ -160,7 +165,7 @@ bool cfi_reader_read(struct cfi_reader *cfi, const struct frame_description *des
     cfi->receive = receive;
     cfi->context = context;
     cfi->pc = CODE_ADDRESS;
-    unw_cursor_t *cursor = &cfi->function_cursor;
+    unw_cursor_t *cursor = &cfi->function_cursor.known;
     if (description->code.size > 0 &&
         cfi_filter(cfi->cpu, description, CODE_ADDRESS, &cfi->filtered) &&
         cfi->libunwind.init_remote(cursor, cfi->space, cfi) == 0)
@@ -191,8 +196,7 @@ static bool passes_self_test(struct cfi_reader *cfi, struct error *error) {
     if (!cfi_reader_read(cfi, &description, description.code, keep_rule, &rule))
         return false;
     return (rule.kind == RULE_OFFSET && rule.base_offset == 24 && rule.return_offset == -8) ||
-           fail(error, "native stacks need libunwind %d.%d or a compatible version",
-                UNW_VERSION_MAJOR, UNW_VERSION_MINOR);
+           fail(error, LIBUNWIND_DIFFERS ": this one misreads a known unwind rule");
 }
 
 struct cfi_reader *cfi_reader_new(struct error *error) {

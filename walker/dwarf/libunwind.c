@@ -1,7 +1,6 @@
 #include "walker/dwarf/libunwind.h"
 
 #include "support/channel.h"
-#include "walker/dwarf/quiet_masks.h"
 #include "walker/elf/imports.h"
 #include "walker/elf/loader.h"
 
@@ -12,8 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define TEXT_OF(name) #name
-#define EXPANDED_TEXT_OF(name) TEXT_OF(name)
 #define SYSTEM_NAME "libunwind-" EXPANDED_TEXT_OF(UNW_TARGET) ".so.8"
 #define PRIVATE_NAME "libsampler-unwind.so"
 
@@ -57,17 +54,20 @@ static int refuse_pipe(void) {
     return -1;
 }
 
-/* Versions before 1.8 open a pipe when they initialise, to probe memory with. Nothing here makes
- * them probe, and another user of the library gets a pipe at its first probe. */
-static void initialise_without_pipe(void *library, const struct libunwind *libunwind) {
-    struct import import;
-    void *original = import_find(library, "pipe2", &import) ? *import.slot : NULL;
-    bool is_redirected = original && import_redirect(&import, refuse_pipe);
+/* Versions before 1.8 open a pipe when they initialise, to probe memory with, and have no setting
+ * against that. Nothing here makes them probe, and the application must not be left with
+ * descriptors that it does not know of. So pipe2() fails for that one call; another user of the
+ * library still gets a pipe at its first probe. */
+static bool initialise_without_pipe(void *library, const struct libunwind *libunwind) {
     unw_addr_space_t *local = dlsym(library, EXPANDED_TEXT_OF(unw_local_addr_space));
-    if (local)
-        libunwind->get_accessors(*local);
-    if (is_redirected)
-        import_redirect(&import, original);
+    struct import import;
+    if (!import_find(library, "pipe2", &import))
+        return true;
+    void *original = *import.slot;
+    if (!local || !import_redirect(&import, refuse_pipe))
+        return false;
+    libunwind->get_accessors(*local);
+    return import_redirect(&import, original);
 }
 
 #define FIND(member, name) (libunwind->member = dlsym(library, EXPANDED_TEXT_OF(name)))
@@ -81,8 +81,7 @@ bool libunwind_load(struct libunwind *libunwind, struct error *error) {
         !FIND(get_accessors, unw_get_accessors) || !FIND(init_remote, unw_init_remote) ||
         !FIND(iterate_states, unw_reg_states_iterate) || !FIND(apply_state, unw_apply_reg_state) ||
         !FIND(get_register, unw_get_reg) || !FIND(search_table, UNW_OBJ(dwarf_search_unwind_table)))
-        return fail(error, "native stacks need libunwind 1.6 or later: %s", dlerror());
-    initialise_without_pipe(library, libunwind);
-    quiet_masks_install(library);
-    return true;
+        return fail(error, LIBUNWIND_DIFFERS ": %s", dlerror());
+    return initialise_without_pipe(library, libunwind) ||
+           fail(error, LIBUNWIND_DIFFERS ": this one cannot be kept from opening a pipe");
 }

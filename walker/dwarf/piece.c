@@ -1,7 +1,6 @@
 #include "walker/dwarf/piece.h"
 
 #include "arch/host.h"
-#include "walker/dwarf/quiet_masks.h"
 #include "walker/dwarf/stubs.h"
 
 #include <stdlib.h>
@@ -111,9 +110,7 @@ struct piece *piece_compile(struct cfi_reader *cfi, const struct reader *image,
                             const struct layout *layout, struct extent code) {
     struct builder builder = {.image = image, .layout = layout, .code = code};
     struct piece *piece = NULL;
-    quiet_masks_begin();
     bool is_whole = add_functions(&builder, cfi);
-    quiet_masks_end();
     cover_up_to(&builder, UINT64_MAX, (struct unwind_rule){0});
     size_t count = builder.starts.size / sizeof piece->starts[0];
     if (is_whole && !builder.starts.failed && !builder.rules.failed && count > 0)

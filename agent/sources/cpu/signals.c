@@ -2,7 +2,6 @@
 
 #include "agent/base/fault_guard.h"
 #include "agent/sources/handler.h"
-#include "walker/dwarf/quiet_masks.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,8 +39,6 @@ static bool install(int signal, struct error *error) {
     if (sigaction(signal, NULL, &replaced_actions[signal]) != 0 ||
         sigaction(signal, &action, NULL) != 0)
         return fail(error, "cannot handle signal %d: %s", signal, strerror(errno));
-    if (!is_unhandled(&replaced_actions[signal]))
-        quiet_masks_forbid();
     return true;
 }
 
