@@ -14,6 +14,7 @@ from . import neighbour, scenarios
 from .scenarios import EVERYDAY, SCRAMBLE, Scenario, agent_flag, all_events, read_windows
 
 WARNINGS = r"(\[sampler\] warn[^\n]*\n)"
+SLOW_READS = "the kernel has to copy"
 OWN_HANDLER = Scenario("own_handler", "own_handler")
 
 
@@ -24,6 +25,12 @@ def with_libjsig(java, scenario):
 @one_jvm(prefer=25)
 def test_the_jni_checks_print_nothing(java):
     scenarios.run(java, Scenario("threads", "threads", ["-Xcheck:jni"]), 0.6)
+
+
+def test_slow_reads_under_the_jni_checks_are_told_in_a_log_file(java, tmp_path):
+    flags = [agent_flag(java, "file=ours.txt,log=log"), "-Xcheck:jni"]
+    neighbour.start(java, "work", 0.1, flags).finish(stdout="done\n")
+    assert re.search(f"{SLOW_READS}.*-Xcheck:jni", (tmp_path / "log").read_text())
 
 
 @pytest.mark.parametrize("preloads_libjsig", [False, True], ids=["plain", "libjsig"])
@@ -43,14 +50,31 @@ def test_the_agent_given_twice(java, tmp_path, is_copy):
     assert first_profile.count("Everyday.work*") > 0 and second_profile.count("Everyday.work*") > 0
 
 
-@pytest.mark.parametrize("event", ["ctimer", "itimer"])
-@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
-def test_async_profiler_and_we_both_get_samples(java, tmp_path, order, event):
+@pytest.fixture
+def async_profiler():
     try:
-        library = async_profiler_library()
+        return async_profiler_library()
     except (OSError, subprocess.CalledProcessError) as problem:
         pytest.skip(f"needs Maven to fetch async-profiler: {problem}")
-    peer = f"-agentpath:{library}=start,event={event},quiet,file=peer.collapsed"
+
+
+def test_reads_stay_fast_after_async_profiler_was_attached(java, sampler, tmp_path, async_profiler):
+    process = neighbour.start(java, "pause", 0.5, [agent_flag(java, "file=ours.txt,log=log")])
+    process.wait_for_output("ready")
+    for command in ("start,event=ctimer,quiet", "stop,file=peer.txt"):
+        load = ["JVMTI.agent_load", async_profiler, f'"{command}"']
+        subprocess.run([java.jvm.tool("jcmd"), str(process.pid), *load], check=True)
+    sampler("status", process.pid)
+    process.finish()
+    assert (tmp_path / "peer.txt").exists()
+    assert SLOW_READS not in (tmp_path / "log").read_text()
+    assert Profile.read(tmp_path / "ours.txt").count("Neighbour.after*") > 0
+
+
+@pytest.mark.parametrize("event", ["ctimer", "itimer"])
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
+def test_async_profiler_and_we_both_get_samples(java, tmp_path, async_profiler, order, event):
+    peer = f"-agentpath:{async_profiler}=start,event={event},quiet,file=peer.collapsed"
     flags = [peer, agent_flag(java, "file=ours.collapsed")][::order]
     neighbour.start(java, "work", 0.7, flags).finish(stdout="done\n")
     for name in ("peer", "ours"):
