@@ -1,8 +1,9 @@
 #include "walker/elf/symbols.h"
 
+#include "support/arena.h"
+#include "support/hash.h"
 #include "walker/elf/demangle.h"
 #include "walker/elf/dynamic.h"
-#include "walker/elf/name_cache.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,9 +11,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A held descriptor is only used with pread(), so its position is free to mark it as ours. */
 enum {
-    HELD_POSITION = 0x5a3b1e77
+    /* A held descriptor is only used with pread(), so its position is free to mark it as ours. */
+    HELD_POSITION = 0x5a3b1e77,
+    FIRST_NAME_SLOTS = 64,
+    MOST_NAME_BYTES = 768 << 10,
+};
+
+struct cached_name {
+    const char *text; /* NULL in a free slot */
+    uint32_t start;
+};
+
+/* Demangled names, by where their functions start. Reading one from the file takes a dozen system
+ * calls. Zero-initialised is empty. */
+struct name_cache {
+    struct cached_name *slots;
+    size_t capacity;
+    size_t count;
+    struct arena texts;
 };
 
 enum place {
@@ -37,6 +54,54 @@ struct symbols {
     size_t index_needs; /* 0 unless that was once more than the room */
     struct name_cache names;
 };
+
+static void name_cache_free(struct name_cache *cache) {
+    free(cache->slots);
+    arena_free(&cache->texts);
+    *cache = (struct name_cache){0};
+}
+
+static size_t name_cache_memory(const struct name_cache *cache) {
+    return cache->capacity * sizeof *cache->slots + cache->texts.size;
+}
+
+static struct cached_name *slot_for(const struct name_cache *cache, uint32_t start) {
+    for (size_t at = hash_word(start);; at++) {
+        struct cached_name *slot = &cache->slots[at % cache->capacity];
+        if (!slot->text || slot->start == start)
+            return slot;
+    }
+}
+
+static const char *name_cache_find(const struct name_cache *cache, uint32_t start) {
+    return cache->slots ? slot_for(cache, start)->text : NULL;
+}
+
+static bool name_cache_grow(struct name_cache *cache) {
+    struct name_cache grown = *cache;
+    grown.capacity = larger(2 * cache->capacity, FIRST_NAME_SLOTS);
+    if (!(grown.slots = calloc(grown.capacity, sizeof *grown.slots)))
+        return false;
+    for (size_t i = 0; i < cache->capacity; i++)
+        if (cache->slots[i].text)
+            *slot_for(&grown, cache->slots[i].start) = cache->slots[i];
+    free(cache->slots);
+    *cache = grown;
+    return true;
+}
+
+static void name_cache_add(struct name_cache *cache, uint32_t start, const char *name) {
+    if (name_cache_memory(cache) > MOST_NAME_BYTES)
+        name_cache_free(cache);
+    if (2 * cache->count >= cache->capacity && !name_cache_grow(cache))
+        return;
+    size_t size = strlen(name) + 1;
+    char *text = arena_take(&cache->texts, size);
+    if (text) {
+        *slot_for(cache, start) = (struct cached_name){memcpy(text, name, size), start};
+        cache->count++;
+    }
+}
 
 struct symbols *symbols_new(const struct library *library, const struct debug_folders *folders) {
     struct symbols *symbols = calloc(1, sizeof *symbols);

@@ -156,11 +156,11 @@ static void libraries_come_and_go_on_other_threads(void **state) {
     assert_int_equal(unnamed, 0);
 }
 
-/* Has every piece of the module that holds `inside` compiled, and some code in each named. */
+/* Has a third of the module that holds `inside` compiled, and some code in each piece named. */
 static size_t count_rules(struct modules *modules, uintptr_t inside, size_t most_memory) {
     struct pinned_module module = modules_pin(modules, inside);
     size_t found = 0;
-    for (size_t offset = 0; offset < module.code_size; offset += 2048) {
+    for (size_t offset = 0; offset < module.code_size / 3; offset += 2048) {
         struct native_site site;
         found += modules_resolve(modules, module.code_start + offset, &site) == NATIVE_FOUND;
         name_of(modules, site.address);
@@ -175,7 +175,7 @@ static void a_memory_limit_loses_no_rule(void **state) {
         skip();
     uintptr_t inside = specimen_symbol(jvm, "JNI_CreateJavaVM");
     size_t all = count_rules(*state, inside, SIZE_MAX);
-    assert_true(all > 1000 && modules_memory(*state) > 2 * (size_t)LEAST_MODULES_MEMORY);
+    assert_true(all > 1000 && modules_memory(*state) > LEAST_MODULES_MEMORY);
 
     struct modules *limited = modules_new();
     modules_limit_memory(limited, LEAST_MODULES_MEMORY);

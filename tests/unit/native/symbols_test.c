@@ -112,7 +112,7 @@ static void debug_file_named_as_a_jdk_does(void **state) {
     dlclose(library);
 }
 
-static void debug_file_by_build_id(void **state) {
+static void debug_file_by_build_id_once_there_is_room(void **state) {
     (void)state;
     void *handle = specimen_load("libsplit.so");
     uintptr_t hidden = specimen_hidden(handle);
@@ -137,6 +137,14 @@ static void debug_file_by_build_id(void **state) {
     struct debug_folders folders = {.system = "/proc/self/cwd"};
     struct symbols *symbols = symbols_new(&library, &folders);
     assert_int_equal(symbols_find(symbols, "hidden") + library.object.bias, hidden);
+
+    char name[LONGEST_SYMBOL];
+    symbols_limit_index(symbols, 1);
+    assert_false(symbols_name(symbols, hidden - library.object.bias, 0, name));
+    assert_true(symbols_lack_room(symbols));
+    symbols_limit_index(symbols, 1 << 20);
+    assert_true(symbols_name(symbols, hidden - library.object.bias, 0, name));
+    assert_false(symbols_lack_room(symbols));
     symbols_free(symbols);
     buffer_free(&path);
     dlclose(handle);
@@ -270,7 +278,7 @@ int main(void) {
         SPECIMEN_TEST(plt_entries),
         SPECIMEN_TEST(debug_files_beside_the_library),
         SPECIMEN_TEST(debug_file_named_as_a_jdk_does),
-        SPECIMEN_TEST(debug_file_by_build_id),
+        SPECIMEN_TEST(debug_file_by_build_id_once_there_is_room),
         cmocka_unit_test(unpacked_libraries_have_the_same_name_in_every_run),
         SPECIMEN_TEST(deleted_after_it_was_announced),
         SPECIMEN_TEST(deleted_or_replaced_before_it_was_seen),
