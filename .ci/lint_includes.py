@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 # Each top-level folder, and the others that it may use.
-USES = {
+USES: dict[str, list[str]] = {
     "support": [],
     "arch": ["support"],
     "walker": ["support", "arch"],

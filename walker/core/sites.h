@@ -76,6 +76,7 @@ struct sites {
     uint32_t bytes;         /* roughly what all that is defined takes, here and in the reader */
     atomic_uint most_bytes; /* any thread may lower it */
     uint32_t walk_number;
+    uint32_t most_sites_before, most_methods_before; /* pages stay when it starts afresh */
     bool has_lines;
     /* The header and the definitions that have not been delivered yet. */
     struct trace_header header;
@@ -84,7 +85,6 @@ struct sites {
     struct known_method method[METHOD_LIMIT];
     site_id site_index[SITE_SLOTS];
     method_id method_index[2 * METHOD_LIMIT];
-    uint32_t most_sites_before, most_methods_before; /* pages stay when it starts afresh */
 };
 
 /* `sites` is zeroed. */
