@@ -26,6 +26,10 @@
 /* Added to a folder's path, the options for one window that lasts as long as its session. */
 #define ONE_WINDOW_OPTIONS ",loop=36500d,maxsize=0,maxage=0"
 
+/* From `run` to the agent: what JAVA_TOOL_OPTIONS is to be for the processes that the JVM starts.
+ */
+#define FORK_OPTIONS_VARIABLE "SAMPLER_FORK_JAVA_TOOL_OPTIONS"
+
 enum {
     CHANNEL_MESSAGE_LIMIT = 256 << 10
 };

@@ -1,5 +1,6 @@
 /* Where the JVM calls in. Each load of the library is one request. */
 #include "agent/control/control.h"
+#include "agent/control/forks.h"
 #include "agent/session/sessions.h"
 #include "agent/sources/sources.h"
 
@@ -83,6 +84,9 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *options, void *reserv
     entry_point *earlier = entry_of_earlier_copy("Agent_OnLoad", Agent_OnLoad);
     if (earlier)
         return earlier(java_vm, options, reserved);
+    forks_hand_down_agent();
+    if (forks_is_repeated_load(options))
+        return JNI_OK;
     bool is_strict;
     return serve(java_vm, options, &is_strict) || !is_strict ? JNI_OK : JNI_ERR;
 }

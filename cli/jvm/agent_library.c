@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -21,7 +22,7 @@ enum {
 static const char stub_name[] = "loader.so";
 
 /* The agent, and then the libraries that the target lacks. */
-struct cargo {
+struct library_list {
     struct {
         const char *name;
         struct link_map *map;
@@ -47,6 +48,41 @@ bool agent_library_find(char path[PATH_MAX], struct error *error) {
             return true;
     }
     return fail(error, "cannot find " AGENT_NAME " in %.200s or in %.200s/../lib", folder, folder);
+}
+
+/* Asked for its version, the agent parses every option, needs no JVM and starts nothing. */
+static int ask_for_version(const char *path, const char *options, int complaints) {
+    struct buffer text = {0};
+    buffer_printf(&text, "%s,version,loglevel=error,log=/dev/null", options);
+    int nowhere = open("/dev/null", O_WRONLY);
+    void *agent = dlopen(path, RTLD_LAZY);
+    int (*entry)(void *, char *, void *) = agent ? dlsym(agent, "Agent_OnAttach") : NULL;
+    return entry && nowhere >= 0 && !text.failed && dup2(nowhere, STDOUT_FILENO) >= 0 &&
+           dup2(complaints, STDERR_FILENO) >= 0 && entry(NULL, text.data, NULL) != 0;
+}
+
+bool agent_library_accepts(const char *options, struct error *error) {
+    static const char heading[] = "error: ";
+    char path[PATH_MAX];
+    int ends[2];
+    if (!agent_library_find(path, NULL) || pipe2(ends, O_CLOEXEC) != 0)
+        return true;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(ask_for_version(path, options, ends[1]));
+    close(ends[1]);
+    struct buffer log = {0};
+    const char *complaint =
+        read_to_end(ends[0], sizeof error->text * 2, &log) ? strstr(log.data, heading) : NULL;
+    close(ends[0]);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    if (complaint) {
+        complaint += strlen(heading);
+        fail(error, "%.*s", (int)strcspn(complaint, "\n"), complaint);
+    }
+    buffer_free(&log);
+    return !complaint;
 }
 
 static bool is_same_file(int theirs, const char *ours) {
@@ -96,17 +132,17 @@ static bool target_has_library(const struct target *target, const char *name) {
 }
 
 /* Our own loader knows best where each library is, so the agent is loaded here too. */
-static bool add_library(struct cargo *cargo, const char *name, const char *path,
+static bool add_library(struct library_list *needed, const char *name, const char *path,
                         struct error *error) {
-    for (size_t i = 0; i < cargo->count; i++)
-        if (strcmp(cargo->libraries[i].name, name) == 0)
+    for (size_t i = 0; i < needed->count; i++)
+        if (strcmp(needed->libraries[i].name, name) == 0)
             return true;
-    if (cargo->count == LIBRARY_LIMIT)
+    if (needed->count == LIBRARY_LIMIT)
         return fail(error, "the agent needs more than %d libraries", LIBRARY_LIMIT);
     void *handle = dlopen(path, RTLD_LAZY);
-    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &cargo->libraries[cargo->count].map) != 0)
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &needed->libraries[needed->count].map) != 0)
         return fail(error, "%s", dlerror());
-    cargo->libraries[cargo->count++].name = name;
+    needed->libraries[needed->count++].name = name;
     return true;
 }
 
@@ -120,31 +156,32 @@ static const char *string_table(const struct link_map *map) {
 
 /* The agent does not link libunwind, but asks for it by name when it first needs it. It is left
  * out if it cannot be found here either; the agent then says what is missing. */
-static void add_unwinder(struct cargo *cargo, const struct target *target, const char *agent) {
+static void add_unwinder(struct library_list *needed, const struct target *target,
+                         const char *agent) {
     static const char private_name[] = "libsampler-unwind.so";
     static const char system_name[] = "libunwind-" CPU_NAME ".so.8";
     char path[PATH_MAX + 64];
     int folder_size = (int)(strrchr(agent, '/') - agent);
     snprintf(path, sizeof path, "%.*s/%s", folder_size, agent, private_name);
-    if (add_library(cargo, private_name, path, NULL) || target_has_library(target, system_name))
+    if (add_library(needed, private_name, path, NULL) || target_has_library(target, system_name))
         return;
     snprintf(path, sizeof path, "%.*s/%s", folder_size, agent, system_name);
-    if (!add_library(cargo, system_name, path, NULL))
-        add_library(cargo, system_name, system_name, NULL);
+    if (!add_library(needed, system_name, path, NULL))
+        add_library(needed, system_name, system_name, NULL);
 }
 
-static bool list_cargo(struct cargo *cargo, const struct target *target, const char *agent,
-                       struct error *error) {
-    if (!add_library(cargo, AGENT_NAME, agent, error))
+static bool list_libraries(struct library_list *needed, const struct target *target,
+                           const char *agent, struct error *error) {
+    if (!add_library(needed, AGENT_NAME, agent, error))
         return false;
-    add_unwinder(cargo, target, agent);
-    for (size_t i = 0; i < cargo->count; i++) {
-        const struct link_map *map = cargo->libraries[i].map;
+    add_unwinder(needed, target, agent);
+    for (size_t i = 0; i < needed->count; i++) {
+        const struct link_map *map = needed->libraries[i].map;
         const char *strings = string_table(map);
         for (const Elf64_Dyn *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
             const char *name = entry->d_tag == DT_NEEDED ? strings + entry->d_un.d_val : NULL;
             if (name && !is_part_of_libc(name) && !target_has_library(target, name) &&
-                !add_library(cargo, name, name, error))
+                !add_library(needed, name, name, error))
                 return false;
         }
     }
@@ -182,15 +219,15 @@ static void path_of_copy(const struct workspace *copies, const char *name, char 
 }
 
 static bool put_stub(const struct target *target, const struct workspace *copies,
-                     const struct cargo *cargo, struct error *error) {
+                     const struct library_list *needed, struct error *error) {
     char paths[LIBRARY_LIMIT][PATH_MAX];
     const char *list[LIBRARY_LIMIT];
-    for (size_t i = 0; i < cargo->count; i++) {
-        path_of_copy(copies, cargo->libraries[i].name, paths[i]);
+    for (size_t i = 0; i < needed->count; i++) {
+        path_of_copy(copies, needed->libraries[i].name, paths[i]);
         list[i] = paths[i];
     }
     struct buffer stub = {0};
-    loader_stub_write(list, cargo->count, &stub);
+    loader_stub_write(list, needed->count, &stub);
     bool is_put = put_file(target, copies, stub_name, &stub, error);
     buffer_free(&stub);
     return is_put;
@@ -211,13 +248,14 @@ bool agent_library_provide(const struct target *target, struct workspace *copies
     if (can_load_in_place(target, path))
         return true;
 
-    struct cargo cargo = {0};
-    if (!list_cargo(&cargo, target, path, error) || !workspace_create(copies, target, true, error))
+    struct library_list needed = {0};
+    if (!list_libraries(&needed, target, path, error) ||
+        !workspace_create(copies, target, true, error))
         return false;
-    for (size_t i = 0; i < cargo.count; i++)
-        if (!copy_file(target, copies, cargo.libraries[i].name, cargo.libraries[i].map->l_name,
+    for (size_t i = 0; i < needed.count; i++)
+        if (!copy_file(target, copies, needed.libraries[i].name, needed.libraries[i].map->l_name,
                        error))
             return false;
-    path_of_copy(copies, cargo.count > 1 ? stub_name : AGENT_NAME, path);
-    return cargo.count == 1 || put_stub(target, copies, &cargo, error);
+    path_of_copy(copies, needed.count > 1 ? stub_name : AGENT_NAME, path);
+    return needed.count == 1 || put_stub(target, copies, &needed, error);
 }

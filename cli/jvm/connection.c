@@ -154,8 +154,9 @@ char *connection_request(struct connection *connection, const char *request, str
     if (!exchange(connection, request, error))
         return NULL;
     const char *descriptor = reply_after(connection, REPLY_KEY_DEMAND);
-    if (descriptor && (!give_key(connection, descriptor, error) ||
-                       (reply_after(connection, REPLY_OK) && !exchange(connection, request, error))))
+    if (descriptor &&
+        (!give_key(connection, descriptor, error) ||
+         (reply_after(connection, REPLY_OK) && !exchange(connection, request, error))))
         return NULL;
     if (reply_after(connection, REPLY_OK))
         return reply_after(connection, REPLY_OK);
@@ -165,13 +166,13 @@ char *connection_request(struct connection *connection, const char *request, str
     return NULL;
 }
 
-bool connection_health(struct connection *connection, struct agent_health *health,
+bool connection_status(struct connection *connection, struct status_reply *reply,
                        struct error *error) {
     char nothing[] = "";
     char *text =
         connection->socket >= 0 ? connection_request(connection, "status", error) : nothing;
     if (text)
-        health_parse(text, health);
+        status_parse(text, reply);
     return text != NULL;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/jvm/health.h"
+#include "cli/jvm/status_reply.h"
 #include "cli/jvm/target.h"
 
 struct connection {
@@ -27,8 +27,8 @@ void connection_close(struct connection *connection);
 /* Returns the reply's text, which lasts until the next request, or NULL. */
 char *connection_request(struct connection *connection, const char *request, struct error *error);
 
-/* `health` lasts until the next request. Without an agent it is empty. */
-bool connection_health(struct connection *connection, struct agent_health *health,
+/* `reply` lasts until the next request. Without an agent it is empty. */
+bool connection_status(struct connection *connection, struct status_reply *reply,
                        struct error *error);
 
 bool connection_stop_session(struct connection *connection, uint64_t number, struct error *error);

@@ -70,10 +70,10 @@ static bool reduces_signals(const struct launch *launch) {
 
 /* A JVM answers a little before it is fit to take an agent. */
 static bool is_starting(const struct target *target, const struct launch *launch) {
-    char time[32];
+    const char *time = launch_counter(launch, COUNTER_CREATION_END);
     if (!target_is_young(target))
         return false;
-    if (launch_counter(launch, "sun.rt.createVmEndTime", time, sizeof time))
+    if (time)
         return strcmp(time, "0") == 0;
     return target_age(target) < USUAL_START_TIME ||
            (strcmp(target->name, "java") == 0 && !reduces_signals(launch) &&
@@ -94,10 +94,10 @@ static bool wait_until_started(struct target *target, struct launch *launch, str
 
 static bool is_safe_to_signal(const struct target *target, const struct launch *launch,
                               struct error *error) {
-    char text[4096] = "";
-    bool is_disabled = launch_counter(launch, "sun.rt.jvmCapabilities", text, sizeof text)
-                           ? text[0] == '0'
-                           : launch_has_flag(launch, "DisableAttachMechanism");
+    const char *capabilities = launch_counter(launch, COUNTER_CAPABILITIES);
+    const char *arguments = launch_counter(launch, COUNTER_VM_ARGUMENTS);
+    bool is_disabled =
+        capabilities ? capabilities[0] == '0' : launch_has_flag(launch, "DisableAttachMechanism");
     if (is_disabled)
         return fail(
             error,
@@ -106,10 +106,10 @@ static bool is_safe_to_signal(const struct target *target, const struct launch *
         return fail(error, "it runs with -Xrs and its attach socket is missing; the signal that "
                            "asks for a new one would end it");
     /* Early releases of JDK 8 do not name their threads. */
-    bool has_handler = target_has_thread(target, signal_thread) ||
-                       (strncmp(launch->version, "1.8", 3) == 0 &&
-                        launch_counter(launch, "java.rt.vmArgs", text, sizeof text) &&
-                        !strstr(text, "-Xrs") && !strstr(text, "+ReduceSignalUsage"));
+    bool has_handler =
+        target_has_thread(target, signal_thread) ||
+        (strncmp(launch->version, "1.8", 3) == 0 && capabilities &&
+         (!arguments || (!strstr(arguments, "-Xrs") && !strstr(arguments, "+ReduceSignalUsage"))));
     return (has_handler && target->catches_quit) ||
            fail(error,
                 "no running JVM in it handles the signal that attaching needs, so it was not sent");

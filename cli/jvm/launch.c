@@ -1,6 +1,7 @@
 #include "cli/jvm/launch.h"
 
 #include "cli/jvm/replies.h"
+#include "cli/jvm/sandbox.h"
 #include "cli/jvm/target_files.h"
 
 #include <stdio.h>
@@ -40,11 +41,24 @@ static void split_words(const char *text, struct buffer *words) {
     }
 }
 
+/* Appends the words that `parse` finds in the file's content, which it gets as a buffer. */
+static void parse_file(const struct target *target, const char *path, sandbox_work *parse,
+                       struct buffer *words) {
+    struct buffer content = {0};
+    struct buffer found = {0};
+    if (target_read_file(target, path, &content) && sandbox_run(parse, &content, &found, NULL))
+        for (const char *word = NULL; (word = next_word(&found, word));)
+            add_word(words, word);
+    buffer_free(&content);
+    buffer_free(&found);
+}
+
+static void split_content(const void *content, struct buffer *words) {
+    split_words(((const struct buffer *)content)->data, words);
+}
+
 static void split_file(const struct target *target, const char *path, struct buffer *words) {
-    struct buffer text = {0};
-    if (target_read_file(target, path, &text))
-        split_words(text.data, words);
-    buffer_free(&text);
+    parse_file(target, path, split_content, words);
 }
 
 static void split_variable(const struct buffer *environment, const char *name_and_sign,
@@ -147,6 +161,20 @@ static void read_options(struct launch *launch, const struct target *target) {
     buffer_free(&options);
 }
 
+static void find_counters(const void *content, struct buffer *words) {
+    static const char *const names[] = {[COUNTER_VERSION] = "java.property.java.version",
+                                        [COUNTER_CREATION_END] = "sun.rt.createVmEndTime",
+                                        [COUNTER_CAPABILITIES] = "sun.rt.jvmCapabilities",
+                                        [COUNTER_VM_ARGUMENTS] = "java.rt.vmArgs"};
+    const struct buffer *file = content;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char value[4096];
+        add_word(words, perf_data_find(file->data, file->size, names[i], value, sizeof value)
+                            ? value
+                            : "");
+    }
+}
+
 static void read_perf_data(struct launch *launch, const struct target *target) {
     char mapped[PATH_MAX];
     char path[PATH_MAX];
@@ -157,40 +185,45 @@ static void read_perf_data(struct launch *launch, const struct target *target) {
     if (folder) {
         snprintf(path, sizeof path, "/tmp/%.*s/%d", (int)strcspn(folder + 1, "/"), folder + 1,
                  target->own_pid);
-        target_read_file(target, path, &launch->perf_data);
+        parse_file(target, path, find_counters, &launch->counters);
     }
+}
+
+static void set_version(struct launch *launch, const char *version) {
+    snprintf(launch->version, sizeof launch->version, "%s", version);
 }
 
 /* The JDK's home, which holds `release`, is a few folders above libjvm.so. */
 static void read_release(struct launch *launch, const struct target *target) {
     char path[PATH_MAX];
-    struct buffer text = {0};
+    struct buffer words = {0};
     if (!target_find_mapping(target, "/libjvm.so", path, sizeof path - sizeof "/release"))
         return;
     for (int level = 0; level < 5 && !launch->version[0] && strrchr(path, '/'); level++) {
         char *end = strrchr(path, '/');
         memcpy(end, "/release", sizeof "/release");
-        const char *line =
-            target_read_file(target, path, &text) ? strstr(text.data, "JAVA_VERSION=") : NULL;
-        if (line)
-            sscanf(line, "JAVA_VERSION=\"%63[^\"\n]", launch->version);
+        split_file(target, path, &words);
+        for (const char *word = NULL; (word = next_word(&words, word));)
+            if (after(word, "JAVA_VERSION="))
+                set_version(launch, after(word, "JAVA_VERSION="));
         *end = '\0';
     }
-    buffer_free(&text);
+    buffer_free(&words);
 }
 
 void launch_read(struct launch *launch, const struct target *target) {
     *launch = (struct launch){0};
     read_options(launch, target);
     read_perf_data(launch, target);
-    if (!launch_counter(launch, "java.property.java.version", launch->version,
-                        sizeof launch->version))
+    if (launch_counter(launch, COUNTER_VERSION))
+        set_version(launch, launch_counter(launch, COUNTER_VERSION));
+    else
         read_release(launch, target);
 }
 
 void launch_free(struct launch *launch) {
     buffer_free(&launch->options);
-    buffer_free(&launch->perf_data);
+    buffer_free(&launch->counters);
 }
 
 const char *launch_option(const struct launch *launch, const char *prefix) {
@@ -212,6 +245,9 @@ bool launch_has_flag(const struct launch *launch, const char *name) {
     return is_on;
 }
 
-bool launch_counter(const struct launch *launch, const char *name, char *value, size_t size) {
-    return perf_data_find(launch->perf_data.data, launch->perf_data.size, name, value, size);
+const char *launch_counter(const struct launch *launch, enum launch_counter counter) {
+    const char *word = next_word(&launch->counters, NULL);
+    for (unsigned i = 0; word && i < counter; i++)
+        word = next_word(&launch->counters, word);
+    return word && *word ? word : NULL;
 }

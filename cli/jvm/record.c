@@ -1,6 +1,6 @@
 #include "cli/jvm/connection.h"
 #include "cli/jvm/interrupt.h"
-#include "cli/jvm/recording.h"
+#include "cli/jvm/results.h"
 #include "cli/jvm/target_files.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -17,7 +17,7 @@
 #define WRITER_PATIENCE (3 * SECOND)
 
 struct record {
-    struct recording recording;
+    struct profiling_options options;
     struct connection connection;
     struct workspace workspace;
     int64_t duration; /* 0 for no limit */
@@ -25,21 +25,20 @@ struct record {
 };
 
 /* Unlike the other options, this one has to be known when the agent is loaded. */
-static const char *chosen_backend(const struct recording *recording) {
+static const char *chosen_backend(const struct profiling_options *options) {
     static const char *const choices[] = {"backend=hotspot", "backend=portable", "backend=openj9"};
-    for (size_t i = 0; recording->options.data && i < COUNT_OF(choices); i++)
-        if (strstr(recording->options.data, choices[i]))
+    for (size_t i = 0; options->for_agent.data && i < COUNT_OF(choices); i++)
+        if (strstr(options->for_agent.data, choices[i]))
             return strchr(choices[i], '=') + 1;
     return "auto";
 }
 
 static bool start_session(struct record *record, struct error *error) {
     struct buffer request = {0};
-    const struct buffer *options = &record->recording.options;
-    buffer_printf(&request, "record %sdir=%s" ONE_WINDOW_OPTIONS,
-                  options->data ? options->data : "", record->workspace.path);
+    buffer_append_text(&request, "record ");
+    profiling_options_format(&record->options, record->workspace.path, &request);
     const char *reply = NULL;
-    if (request.failed || options->failed)
+    if (request.failed)
         fail(error, "out of memory");
     else
         reply = connection_request(&record->connection, request.data, error);
@@ -63,24 +62,31 @@ static void wait_for_end(struct record *record) {
         int64_t left = record->duration ? record->duration - (now - start) : INT64_MAX;
         if (left <= 0 || interrupt_is_pending())
             return;
-        struct agent_health health;
+        struct status_reply reply;
         struct error error;
-        bool has_health = connection_health(connection, &health, &error);
+        bool has_reply = connection_status(connection, &reply, &error);
         if (connection->is_lost) {
             report("%s", error.text);
             return;
         }
-        const struct health_fields *session =
-            has_health ? health_session(&health, record->session) : NULL;
-        if (has_health && !session) {
+        const struct status_fields *session =
+            has_reply ? status_session(&reply, record->session) : NULL;
+        if (has_reply && !session) {
             report("the JVM is exiting, or the recording was stopped in it");
             return;
         }
         if (session)
-            show_progress(record, now - start, health_number(session, "samples"));
+            show_progress(record, now - start, status_number(session, "samples"));
         interrupt_wait_for(connection->socket,
                            now + (left < PROGRESS_PERIOD ? left : PROGRESS_PERIOD));
     }
+}
+
+static bool is_being_written(const struct record *record) {
+    target_act_as_owner(&record->connection.target);
+    bool has_writer = results_find_writers(record->workspace.folder, NULL, NULL);
+    target_act_as_self();
+    return has_writer;
 }
 
 static int finish(struct record *record) {
@@ -94,15 +100,15 @@ static int finish(struct record *record) {
     if (has_failed)
         report("%s", error.text);
     int64_t deadline = clock_now(CLOCK_MONOTONIC) + WRITER_PATIENCE;
-    while (recording_find_writers(record->workspace.folder, NULL, NULL) &&
-           clock_now(CLOCK_MONOTONIC) < deadline && interrupt_pause())
+    while (is_being_written(record) && clock_now(CLOCK_MONOTONIC) < deadline && interrupt_pause())
         continue;
 
     char time[WINDOW_TIME_SIZE];
     char name[96];
     window_time_format(clock_now(CLOCK_REALTIME) / SECOND * SECOND, time);
-    snprintf(name, sizeof name, "sampler-%d-%s.collapsed.gz", record->connection.target.pid, time);
-    int status = recording_save(&record->recording, record->workspace.folder, name);
+    snprintf(name, sizeof name, "sampler-%d-%s", record->connection.target.pid, time);
+    int status =
+        results_save(&record->options, record->workspace.folder, &record->connection.target, name);
     return has_failed ? STATUS_FAILURE : status;
 }
 
@@ -111,7 +117,7 @@ static int record_jvm(struct record *record, pid_t pid, const struct arguments *
     struct error error;
     int status;
     interrupt_catch();
-    if (connection_open(connection, pid, chosen_backend(&record->recording), &error) &&
+    if (connection_open(connection, pid, chosen_backend(&record->options), &error) &&
         workspace_create(&record->workspace, &connection->target, false, &error) &&
         start_session(record, &error)) {
         if (!record->duration && !isatty(STDERR_FILENO))
@@ -124,8 +130,7 @@ static int record_jvm(struct record *record, pid_t pid, const struct arguments *
     }
     /* A JVM that has stalled still needs the folder, and removes it when it sees that we have gone.
      */
-    if (record->workspace.folder >= 0 &&
-        !recording_find_writers(record->workspace.folder, NULL, NULL))
+    if (record->workspace.folder >= 0 && !is_being_written(record))
         workspace_remove(&record->workspace, &connection->target);
     connection_close(connection);
     return status;
@@ -144,10 +149,10 @@ static int record(const struct arguments *arguments) {
     if (duration && record.duration == 0)
         return usage_error(arguments, "--duration %s: leave it out to record until Ctrl-C",
                            duration);
-    status = recording_prepare(&record.recording, arguments);
+    status = profiling_options_read(&record.options, arguments);
     if (status == STATUS_SUCCESS)
         status = record_jvm(&record, pid, arguments);
-    buffer_free(&record.recording.options);
+    profiling_options_free(&record.options);
     return status;
 }
 
@@ -156,8 +161,9 @@ const struct command record_command = {
     .synopsis = "PID [-d TIME] [-o OUT] [OPTION...]",
     .summary = "Profile a running JVM",
     .details = "Records for the given time, or until Ctrl-C or the JVM's end, and then writes\n"
-               "what it has, by default to sampler-PID-TIME.collapsed.gz. Profiling that is\n"
-               "already going on in the JVM is not disturbed.\n"
+               "what it has, by default to sampler-PID-TIME.collapsed.gz, with each sample in\n"
+               "sampler-PID-TIME.samples. Profiling that is already going on in the JVM is not\n"
+               "disturbed.\n"
                "\n"
                "Run it as the JVM's owner or as root. For a JVM in a container, give the process\n"
                "id that 'sampler ps' shows; the agent is brought along.\n",
@@ -169,6 +175,6 @@ const struct command record_command = {
              "How long to record, such as 30s or 5m; a bare number is seconds"},
             {0},
         },
-    .shared_options = recording_options,
+    .shared_options = profiling_option_list,
     .run = record,
 };

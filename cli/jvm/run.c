@@ -1,8 +1,10 @@
 #include "cli/jvm/agent_library.h"
 #include "cli/jvm/connection.h"
-#include "cli/jvm/recording.h"
+#include "cli/jvm/descendants.h"
+#include "cli/jvm/results.h"
 #include "cli/report.h"
 #include "support/channel.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define LOOK_PERIOD (500 * MILLISECOND)
+
 /* As a shell has them. */
 enum {
     STATUS_CANNOT_RUN = 126,
@@ -20,10 +24,12 @@ enum {
 };
 
 struct run {
-    struct recording recording;
+    struct profiling_options options;
+    bool leaves_forks;
     char agent[PATH_MAX];
     char path[PATH_MAX];
     int folder;
+    struct missed_jvms missed;
 };
 
 /* NULL for a command that has to be reached through the environment. */
@@ -36,7 +42,8 @@ static const char *option_prefix(const char *command) {
     return strcmp(name, "java") == 0 ? "" : NULL;
 }
 
-static bool add_to_environment(const char *option) {
+/* Sets the variable to the user's JAVA_TOOL_OPTIONS and the option. */
+static bool add_to_environment(const char *variable, const char *option) {
     const char *before = getenv("JAVA_TOOL_OPTIONS");
     struct buffer value = {0};
     buffer_printf(&value, "%s%s", before ? before : "", before ? " " : "");
@@ -46,22 +53,24 @@ static bool add_to_environment(const char *option) {
         else
             buffer_printf(&value, *option == '"' ? "'%c'" : "\"%c\"", *option);
     }
-    bool is_set = !value.failed && setenv("JAVA_TOOL_OPTIONS", value.data, 1) == 0;
+    bool is_set = !value.failed && setenv(variable, value.data, 1) == 0;
     buffer_free(&value);
     return is_set;
 }
 
-/* Returns only on failure, with errno. */
+/* Returns only on failure, with errno. A JVM announces JAVA_TOOL_OPTIONS on its standard error, so
+ * a command that takes the agent as an argument gets that variable later, from the agent. */
 static void execute(const struct run *run, char **command, int word_count) {
-    const struct buffer *options = &run->recording.options;
     const char *prefix = option_prefix(command[0]);
     struct buffer option = {0};
-    buffer_printf(&option, "%s-agentpath:%s=%sstrict,dir=%s" ONE_WINDOW_OPTIONS,
-                  prefix ? prefix : "", run->agent, options->data ? options->data : "", run->path);
+    buffer_printf(&option, "%s-agentpath:%s=", prefix ? prefix : "", run->agent);
+    profiling_options_format(&run->options, run->path, &option);
     char **words = calloc(word_count + 2, sizeof *words);
     errno = ENOMEM;
-    if (words && !option.failed && !options->failed &&
-        (prefix || add_to_environment(option.data))) {
+    if (words && !option.failed &&
+        (prefix ? run->leaves_forks ||
+                      add_to_environment(FORK_OPTIONS_VARIABLE, option.data + strlen(prefix))
+                : add_to_environment("JAVA_TOOL_OPTIONS", option.data))) {
         words[0] = command[0];
         words[1] = option.data;
         memcpy(words + 2, command + 1, (word_count - 1) * sizeof *words);
@@ -72,11 +81,14 @@ static void execute(const struct run *run, char **command, int word_count) {
 }
 
 /* A terminal signals the whole group, the child included. What a process sends is passed on. */
-static int wait_for_child(pid_t child, const sigset_t *signals) {
+static int wait_for_child(struct run *run, pid_t child, const sigset_t *signals) {
+    const struct timespec period = to_timespec(LOOK_PERIOD);
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t info;
-        int signal = sigwaitinfo(signals, &info);
+        int signal = sigtimedwait(signals, &info, &period);
+        if (signal < 0 && !run->leaves_forks)
+            missed_jvms_look(&run->missed, getpid());
         bool is_for_us_alone = signal > 0 && (info.si_code != SI_KERNEL ||
                                               (signal == SIGHUP && getsid(0) == getpid()));
         if (is_for_us_alone && signal != SIGCHLD && info.si_pid != child)
@@ -86,7 +98,7 @@ static int wait_for_child(pid_t child, const sigset_t *signals) {
 }
 
 /* The signals stay blocked, so that a second Ctrl-C does not cost the profile. */
-static int run_child(const struct run *run, const struct arguments *arguments, pid_t *child) {
+static int run_child(struct run *run, const struct arguments *arguments, pid_t *child) {
     static const int passed_on[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
     sigset_t signals;
     sigset_t before;
@@ -99,7 +111,7 @@ static int run_child(const struct run *run, const struct arguments *arguments, p
     if (*child < 0)
         return report_failure("cannot start a process: %s", strerror(errno));
     if (*child > 0)
-        return wait_for_child(*child, &signals);
+        return wait_for_child(run, *child, &signals);
     sigprocmask(SIG_SETMASK, &before, NULL);
     execute(run, arguments->operands, arguments->operand_count);
     int problem = errno;
@@ -111,14 +123,14 @@ static int run_child(const struct run *run, const struct arguments *arguments, p
 static void stop_straggler(int pid, void *context) {
     const struct run *run = context;
     struct connection connection;
-    struct agent_health health;
+    struct status_reply reply;
     struct error error;
     bool is_stopped = connection_open(&connection, pid, LEAVE_ALONE, &error) &&
-                      connection_health(&connection, &health, &error);
-    for (size_t i = 0; is_stopped && i < health.session_count; i++)
-        if (strstr(health_text(&health.sessions[i], "options"), run->path)) {
+                      connection_status(&connection, &reply, &error);
+    for (size_t i = 0; is_stopped && i < reply.session_count; i++)
+        if (strstr(status_text(&reply.sessions[i], "options"), run->path)) {
             is_stopped = connection_stop_session(
-                &connection, health_number(&health.sessions[i], "session"), &error);
+                &connection, status_number(&reply.sessions[i], "session"), &error);
             break;
         }
     if (!is_stopped)
@@ -148,10 +160,11 @@ static int profile_command(struct run *run, const struct arguments *arguments) {
 
     pid_t child;
     int status = run_child(run, arguments, &child);
-    recording_find_writers(run->folder, stop_straggler, run);
+    results_find_writers(run->folder, stop_straggler, run);
     char name[64];
-    snprintf(name, sizeof name, "sampler-%d.collapsed.gz", child);
-    int saved = recording_save(&run->recording, run->folder, name);
+    snprintf(name, sizeof name, "sampler-%d", child);
+    int saved = results_save(&run->options, run->folder, NULL, name);
+    missed_jvms_report(&run->missed);
     workspace_empty(run->folder);
     close(run->folder);
     rmdir(run->path);
@@ -162,11 +175,13 @@ static int run(const struct arguments *arguments) {
     if (arguments->operand_count == 0)
         return usage_error(arguments,
                            "expected a command to run, as in: sampler run -- java -jar app.jar");
-    struct run run;
-    int status = recording_prepare(&run.recording, arguments);
+    struct run run = {.leaves_forks = arguments_has(arguments, "no-forks")};
+    if (run.leaves_forks && !option_prefix(arguments->operands[0]))
+        return usage_error(arguments, "--no-forks needs java or a JDK tool as the command");
+    int status = profiling_options_read(&run.options, arguments);
     if (status == STATUS_SUCCESS)
         status = profile_command(&run, arguments);
-    buffer_free(&run.recording.options);
+    profiling_options_free(&run.options);
     return status;
 }
 
@@ -175,14 +190,22 @@ const struct command run_command = {
     .synopsis = "[-o OUT] [OPTION...] -- COMMAND [ARGUMENT...]",
     .summary = "Profile a Java program from its start",
     .details = "Runs the command, and writes the profile when it ends, even if it crashes or is\n"
-               "killed; by default to sampler-PID.collapsed.gz. The exit status is the\n"
-               "command's, or 1 if it succeeded but left no profile.\n"
+               "killed; by default to sampler-PID.collapsed.gz, with each sample in\n"
+               "sampler-PID.samples. The exit status is the command's, or 1 if it succeeded but\n"
+               "an event was not recorded.\n"
                "\n"
-               "Any command other than java or javac, such as a script or a build tool, gets the\n"
-               "agent through JAVA_TOOL_OPTIONS, and all of the JVMs that it starts are summed.\n",
+               "The JVMs that the command starts, as a script, a build tool or JMH does, get the\n"
+               "agent through JAVA_TOOL_OPTIONS, and all of them are summed.\n",
     .examples = "  sampler run -o app.html -- java -jar app.jar\n"
                 "  sampler run -e alloc -o tests.html -- mvn test\n",
-    .shared_options = recording_options,
+    .options =
+        (const struct command_option[]){
+            {"no-forks", 0, NULL,
+             "With java as the command, leave its environment alone, and so the JVMs that it "
+             "starts"},
+            {0},
+        },
+    .shared_options = profiling_option_list,
     .runs_a_program = true,
     .run = run,
 };

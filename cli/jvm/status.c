@@ -2,7 +2,7 @@
 #include "cli/jvm/interrupt.h"
 #include "cli/report.h"
 
-typedef void health_printer(FILE *stream, pid_t pid, const struct agent_health *health);
+typedef void status_printer(FILE *stream, pid_t pid, const struct status_reply *reply);
 
 static int show_status(const struct arguments *arguments) {
     pid_t pid;
@@ -13,17 +13,17 @@ static int show_status(const struct arguments *arguments) {
     bool is_prometheus = arguments_has(arguments, "prometheus");
     if (is_json && is_prometheus)
         return usage_error(arguments, "choose one of --json and --prometheus");
-    health_printer *print = is_json         ? health_print_json
-                            : is_prometheus ? health_print_prometheus
-                                            : health_print_text;
+    status_printer *print = is_json         ? status_print_json
+                            : is_prometheus ? status_print_prometheus
+                                            : status_print_text;
 
     struct connection connection;
-    struct agent_health health;
+    struct status_reply reply;
     struct error error;
     interrupt_catch();
     if (connection_open(&connection, pid, LEAVE_ALONE, &error) &&
-        connection_health(&connection, &health, &error))
-        print(stdout, pid, &health);
+        connection_status(&connection, &reply, &error))
+        print(stdout, pid, &reply);
     else
         status = report_failure("%s", error.text);
     connection_close(&connection);

@@ -1,4 +1,5 @@
-#include "cli/jvm/health.h"
+/* An agent's status as text, JSON or Prometheus's metrics, from one table. */
+#include "cli/jvm/status_reply.h"
 
 #include "cli/json.h"
 #include "output/utc.h"
@@ -24,8 +25,6 @@ struct field {
     enum field_type type;
     bool is_trouble; /* the text leaves it out while there is none */
 };
-
-static const char reason_prefix[] = "incomplete.";
 
 static const struct field agent_fields[] = {
     {"version", NULL, "Agent version", TEXT, false},
@@ -53,11 +52,19 @@ static const struct field session_fields[] = {
     {0},
 };
 
-/* NULL unless that field counts one reason for incomplete stacks. */
-static const char *reason_at(const struct health_fields *fields, size_t index) {
+/* NULL unless the field's key starts so. */
+static const char *key_after(const struct status_fields *fields, size_t index, const char *prefix) {
     const char *key = fields->items[index].key;
-    return strncmp(key, reason_prefix, strlen(reason_prefix)) == 0 ? key + strlen(reason_prefix)
-                                                                   : NULL;
+    return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
+}
+
+/* The field counts one reason for incomplete stacks. */
+static const char *reason_at(const struct status_fields *fields, size_t index) {
+    return key_after(fields, index, "incomplete.");
+}
+
+static const char *notice_at(const struct status_fields *fields, size_t index) {
+    return key_after(fields, index, "notice.");
 }
 
 static int64_t as_time(uint64_t number) {
@@ -92,41 +99,44 @@ static void print_text_value(FILE *stream, const struct field *field, const char
 }
 
 static void print_text_fields(FILE *stream, const struct field *field,
-                              const struct health_fields *fields) {
+                              const struct status_fields *fields) {
     for (; field->key; field++) {
-        const char *text = health_text(fields, field->key);
+        const char *text = status_text(fields, field->key);
         if (field->is_trouble && (!*text || strcmp(text, "0") == 0))
             continue;
         fprintf(stream, "  %-24s ", field->label);
-        print_text_value(stream, field, text, health_number(fields, field->key));
+        print_text_value(stream, field, text, status_number(fields, field->key));
     }
     for (size_t i = 0; i < fields->count; i++)
         if (reason_at(fields, i))
             fprintf(stream, "    %-22s %s\n", reason_at(fields, i),
-                    format_count(health_number(fields, fields->items[i].key)).text);
+                    format_count(status_number(fields, fields->items[i].key)).text);
 }
 
-void health_print_text(FILE *stream, pid_t pid, const struct agent_health *health) {
-    if (health->agent.count == 0) {
+void status_print_text(FILE *stream, pid_t pid, const struct status_reply *reply) {
+    if (reply->agent.count == 0) {
         fprintf(stream, "JVM %d is not being profiled: the agent is not loaded\n", pid);
         return;
     }
     fprintf(stream, "JVM %d is %s\n", pid,
-            health->session_count ? "being profiled" : "not being profiled");
-    print_text_fields(stream, agent_fields, &health->agent);
-    for (size_t i = 0; i < health->session_count; i++) {
-        fprintf(stream, "\nSession %" PRIu64 "\n", health_number(&health->sessions[i], "session"));
-        print_text_fields(stream, session_fields, &health->sessions[i]);
+            reply->session_count ? "being profiled" : "not being profiled");
+    print_text_fields(stream, agent_fields, &reply->agent);
+    for (size_t i = 0; i < reply->agent.count; i++)
+        if (notice_at(&reply->agent, i))
+            fprintf(stream, "  %-24s %s\n", "Notice", reply->agent.items[i].value);
+    for (size_t i = 0; i < reply->session_count; i++) {
+        fprintf(stream, "\nSession %" PRIu64 "\n", status_number(&reply->sessions[i], "session"));
+        print_text_fields(stream, session_fields, &reply->sessions[i]);
     }
 }
 
 static void print_json_fields(FILE *stream, const struct field *field,
-                              const struct health_fields *fields) {
+                              const struct status_fields *fields) {
     for (; field->key; field++) {
-        uint64_t number = health_number(fields, field->key);
+        uint64_t number = status_number(fields, field->key);
         fprintf(stream, ", \"%s\": ", field->key);
         if (field->type == TEXT)
-            print_json_string(stream, health_text(fields, field->key));
+            print_json_string(stream, status_text(fields, field->key));
         else if (field->type == INSTANT)
             print_json_string(stream, utc_format(as_time(number)).text);
         else if (field->type == SWITCH)
@@ -136,26 +146,38 @@ static void print_json_fields(FILE *stream, const struct field *field,
     }
 }
 
-static void print_json_session(FILE *stream, const struct health_fields *session) {
-    fprintf(stream, "{\"session\": %" PRIu64, health_number(session, "session"));
+static void print_json_session(FILE *stream, const struct status_fields *session) {
+    fprintf(stream, "{\"session\": %" PRIu64, status_number(session, "session"));
     print_json_fields(stream, session_fields, session);
     fputs(", \"incomplete_by_reason\": {", stream);
     for (size_t i = 0, printed = 0; i < session->count; i++)
         if (reason_at(session, i))
             fprintf(stream, "%s\"%s\": %" PRIu64, printed++ ? ", " : "", reason_at(session, i),
-                    health_number(session, session->items[i].key));
+                    status_number(session, session->items[i].key));
     fputs("}}", stream);
 }
 
-void health_print_json(FILE *stream, pid_t pid, const struct agent_health *health) {
+static void print_json_notices(FILE *stream, const struct status_fields *agent) {
+    fputs(", \"notices\": {", stream);
+    for (size_t i = 0, printed = 0; i < agent->count; i++) {
+        if (!notice_at(agent, i))
+            continue;
+        fprintf(stream, "%s\"%s\": ", printed++ ? ", " : "", notice_at(agent, i));
+        print_json_string(stream, agent->items[i].value);
+    }
+    fputc('}', stream);
+}
+
+void status_print_json(FILE *stream, pid_t pid, const struct status_reply *reply) {
     fprintf(stream, "{\"pid\": %d, \"loaded\": %s, \"profiling\": %s", pid,
-            health->agent.count ? "true" : "false", health->session_count ? "true" : "false");
-    if (health->agent.count)
-        print_json_fields(stream, agent_fields, &health->agent);
+            reply->agent.count ? "true" : "false", reply->session_count ? "true" : "false");
+    if (reply->agent.count)
+        print_json_fields(stream, agent_fields, &reply->agent);
+    print_json_notices(stream, &reply->agent);
     fputs(", \"sessions\": [", stream);
-    for (size_t i = 0; i < health->session_count; i++) {
+    for (size_t i = 0; i < reply->session_count; i++) {
         fputs(i ? ", " : "", stream);
-        print_json_session(stream, &health->sessions[i]);
+        print_json_session(stream, &reply->sessions[i]);
     }
     fputs("]}\n", stream);
 }
@@ -173,20 +195,20 @@ static void print_label(FILE *stream, const char *name, const char *value) {
 }
 
 static void print_metric_start(FILE *stream, const char *metric, pid_t pid,
-                               const struct health_fields *fields) {
+                               const struct status_fields *fields) {
     fprintf(stream, "sampler_%s{pid=\"%d\"", metric, pid);
-    if (*health_text(fields, "session"))
-        print_label(stream, "session", health_text(fields, "session"));
+    if (*status_text(fields, "session"))
+        print_label(stream, "session", status_text(fields, "session"));
 }
 
 static void print_metrics(FILE *stream, pid_t pid, const struct field *field,
-                          const struct health_fields *groups, size_t group_count) {
+                          const struct status_fields *groups, size_t group_count) {
     for (; field->key && group_count > 0; field++) {
         if (!field->metric)
             continue;
         print_metric_header(stream, field->metric, field->label);
         for (size_t i = 0; i < group_count; i++) {
-            uint64_t number = health_number(&groups[i], field->key);
+            uint64_t number = status_number(&groups[i], field->key);
             print_metric_start(stream, field->metric, pid, &groups[i]);
             if (field->type == NANOSECONDS || field->type == INSTANT)
                 fprintf(stream, "} %" PRIu64 ".%09" PRIu64 "\n", number / SECOND, number % SECOND);
@@ -196,32 +218,46 @@ static void print_metrics(FILE *stream, pid_t pid, const struct field *field,
     }
 }
 
-static void print_reason_metrics(FILE *stream, pid_t pid, const struct agent_health *health) {
+static void print_reason_metrics(FILE *stream, pid_t pid, const struct status_reply *reply) {
     static const char metric[] = "incomplete_samples_by_reason_total";
     print_metric_header(stream, metric, "Incomplete stacks, by why their walk ended");
-    for (size_t i = 0; i < health->session_count; i++) {
-        const struct health_fields *session = &health->sessions[i];
+    for (size_t i = 0; i < reply->session_count; i++) {
+        const struct status_fields *session = &reply->sessions[i];
         for (size_t j = 0; j < session->count; j++) {
             if (!reason_at(session, j))
                 continue;
             print_metric_start(stream, metric, pid, session);
             print_label(stream, "reason", reason_at(session, j));
-            fprintf(stream, "} %" PRIu64 "\n", health_number(session, session->items[j].key));
+            fprintf(stream, "} %" PRIu64 "\n", status_number(session, session->items[j].key));
         }
     }
 }
 
-void health_print_prometheus(FILE *stream, pid_t pid, const struct agent_health *health) {
+/* Without the text: it can hold numbers, and each new label would be a new series. */
+static void print_notice_metrics(FILE *stream, pid_t pid, const struct status_fields *agent) {
+    print_metric_header(stream, "notice",
+                        "The agent has fallen back, slowed down or left something out");
+    for (size_t i = 0; i < agent->count; i++) {
+        if (!notice_at(agent, i))
+            continue;
+        print_metric_start(stream, "notice", pid, agent);
+        print_label(stream, "key", notice_at(agent, i));
+        fputs("} 1\n", stream);
+    }
+}
+
+void status_print_prometheus(FILE *stream, pid_t pid, const struct status_reply *reply) {
     print_metric_header(stream, "sessions", "Profiling sessions that are running");
-    fprintf(stream, "sampler_sessions{pid=\"%d\"} %zu\n", pid, health->session_count);
-    if (health->agent.count == 0)
+    fprintf(stream, "sampler_sessions{pid=\"%d\"} %zu\n", pid, reply->session_count);
+    if (reply->agent.count == 0)
         return;
     print_metric_header(stream, "info", "The agent's version and back end");
-    print_metric_start(stream, "info", pid, &health->agent);
-    print_label(stream, "version", health_text(&health->agent, "version"));
-    print_label(stream, "backend", health_text(&health->agent, "backend"));
+    print_metric_start(stream, "info", pid, &reply->agent);
+    print_label(stream, "version", status_text(&reply->agent, "version"));
+    print_label(stream, "backend", status_text(&reply->agent, "backend"));
     fputs("} 1\n", stream);
-    print_metrics(stream, pid, agent_fields, &health->agent, 1);
-    print_metrics(stream, pid, session_fields, health->sessions, health->session_count);
-    print_reason_metrics(stream, pid, health);
+    print_notice_metrics(stream, pid, &reply->agent);
+    print_metrics(stream, pid, agent_fields, &reply->agent, 1);
+    print_metrics(stream, pid, session_fields, reply->sessions, reply->session_count);
+    print_reason_metrics(stream, pid, reply);
 }

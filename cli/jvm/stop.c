@@ -8,20 +8,20 @@
 /* `chosen` is 0 for all of them. */
 static int stop_sessions(struct connection *connection, uint64_t chosen) {
     pid_t pid = connection->target.pid;
-    struct agent_health health;
+    struct status_reply reply;
     struct error error;
-    if (!connection_health(connection, &health, &error))
+    if (!connection_status(connection, &reply, &error))
         return report_failure("%s", error.text);
-    if (chosen && !health_session(&health, chosen))
+    if (chosen && !status_session(&reply, chosen))
         return report_failure("JVM %d has no session %" PRIu64 "; 'sampler status %d' lists them",
                               pid, chosen, pid);
-    if (health.session_count == 0)
+    if (reply.session_count == 0)
         report("JVM %d is not being profiled", pid);
 
-    uint64_t numbers[HEALTH_SESSION_LIMIT] = {chosen};
-    size_t count = chosen ? 1 : health.session_count;
+    uint64_t numbers[STATUS_SESSION_LIMIT] = {chosen};
+    size_t count = chosen ? 1 : reply.session_count;
     for (size_t i = 0; i < count && !chosen; i++)
-        numbers[i] = health_number(&health.sessions[i], "session");
+        numbers[i] = status_number(&reply.sessions[i], "session");
     int status = STATUS_SUCCESS;
     for (size_t i = 0; i < count; i++) {
         if (connection_stop_session(connection, numbers[i], &error))

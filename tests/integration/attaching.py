@@ -64,6 +64,11 @@ def finish_recording(client, signal=None):
     return messages
 
 
+def load_with_jcmd(java, process, options):
+    words = [java.jvm.tool("jcmd"), str(process.pid), "JVMTI.agent_load", java.jvm.agent]
+    assert "return code: 0" in subprocess.check_output([*words, f'"{options}"'], text=True)
+
+
 def assert_shows_the_worker(path):
     Profile.read(path).assert_share("Resident.serve;Resident.work", 0.2)
 

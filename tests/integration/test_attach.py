@@ -18,6 +18,7 @@ from attaching import (
     assert_shows_the_worker,
     finish_recording,
     finish_unharmed,
+    load_with_jcmd,
     recording,
     sessions,
     start_resident,
@@ -231,7 +232,7 @@ def test_mistakes_are_named_before_anything_is_recorded(java, sampler):
     for words, status, text in [
         (["-d", "soon"], 2, "soon"),
         (["-e", "cycles"], 2, "cycles"),
-        (["-o", "app.jfr"], 2, ".html"),
+        (["-o", "app.svg"], 2, ".html"),
         (["-o", "missing/app.txt"], 1, "missing"),
         (["-O", "ann,file=a.txt"], 2, "-o"),
         (["-O", "intervall=1ms"], 2, "'interval'"),
@@ -260,14 +261,9 @@ def test_a_terminal_shows_progress(java, tmp_path):
 @one_jvm(since=9)
 def test_jcmd_starts_reports_and_stops(java, tmp_path):
     process = start_resident(java)
-
-    def load(options):
-        words = [java.jvm.tool("jcmd"), str(process.pid), "JVMTI.agent_load", java.jvm.agent]
-        assert "return code: 0" in subprocess.check_output([*words, f'"{options}"'], text=True)
-
-    load("file=app.txt,interval=1ms")
+    load_with_jcmd(java, process, "file=app.txt,interval=1ms")
     wait_until(lambda: sessions(process.pid)[0]["samples"] > 30, "samples")
-    load("status")
-    load("stop")
+    load_with_jcmd(java, process, "status")
+    load_with_jcmd(java, process, "stop")
     assert Profile.read(tmp_path / "app.txt").count("Resident.work") > 0
     process.finish(stderr=JVM_NOTICE + r"\[sampler\] session 1 profiles cpu into [^\n]*\n")

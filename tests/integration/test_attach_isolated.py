@@ -207,17 +207,20 @@ def test_a_link_in_place_of_the_jvms_socket_is_not_followed(public, sampler, tmp
     finish_unharmed(process)
 
 
-def test_a_link_in_place_of_a_window_is_not_read(public, tmp_path):
-    (tmp_path / "secret").write_text("secret 1\n")
+@pytest.mark.parametrize("link", [os.symlink, os.link], ids=["symbolic", "hard"])
+def test_a_link_in_place_of_a_window_is_not_read(public, tmp_path, link):
+    secret = public.folder / "secret"
+    secret.write_text("secret 1\n")
+    secret.chmod(0o600)
     process = start_as_owner(public)
     with recording(process.pid, tmp_path / "app.txt") as client:
         folder = Path(sessions(process.pid)[0]["output"])
         name = "20300101T000000Z-host-1-0123456789abcdef.cpu.collapsed.gz"
-        (folder / name).symlink_to(tmp_path / "secret")
+        link(secret, folder / name)
         client.send_signal(signal.SIGINT)
         assert name in client.communicate()[1]
     assert "secret" not in Profile.read(tmp_path / "app.txt").frames
-    assert (tmp_path / "secret").exists()
+    assert secret.exists()
     finish_unharmed(process)
 
 

@@ -1,6 +1,7 @@
 """`sampler run`."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -38,6 +39,42 @@ def test_a_scripts_jvms_are_summed_from_a_path_with_spaces(java, tmp_path):
     assert profile.count("Split.main") > 0 and profile.count("Deep.main") > 0
 
 
+def test_several_jvms_samples_and_durations_add_up(java, sampler, tmp_path):
+    script = ";".join(shlex.join(java.command("Split", seconds)) for seconds in (0.8, 0.1))
+    assert "in 2 JVMs" in sampler("run", "-o", "a.collapsed.gz", "sh", "-c", script).stderr
+    profile = Profile.read(tmp_path / "a.collapsed.gz")
+    metadata = profile.metadata
+    assert metadata["merged"] == "2"
+    assert profile.total * 0.4 < int(metadata["samples"]) < profile.total * 1.2
+    assert nanoseconds_covered(metadata) > 0.9e9
+
+
+def nanoseconds_covered(metadata):
+    return int(metadata.get("duration") or int(metadata["end"]) - int(metadata["start"]))
+
+
+@pytest.mark.parametrize("inherited", ["environment", "arguments too"])
+def test_the_jvms_that_java_starts_are_profiled_once(java, sampler, tmp_path, inherited):
+    fork = java.command("Split", 0.3)
+    result = sampler("run", "-o", "a.collapsed.gz", *java.command("Forking", inherited, *fork))
+    assert result.stderr.count("Picked up") == 1 and "missed" not in result.stderr
+    profile = Profile.read(tmp_path / "a.collapsed.gz")
+    assert profile.metadata["merged"] == "2"
+    assert 0 < profile.count("Split.main") < 45
+
+
+def test_a_jvm_that_gets_no_agent_is_said_to_be_missed(java, sampler, tmp_path):
+    fork = java.command("Split", 1.5)
+    result = sampler("run", "-o", "a.txt", *java.command("Forking", "nothing", *fork))
+    assert re.search(r"missed at least 1 JVM .*\(Split 1.5\)", result.stderr)
+    assert Profile.read(tmp_path / "a.txt").count("Split.main") == 0
+
+
+def test_no_forks_leaves_the_environment_alone(java, sampler):
+    command = java.command("Forking", "environment", "env")
+    assert "JAVA_TOOL_OPTIONS" not in sampler("run", "--no-forks", *command).stdout
+
+
 def test_sigterm_reaches_the_program_and_the_profile_is_written(java, tmp_path):
     words = [SAMPLER, "run", "-i", "1ms", "-o", tmp_path / "app.txt", *java.command("Resident")]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
@@ -67,6 +104,9 @@ def test_a_daemon_that_outlives_the_command_stops_profiling(java, tmp_path):
         ([], 2, "expected a command"),
         (["./missing"], 127, "cannot run ./missing"),
         (["true"], 1, "nothing was recorded"),
+        (["-e", "cycles", "true"], 2, "cycles"),
+        (["-e", "cpu,", "true"], 2, "not an event's name"),
+        (["-O", "intervall=1ms", "true"], 2, "'interval'"),
         (["-o", "missing/app.txt", "true"], 1, "missing"),
     ],
 )

@@ -1,20 +1,20 @@
 /* Everything that the command reads from a JVM, which may be another user's. */
-#include "cli/jvm/health.h"
 #include "cli/jvm/replies.h"
+#include "cli/jvm/status_reply.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
 
-static void print_health(char *text) {
-    static struct agent_health health;
+static void print_status(char *text) {
+    static struct status_reply reply;
     char *printed = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&printed, &size);
     REQUIRE(stream);
-    health_parse(text, &health);
-    health_print_text(stream, 1, &health);
-    health_print_json(stream, 1, &health);
-    health_print_prometheus(stream, 1, &health);
+    status_parse(text, &reply);
+    status_print_text(stream, 1, &reply);
+    status_print_json(stream, 1, &reply);
+    status_print_prometheus(stream, 1, &reply);
     fclose(stream);
     REQUIRE(strcspn(printed, "\033\r") == size);
     free(printed);
@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct error error = {""};
     REQUIRE(hotspot_reply_is_success(text, &error) || error.text[0]);
     REQUIRE(openj9_reply_is_success(text, &error) || error.text[0]);
-    print_health(text);
+    print_status(text);
     free(text);
     return 0;
 }

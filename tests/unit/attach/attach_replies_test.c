@@ -1,5 +1,5 @@
-#include "cli/jvm/health.h"
 #include "cli/jvm/replies.h"
+#include "cli/jvm/status_reply.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>
@@ -32,17 +32,18 @@ static void failures_keep_the_jvms_reason(void **state) {
     assert_non_null(strstr(error.text, "a.so"));
 }
 
-static void assert_prints(void (*print)(FILE *, pid_t, const struct agent_health *),
+static void assert_prints(void (*print)(FILE *, pid_t, const struct status_reply *),
                           const char *part) {
-    char reply[] =
-        "version=2\"\\\033\nfrom_the_future=1\nnonsense\nsession=3\nsamples=1234\n"
+    char lines[] =
+        "version=2\"\\\033\nfrom_the_future=1\nnonsense\nnotice.openj9_x=a \"b\"\n"
+        "session=3\nsamples=1234\n"
         "cpu_nanoseconds=1500000000\nincomplete.bad_stack=2\nincomplete.a\"b=1\nsession=4\n";
-    struct agent_health health;
-    health_parse(reply, &health);
+    struct status_reply reply;
+    status_parse(lines, &reply);
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
-    print(stream, 7, &health);
+    print(stream, 7, &reply);
     fclose(stream);
     if (!strstr(text, part))
         fail_msg("no %s in %s", part, text);
@@ -51,14 +52,17 @@ static void assert_prints(void (*print)(FILE *, pid_t, const struct agent_health
 
 static void status_is_escaped_for_each_format(void **state) {
     (void)state;
-    assert_prints(health_print_text, " 1,234\n");
-    assert_prints(health_print_text, "Session 4\n");
-    assert_prints(health_print_json, "\"version\": \"2\\\"\\\\?\"");
-    assert_prints(health_print_json, "\"incomplete_by_reason\": {\"bad_stack\": 2}}, {");
-    assert_prints(health_print_prometheus, "version=\"2\\\"\\\\?\"");
-    assert_prints(health_print_prometheus,
+    assert_prints(status_print_text, " 1,234\n");
+    assert_prints(status_print_text, "Notice                   a \"b\"\n");
+    assert_prints(status_print_json, "\"notices\": {\"openj9_x\": \"a \\\"b\\\"\"}");
+    assert_prints(status_print_prometheus, "sampler_notice{pid=\"7\",key=\"openj9_x\"} 1\n");
+    assert_prints(status_print_text, "Session 4\n");
+    assert_prints(status_print_json, "\"version\": \"2\\\"\\\\?\"");
+    assert_prints(status_print_json, "\"incomplete_by_reason\": {\"bad_stack\": 2}}, {");
+    assert_prints(status_print_prometheus, "version=\"2\\\"\\\\?\"");
+    assert_prints(status_print_prometheus,
                   "sampler_cpu_seconds_total{pid=\"7\",session=\"3\"} 1.500000000\n");
-    assert_prints(health_print_prometheus, "session=\"3\",reason=\"bad_stack\"} 2\n");
+    assert_prints(status_print_prometheus, "session=\"3\",reason=\"bad_stack\"} 2\n");
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-#include "cli/jvm/health.h"
+#include "cli/jvm/status_reply.h"
 
 #include "support/utf8.h"
 
@@ -15,41 +15,41 @@ static void make_printable(char *text) {
     }
 }
 
-void health_parse(char *text, struct agent_health *health) {
-    struct health_fields *fields = &health->agent;
-    fields->count = health->session_count = 0;
+void status_parse(char *text, struct status_reply *reply) {
+    struct status_fields *fields = &reply->agent;
+    fields->count = reply->session_count = 0;
     for (char *value; (value = strsep(&text, "\n"));) {
         const char *key = strsep(&value, "=");
-        if (!value || key[strspn(key, "abcdefghijklmnopqrstuvwxyz_.")])
+        if (!value || key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_.-")])
             continue;
         if (strcmp(key, "session") == 0) {
-            if (health->session_count == HEALTH_SESSION_LIMIT)
+            if (reply->session_count == STATUS_SESSION_LIMIT)
                 return;
-            fields = &health->sessions[health->session_count++];
+            fields = &reply->sessions[reply->session_count++];
             fields->count = 0;
         }
         make_printable(value);
-        if (fields->count < HEALTH_FIELD_LIMIT) {
+        if (fields->count < STATUS_FIELD_LIMIT) {
             fields->items[fields->count].key = key;
             fields->items[fields->count++].value = value;
         }
     }
 }
 
-const char *health_text(const struct health_fields *fields, const char *key) {
+const char *status_text(const struct status_fields *fields, const char *key) {
     for (size_t i = 0; i < fields->count; i++)
         if (strcmp(fields->items[i].key, key) == 0)
             return fields->items[i].value;
     return "";
 }
 
-uint64_t health_number(const struct health_fields *fields, const char *key) {
-    return strtoull(health_text(fields, key), NULL, 10);
+uint64_t status_number(const struct status_fields *fields, const char *key) {
+    return strtoull(status_text(fields, key), NULL, 10);
 }
 
-const struct health_fields *health_session(const struct agent_health *health, uint64_t number) {
-    for (size_t i = 0; i < health->session_count; i++)
-        if (health_number(&health->sessions[i], "session") == number)
-            return &health->sessions[i];
+const struct status_fields *status_session(const struct status_reply *reply, uint64_t number) {
+    for (size_t i = 0; i < reply->session_count; i++)
+        if (status_number(&reply->sessions[i], "session") == number)
+            return &reply->sessions[i];
     return NULL;
 }
