@@ -6,5 +6,4 @@ target_sources(signal_safe_objects PRIVATE
     x86_64/cpu.c
     x86_64/decode.c
     x86_64/encoding.c
-    x86_64/skim.c
     x86_64/writes.c)

@@ -29,9 +29,6 @@ struct cpu {
     /* Decodes the LONGEST_INSTRUCTION bytes found at `pc`. False if they are no instruction.
      * Signal-safe. */
     bool (*decode)(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction);
-    /* Moves `skim` past instructions that start within `size` bytes, which were found at its pc.
-     * LONGEST_INSTRUCTION more are readable. NULL where decoding is as quick. Signal-safe. */
-    enum skim_stop (*skim)(const uint8_t *bytes, size_t size, struct skim *skim);
     /* Whether a call ends at `end`, going by the LONGEST_INSTRUCTION bytes before it. Signal-safe.
      */
     bool (*ends_in_call)(const uint8_t *end);

@@ -48,25 +48,3 @@ struct instruction {
     uintptr_t target;
     struct effect effects[MOST_EFFECTS]; /* applied in order, before `clobbered` */
 };
-
-enum skim_stop {
-    SKIM_GOES_ON, /* at a jump's target, or at the end of the bytes */
-    SKIM_AFTER_CALL,
-    SKIM_AT_RETURN,
-    SKIM_GIVES_UP,
-};
-
-enum skimmed_fp {
-    FP_UNTOUCHED,
-    FP_TO_BE_SAVED,
-    FP_TO_BE_RESTORED,
-};
-
-/* What a compiled method does to its frame from some point on, if it takes no branch. */
-struct skim {
-    uint32_t frame_size;
-    uintptr_t pc;
-    uintptr_t sp;
-    enum skimmed_fp fp; /* whichever comes first */
-    uintptr_t fp_slot;
-};

@@ -23,6 +23,5 @@ const struct cpu cpu_x86_64 = {
             .filled_frame_margin = 1, /* the last word pushed */
         },
     .decode = x86_64_decode,
-    .skim = x86_64_skim,
     .ends_in_call = x86_64_ends_in_call,
 };

@@ -345,7 +345,7 @@ static void describe_overwrites(const struct encoding *encoding, struct instruct
         describe_effect(instruction, OPERATION_STORE, NO_REGISTER, encoding->memory);
 }
 
-bool x86_64_decode(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction) {
+HOT_CODE bool x86_64_decode(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction) {
     struct encoding encoding;
     if (!x86_64_parse(bytes, pc, &encoding))
         return false;

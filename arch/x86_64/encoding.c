@@ -262,7 +262,7 @@ static unsigned immediate_size(const struct parser *parser, const struct encodin
     }
 }
 
-bool x86_64_parse(const uint8_t *bytes, uintptr_t pc, struct encoding *encoding) {
+HOT_CODE bool x86_64_parse(const uint8_t *bytes, uintptr_t pc, struct encoding *encoding) {
     struct parser parser = {.bytes = bytes};
     *encoding = (struct encoding){0};
     parse_opcode(&parser, encoding);

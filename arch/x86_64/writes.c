@@ -178,7 +178,7 @@ static uint32_t operand_bit(const struct encoding *encoding, char writes, unsign
     return register_bit(x86_64_dwarf_number(number));
 }
 
-uint32_t x86_64_registers_written(const struct encoding *encoding) {
+HOT_CODE uint32_t x86_64_registers_written(const struct encoding *encoding) {
     const uint32_t rax = 1u << X86_RAX, rcx = 1u << X86_RCX, rdx = 1u << X86_RDX;
     char writes = writes_of(encoding);
     uint32_t reg = operand_bit(encoding, writes, encoding->reg);
@@ -216,7 +216,7 @@ uint32_t x86_64_registers_written(const struct encoding *encoding) {
     }
 }
 
-bool x86_64_writes_rm(const struct encoding *encoding) {
+HOT_CODE bool x86_64_writes_rm(const struct encoding *encoding) {
     char writes = writes_of(encoding);
     return writes == 'm' || writes == 'x' || writes == 'y';
 }

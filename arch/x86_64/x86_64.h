@@ -26,5 +26,4 @@ enum {
 };
 
 bool x86_64_decode(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction);
-enum skim_stop x86_64_skim(const uint8_t *bytes, size_t size, struct skim *skim);
 bool x86_64_ends_in_call(const uint8_t *end);

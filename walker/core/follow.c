@@ -13,7 +13,7 @@ enum progress {
     ACCEPTED
 };
 
-bool follow_register(const struct follower *follower, unsigned number, uintptr_t *value) {
+HOT_CODE bool follow_register(const struct follower *follower, unsigned number, uintptr_t *value) {
     if (!register_is_known(&follower->registers, number))
         return false;
     *value = follower->registers.value[number];
@@ -28,11 +28,11 @@ static uint32_t find_store(const struct follower *follower, uintptr_t address) {
     return number;
 }
 
-bool follow_wrote(const struct follower *follower, uintptr_t address) {
+HOT_CODE bool follow_wrote(const struct follower *follower, uintptr_t address) {
     return find_store(follower, address) != 0;
 }
 
-bool follow_read(const struct follower *follower, uintptr_t address, uintptr_t *word) {
+HOT_CODE bool follow_read(const struct follower *follower, uintptr_t address, uintptr_t *word) {
     uint32_t number = find_store(follower, address);
     if (number == 0)
         return stack_read(follower->stack, address, word);
@@ -40,7 +40,7 @@ bool follow_read(const struct follower *follower, uintptr_t address, uintptr_t *
     return follower->stores[number - 1].is_known;
 }
 
-bool follow_return(const struct follower *follower, struct position *caller) {
+HOT_CODE bool follow_return(const struct follower *follower, struct position *caller) {
     const struct cpu *cpu = follower->cpu;
     *caller = (struct position){0};
     follow_register(follower, cpu->fp, &caller->fp);
@@ -115,7 +115,7 @@ static bool fetch(struct follower *follower) {
 }
 
 /* A path that comes to the same jump twice is in a loop, and has nothing new to show. */
-static bool is_first_visit(struct follower *follower, uintptr_t pc) {
+HOT_CODE static bool is_first_visit(struct follower *follower, uintptr_t pc) {
     /* Forgetting risks only another round of a loop, which the budget ends. */
     if (follower->seen_count == FOLLOW_SEEN_LIMIT * 3 / 4)
         follower->seen_count = 0;
@@ -229,7 +229,7 @@ static enum progress execute(struct follower *follower, const struct follow_requ
     return transfer_control(follower, request, pc);
 }
 
-bool follow(struct follower *follower, const struct follow_request *request) {
+HOT_CODE bool follow(struct follower *follower, const struct follow_request *request) {
     follower->cpu = request->cpu;
     follower->stack = request->stack;
     follower->registers = *request->registers;

@@ -1,6 +1,6 @@
 #include "walker/core/walk.h"
 
-const struct registers *walk_registers(struct walk *walk) {
+HOT_CODE const struct registers *walk_registers(struct walk *walk) {
     if (walk->arrival == ARRIVED_BY_INTERRUPT)
         return walk->interrupted;
     if (walk->inherited_at.pc != walk->at.pc || walk->inherited_at.sp != walk->at.sp)
@@ -47,7 +47,7 @@ static const struct registers *registers_on_return(struct walk *walk) {
     return NULL;
 }
 
-bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
+HOT_CODE bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
                  bool (*accept)(void *, const struct follower *, enum follow_stop), void *context) {
     struct follow_request request = {
         .cpu = walk->walker->cpu,

@@ -71,11 +71,6 @@ static inline enum walk_end step_compiled(struct walk *walk, const struct site *
                : walk_pop_frame(walk, walk->at.sp + site->frame_size, ARRIVED_BY_JAVA_CALL);
 }
 
-/* skim.c: the caller of a compiled method, if ordinary code leads straight to a call or a return.
- * `*keeps_record` says that the caller's fp and return address are on the stack already. */
-bool skim_to_caller(const struct walk *walk, const struct blob *blob, struct position *caller,
-                    bool *keeps_record);
-
 /* interrupted_frames.c: frames that may be half built, half gone, or have extra words pushed. */
 enum walk_end step_unsettled(struct walk *walk, struct site *site);
 enum walk_end step_unsettled_interpreter(struct walk *walk);

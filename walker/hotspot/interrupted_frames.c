@@ -103,7 +103,7 @@ HOT_CODE static enum walk_end move_to_caller(struct walk *walk, struct position 
     return walk_move(walk, caller, arrival);
 }
 
-static bool leaves(struct search *search, const struct follower *follower, enum follow_stop stop) {
+HOT_CODE static bool leaves(struct search *search, const struct follower *follower, enum follow_stop stop) {
     if (stop == FOLLOW_AT_RETURN)
         return follow_return(follower, &search->caller);
     return stop == FOLLOW_AT_JUMP && search->takes_jumps &&
@@ -112,7 +112,7 @@ static bool leaves(struct search *search, const struct follower *follower, enum 
 }
 
 /* A return proves more than a jump, which may be a switch, so all paths are tried for one first. */
-static bool follow_blob(struct search *search,
+HOT_CODE static bool follow_blob(struct search *search,
                         bool (*accept)(void *, const struct follower *, enum follow_stop)) {
     const struct blob *blob = search->blob;
     if (walk_follow(search->walk, blob->start, blob->end, accept, search))
@@ -121,7 +121,7 @@ static bool follow_blob(struct search *search,
     return walk_follow(search->walk, blob->start, blob->end, accept, search);
 }
 
-static bool pops_frame(struct search *search, const struct follower *follower) {
+HOT_CODE static bool pops_frame(struct search *search, const struct follower *follower) {
     struct position *caller = &search->caller;
     if (!follow_register(follower, follower->cpu->sp, &caller->sp))
         return false;
@@ -147,7 +147,7 @@ static bool is_switch(const struct search *search, const struct follower *follow
            follower->registers.pc < blob_part(blob, search->walk->vm->code.stubs);
 }
 
-static bool accept_in_method(void *context, const struct follower *follower,
+HOT_CODE static bool accept_in_method(void *context, const struct follower *follower,
                              enum follow_stop stop) {
     struct search *search = context;
     if (stop == FOLLOW_AT_CALL)
@@ -179,17 +179,13 @@ static bool is_before_deopt_entry(const struct walk *walk, const struct blob *bl
            jump.target > blob->start && jump.target <= walk->at.pc;
 }
 
-/* As skim_to_caller(), for any code. */
-static bool follow_to_caller(struct walk *walk, const struct blob *blob, struct position *caller,
-                             bool *keeps_record) {
-    struct search search = {.walk = walk, .blob = blob};
-    if (!follow_blob(&search, accept_in_method))
-        return false;
+/* Whether the caller that the follower found was on the stack already, where a call leaves it. */
+static bool frame_is_whole(const struct walk *walk, const struct blob *blob,
+                           struct position caller) {
     const struct follower *follower = &walk->walker->follower;
-    *caller = search.caller;
-    *keeps_record = !follow_wrote(follower, slot_address(caller->sp, -1)) &&
-                    !follow_wrote(follower, slot_address(caller->sp, -2));
-    return true;
+    return caller.sp == walk->at.sp + blob->frame_size &&
+           !follow_wrote(follower, slot_address(caller.sp, -1)) &&
+           !follow_wrote(follower, slot_address(caller.sp, -2));
 }
 
 static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
@@ -213,15 +209,12 @@ static enum walk_end step_unsettled_method(struct walk *walk, struct site *site,
     enum walk_end end = is_call_stub ? WALK_CONTINUES : walk_emit(walk, site);
     if (end != WALK_CONTINUES)
         return end;
-    struct position caller;
-    bool keeps_record;
-    if (!skim_to_caller(walk, blob, &caller, &keeps_record) &&
-        !follow_to_caller(walk, blob, &caller, &keeps_record))
+    struct search search = {.walk = walk, .blob = blob};
+    if (!follow_blob(&search, accept_in_method))
         return WALK_UNKNOWN_FRAME;
-    if (blob->kind == BLOB_COMPILED && !is_call_stub && keeps_record &&
-        caller.sp == walk->at.sp + blob->frame_size)
+    if (blob->kind == BLOB_COMPILED && !is_call_stub && frame_is_whole(walk, blob, search.caller))
         site->flags |= SITE_FRAME_IS_PLAIN;
-    return move_to_caller(walk, caller, ARRIVED_BY_JAVA_CALL);
+    return move_to_caller(walk, search.caller, ARRIVED_BY_JAVA_CALL);
 }
 
 /* C1's stub for a callee's exception swaps its return address for the handler's, and returns by a
