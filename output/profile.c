@@ -26,12 +26,11 @@ struct index {
 
 struct profile {
     struct profile_node *nodes;
-    uint64_t *recounted; /* a bit for each node */
     struct profile_frame *frames;
     struct text *texts;
     char *bytes;
     uint32_t node_count, frame_count, text_count, byte_count;
-    size_t node_capacity, recounted_capacity, frame_capacity, text_capacity, byte_capacity;
+    size_t node_capacity, frame_capacity, text_capacity, byte_capacity;
     /* Leaves out each node that directly follows its parent, as most do in deep stacks. */
     struct index node_index;
     struct index frame_index;
@@ -44,7 +43,6 @@ struct profile {
 
 enum {
     FIRST_CAPACITY = 64,
-    NODES_PER_WORD = 64,
 };
 
 static bool may_allocate(const struct profile *profile, size_t bytes) {
@@ -234,28 +232,11 @@ uint32_t profile_find_child(const struct profile *profile, uint32_t parent, uint
     return PROFILE_NONE;
 }
 
-static bool reserve_mark(struct profile *profile, uint32_t id) {
-    if (id % NODES_PER_WORD != 0)
-        return true;
-    if (!reserve(profile, &profile->recounted, &profile->recounted_capacity,
-                 id / NODES_PER_WORD + 1, sizeof *profile->recounted))
-        return false;
-    profile->recounted[id / NODES_PER_WORD] = 0;
-    return true;
-}
-
-static void set_count(struct profile *profile, uint32_t id, uint64_t count) {
-    profile->recounted[id / NODES_PER_WORD] |= (uint64_t)(count != profile->nodes[id].count)
-                                               << id % NODES_PER_WORD;
-    profile->nodes[id].count = count;
-}
-
 static uint32_t add_node(struct profile *profile, uint32_t parent, uint32_t frame) {
     uint32_t id = profile->node_count;
     bool follows_parent = id == parent + 1;
     if (!reserve(profile, &profile->nodes, &profile->node_capacity, id + (size_t)1,
                  sizeof(struct profile_node)) ||
-        !reserve_mark(profile, id) ||
         (!follows_parent && !index_reserve(profile, &profile->node_index)))
         return PROFILE_NONE;
     profile->nodes[profile->node_count++] = (struct profile_node){parent, frame, 0};
@@ -284,18 +265,15 @@ bool profile_add_chain(struct profile *profile, uint32_t parent, uint32_t *ids, 
                  sizeof(struct profile_node)))
         return false;
     for (; ids < end; ids++) {
-        if (!reserve_mark(profile, ++parent))
-            return false;
-        profile->nodes[parent] = (struct profile_node){parent - 1, *ids, 0};
-        profile->node_count = parent + 1;
-        *ids = parent;
+        profile->nodes[profile->node_count] = (struct profile_node){parent, *ids, 0};
+        *ids = parent = profile->node_count++;
     }
     return true;
 }
 
 void profile_add(struct profile *profile, uint32_t node, uint64_t count) {
     uint32_t id = node == PROFILE_ROOT ? PROFILE_OVERFLOW : node;
-    set_count(profile, id, saturating_add(profile->nodes[id].count, count));
+    profile->nodes[id].count = saturating_add(profile->nodes[id].count, count);
     profile->total = saturating_add(profile->total, count);
 }
 
@@ -322,24 +300,6 @@ bool profile_add_profile(struct profile *profile, const struct profile *source) 
     return is_whole;
 }
 
-void profile_clear_counts(struct profile *profile) {
-    for (uint32_t id = 0; id < profile->node_count; id++)
-        set_count(profile, id, 0);
-    profile->total = 0;
-}
-
-uint32_t profile_take_recounted(struct profile *profile, uint32_t previous) {
-    size_t words = align_up(profile->node_count, NODES_PER_WORD) / NODES_PER_WORD;
-    for (size_t word = previous / NODES_PER_WORD; word < words; word++) {
-        uint64_t marks = profile->recounted[word];
-        if (marks) {
-            profile->recounted[word] = marks & (marks - 1);
-            return (uint32_t)(word * NODES_PER_WORD + __builtin_ctzll(marks));
-        }
-    }
-    return PROFILE_NONE;
-}
-
 struct profile *profile_create(void) {
     struct profile *profile = calloc(1, sizeof *profile);
     if (!profile)
@@ -361,7 +321,6 @@ void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
     free(profile->nodes);
-    free(profile->recounted);
     free(profile->frames);
     free(profile->texts);
     free(profile->bytes);

@@ -84,11 +84,6 @@ uint32_t profile_find_child(const struct profile *profile, uint32_t parent, uint
 void profile_add(struct profile *profile, uint32_t node, uint64_t count);
 /* Adds the stacks of `source`, but not its metadata. False if some went to PROFILE_OVERFLOW. */
 bool profile_add_profile(struct profile *profile, const struct profile *source);
-/* Sets every count to 0, and keeps the ids. */
-void profile_clear_counts(struct profile *profile);
-/* The next node whose count has changed since it was last taken, or PROFILE_NONE. `previous` is the
- * last result, and PROFILE_ROOT at first. */
-uint32_t profile_take_recounted(struct profile *profile, uint32_t previous);
 
 uint32_t profile_text_count(const struct profile *profile);
 uint32_t profile_frame_count(const struct profile *profile);
