@@ -16,8 +16,8 @@
  * caller finds the key in that link under /proc/PID/fd, sends it, and repeats its request. A
  * command that knows nothing of keys shows the text as an error. */
 #define REPLY_KEY_DEMAND                                                                           \
-    REPLY_FAILED "the agent needs proof of access to the JVM's process, which only a sampler "     \
-                 "command as new as the agent gives: the key that names descriptor "
+    REPLY_FAILED "the agent needs proof of access to the JVM's process, so use a sampler command " \
+                 "as new as the agent; the key is the name of descriptor "
 #define KEY_PREFIX "sampler-key-"
 
 /* Starts the name of each folder that the command makes for the agent. */

@@ -1,5 +1,6 @@
 #include "cli/jvm/connection.h"
 #include "cli/jvm/interrupt.h"
+#include "cli/jvm/launch.h"
 #include "cli/jvm/results.h"
 #include "cli/jvm/target_files.h"
 #include "cli/progress.h"
@@ -33,6 +34,20 @@ static const char *chosen_backend(const struct profiling_options *options) {
     return "auto";
 }
 
+/* The first release's agent takes every JVM for JDK 8 when a command asks it. */
+static void correct_old_agent(const struct target *target, struct error *error) {
+    if (strcmp(error->text, "alloc and live need JDK 11 or later") != 0)
+        return;
+    struct launch launch;
+    launch_read(&launch, target);
+    if (strtol(launch.version, NULL, 10) >= 11)
+        fail(error,
+             "the agent in JVM %d is an older version, which cannot start alloc or live for this "
+             "command; restart the JVM with this version, or start the event with jcmd",
+             target->pid);
+    launch_free(&launch);
+}
+
 static bool start_session(struct record *record, struct error *error) {
     struct buffer request = {0};
     buffer_append_text(&request, "record ");
@@ -43,6 +58,8 @@ static bool start_session(struct record *record, struct error *error) {
     else
         reply = connection_request(&record->connection, request.data, error);
     buffer_free(&request);
+    if (!reply)
+        correct_old_agent(&record->connection.target, error);
     record->session = reply ? strtoull(reply, NULL, 10) : 0;
     return reply != NULL;
 }

@@ -1,5 +1,6 @@
 """`sampler run`."""
 
+import json
 import os
 import re
 import shlex
@@ -23,6 +24,9 @@ def test_run_profiles_java_and_leaves_its_output_alone(java, sampler, tmp_path):
         result.stderr.startswith(f"sampler: wrote {path.name}") and result.stderr.count("\n") == 1
     )
     assert Profile.read(path).count("Split.main;Split.sixty") > 50
+    samples = path.name.replace(".collapsed.gz", ".samples")
+    assert samples in result.stderr
+    assert Profile.parse(sampler("merge", samples).stdout).stacks == Profile.read(path).stacks
     assert list((tmp_path / "scratch").iterdir()) == []
 
 
@@ -47,6 +51,35 @@ def test_several_jvms_samples_and_durations_add_up(java, sampler, tmp_path):
     assert metadata["merged"] == "2"
     assert profile.total * 0.4 < int(metadata["samples"]) < profile.total * 1.2
     assert nanoseconds_covered(metadata) > 0.9e9
+
+
+def test_a_file_of_samples_joins_a_jvm_that_ends_and_one_that_is_killed(java, sampler, tmp_path):
+    ended, killed = shlex.join(java.command("Split", 0.2)), shlex.join(java.command("Resident"))
+    folder = "dir=${JAVA_TOOL_OPTIONS#*dir=}; dir=${dir%%,*}"
+    wait = f'until {shlex.quote(str(SAMPLER))} merge "$dir" | grep -q Resident.work; do sleep 0.2; done'
+    script = f"{folder}; {ended}; mkfifo input; {killed} <>input & {wait}; kill -9 $!; wait"
+    result = sampler("run", "-e", "cpu,wall", "-o", "a.samples", "sh", "-c", script)
+    assert "in 2 JVMs" in result.stderr and "did not finish" in result.stderr
+    for event in ("cpu", "wall"):
+        lines = sampler("samples", "a.samples", "-e", event, "--json").stdout.splitlines()
+        samples = list(map(json.loads, lines))
+        assert len({sample["time_us"] for sample in samples}) > 2
+        assert any("Split.main" in sample["stack"] for sample in samples)
+        assert any(
+            "Resident.serve" in each["stack"] and "worker" in each["thread"] for each in samples
+        )
+
+
+def test_a_file_of_samples_without_times_says_so(java, sampler):
+    result = sampler("run", "-O", "times=false", "-o", "a.samples", *java.command("Split", 0.1))
+    assert "no times" in result.stderr
+    assert "Split.main" in sampler("merge", "a.samples").stdout
+
+
+def test_the_agents_notices_are_in_the_summary_once(java, sampler):
+    command = java.command("Hello", flags=["-Xcheck:jni"])
+    summary = sampler("run", "-e", "cpu,wall", "-o", "a.txt", *command).stderr
+    assert len(re.findall("^sampler: note: .*-Xcheck:jni", summary, re.M)) == 1
 
 
 def nanoseconds_covered(metadata):

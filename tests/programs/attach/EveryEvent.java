@@ -22,7 +22,7 @@ public class EveryEvent {
 
     static long nap() throws InterruptedException {
         long start = System.nanoTime();
-        Thread.sleep(300);
+        Thread.sleep(600);
         return System.nanoTime() - start;
     }
 
