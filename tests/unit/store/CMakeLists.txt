@@ -1,6 +1,6 @@
 add_library(store_rig STATIC rig.c)
-target_link_libraries(store_rig PUBLIC agent window_scratch)
-foreach(function write pwrite renameat renameat2 unlinkat openat)
+target_link_libraries(store_rig PUBLIC agent example_logs)
+foreach(function write pwrite fsync renameat renameat2 unlinkat openat)
     target_link_options(store_rig INTERFACE -Wl,--wrap=${function})
 endforeach()
 
@@ -10,3 +10,4 @@ add_unit_test(store_fault store_rig)
 add_unit_test(store_allocation store_rig -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
 add_unit_test(recovery store_rig)
 add_unit_test(retention store_rig)
+target_compile_definitions(recovery_test PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/../window")

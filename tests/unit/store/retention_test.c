@@ -1,4 +1,4 @@
-#include "agent/store/retention.h"
+#include "agent/store/housekeeping.h"
 #include "tests/unit/store/rig.h"
 
 #include <fcntl.h>
@@ -10,6 +10,8 @@ enum {
 
 static struct window_name name_at(int64_t second, enum window_file file) {
     struct window_id id = id_at(time_at(second));
+    if (file == WINDOW_SAMPLES || file == WINDOW_JOURNAL)
+        id = window_id_for_event(&id, "");
     return window_name(&id, file);
 }
 
@@ -35,7 +37,7 @@ static bool go_on(void *context) {
 
 static void apply(struct retention *retention, int64_t second) {
     retention->window_length = SECOND;
-    retention_apply(retention, AT_FDCWD, time_at(second), &(struct chore){go_on, NULL});
+    retention_apply(retention, AT_FDCWD, time_at(second), &(struct yield){go_on, NULL});
 }
 
 static void the_oldest_go_until_the_rest_fit(void **state) {
@@ -47,6 +49,20 @@ static void the_oldest_go_until_the_rest_fit(void **state) {
     assert_true(count_files("*") == 4 && is_kept(6));
     apply(&(struct retention){.max_size = 1}, 10);
     assert_true(count_files("*") == 1 && is_kept(9));
+}
+
+static void old_samples_go_before_any_totals(void **state) {
+    (void)state;
+    plant(0, 10);
+    for (int second = 0; second < 10; second++)
+        plant_file(name_at(second, WINDOW_SAMPLES).text, second);
+    apply(&(struct retention){.max_age = 8 * SECOND}, 10);
+    assert_true(count_files("*.samples") == 9 && count_files("*.gz") == 9);
+    apply(&(struct retention){.max_size = 12 * WINDOW_SIZE}, 10);
+    assert_true(count_files("*.gz") == 9 && count_files("*.samples") == 3);
+    assert_true(exists(name_at(7, WINDOW_SAMPLES).text));
+    apply(&(struct retention){.max_size = 5 * WINDOW_SIZE}, 10);
+    assert_true(count_files("*") == 5 && is_kept(6) && exists(name_at(9, WINDOW_SAMPLES).text));
 }
 
 static void age_counts_from_a_windows_end(void **state) {
@@ -93,7 +109,7 @@ static void a_store_keeps_its_folder_within_the_size(void **state) {
     struct store *store =
         open_store((struct store_config){.dir = ".", .loop = SECOND, .max_size = 2000});
     for (int second = 0; second < 50; second++)
-        store_finish(store, 0, profile_at(time_at(second), 1));
+        store_finish(store, log_at(time_at(second), 1));
     WAIT_UNTIL(health_of(store).written_windows == 50);
     close_store(store);
     assert_in_range(count_files("*"), 2, 20);
@@ -103,6 +119,7 @@ static void a_store_keeps_its_folder_within_the_size(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH_FOLDER(the_oldest_go_until_the_rest_fit),
+        IN_SCRATCH_FOLDER(old_samples_go_before_any_totals),
         IN_SCRATCH_FOLDER(age_counts_from_a_windows_end),
         IN_SCRATCH_FOLDER(nothing_but_our_finished_windows_is_deleted),
         IN_SCRATCH_FOLDER(windows_from_a_wrong_clock_do_not_crowd_out_true_ones),

@@ -9,9 +9,11 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 
 atomic_int faulted_writes, changes_until_crash;
+char disk_steps[256];
 static int disk_fault;
 static pthread_mutex_t disk_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t disk_changed = PTHREAD_COND_INITIALIZER;
@@ -36,6 +38,13 @@ void set_disk(int fault) {
 static void count_change(void) {
     if (changes_until_crash > 0 && --changes_until_crash == 0)
         kill(getpid(), SIGKILL);
+}
+
+static void note_step(char step) {
+    pthread_mutex_lock(&disk_lock);
+    if (strlen(disk_steps) < sizeof disk_steps - 1)
+        disk_steps[strlen(disk_steps)] = step;
+    pthread_mutex_unlock(&disk_lock);
 }
 
 static bool write_fails(int file) {
@@ -64,8 +73,15 @@ ssize_t __wrap_pwrite(int file, const void *bytes, size_t size, off_t offset) {
     return -1;
 }
 
+/* The tests make thousands of windows, and cut no power. */
+int __wrap_fsync(int file) {
+    note_step('s');
+    return write_fails(file) ? -1 : 0;
+}
+
 int __wrap_renameat(int from_folder, const char *from, int to_folder, const char *to) {
     count_change();
+    note_step('r');
     return __real_renameat(from_folder, from, to_folder, to);
 }
 
@@ -77,6 +93,7 @@ int __wrap_renameat2(int from_folder, const char *from, int to_folder, const cha
 
 int __wrap_unlinkat(int folder, const char *name, int flags) {
     count_change();
+    note_step('u');
     return __real_unlinkat(folder, name, flags);
 }
 
@@ -88,6 +105,40 @@ int __wrap_openat(int folder, const char *name, int flags, mode_t mode) {
 
 int64_t time_at(int64_t second) {
     return (1767362520 + second) * SECOND;
+}
+
+static void add_event_rows(struct sample_log *log, uint8_t event, const char *stack,
+                           uint64_t count) {
+    sample_log_add(log,
+                   &(struct sample_row){.time = profile_metadata(sample_log_stacks(log))->start,
+                                        .weight = count,
+                                        .stack = stack_of(log, stack),
+                                        .event = event});
+    sample_log_event_metadata(log, event)->samples += (int64_t)count;
+}
+
+void add_rows(struct sample_log *log, const char *stack, uint64_t count) {
+    add_event_rows(log, 0, stack, count);
+}
+
+static struct sample_log *create_log(bool has_times, int64_t start, uint64_t count) {
+    struct sample_log *log = sample_log_create(has_times, (struct spelling){0});
+    assert_true(log && sample_log_add_event(log, "cpu", 0) == 0);
+    profile_metadata(sample_log_stacks(log))->start = start;
+    profile_metadata(sample_log_stacks(log))->end = start + SECOND;
+    add_rows(log, "main;work", count);
+    return log;
+}
+
+struct sample_log *log_at(int64_t start, uint64_t count) {
+    return create_log(false, start, count);
+}
+
+struct sample_log *timed_log_at(int64_t start, uint64_t count) {
+    struct sample_log *log = create_log(true, start, count);
+    add_event_rows(log, (uint8_t)sample_log_add_event(log, "pause", TRAIT_DETAIL_ONLY), "GC", 1000);
+    add_event_rows(log, (uint8_t)sample_log_add_event(log, "alloc", 0), "main;int[]", count);
+    return log;
 }
 
 struct store *try_open(struct store_config config, struct error *error) {
@@ -118,6 +169,29 @@ struct store_health health_of(struct store *store) {
     return health;
 }
 
+static bool add_log(void *total, struct sample_log *log, struct error *error) {
+    (void)error;
+    struct log_tables tables = sample_log_tables(log);
+    for (const struct sample_row *row = tables.rows; row < tables.rows + tables.row_count; row++)
+        *(uint64_t *)total +=
+            tables.events[row->event].traits & TRAIT_DETAIL_ONLY ? 0 : row->weight;
+    sample_log_destroy(log);
+    return true;
+}
+
+uint64_t total_of_folder(const char *folder) {
+    struct window_list list;
+    window_list_read_logs(&list, folder, NULL);
+    uint64_t total = 0;
+    struct error error;
+    for (size_t i = 0; i < list.count; i++)
+        if (!window_read_logs(folder, &list.entries[i],
+                              (struct reading){.take_log = add_log, .context = &total}, &error))
+            fail_msg("%s", error.text);
+    window_list_free(&list);
+    return total;
+}
+
 static uint64_t total_of_window(const char *folder, struct window_entry *entry) {
     int file = window_open(folder, entry, NULL);
     if (file == WINDOW_OPEN_GONE)
@@ -133,7 +207,7 @@ static uint64_t total_of_window(const char *folder, struct window_entry *entry) 
     return total;
 }
 
-uint64_t total_of_folder(const char *folder) {
+uint64_t total_of_sums(const char *folder) {
     struct window_list list;
     window_list_read(&list, folder, NULL);
     uint64_t total = 0;

@@ -30,17 +30,17 @@ void *__wrap_realloc(void *block, size_t size) {
 
 /* Returns whether an allocation failed. */
 static bool attempt(struct store_config config, long failing) {
-    struct profile *profiles[] = {profile_at(time_at(0), 1), profile_at(time_at(1), 2),
-                                  profile_at(time_at(2), 4)};
+    struct sample_log *logs[] = {log_at(time_at(0), 1), timed_log_at(time_at(1), 2),
+                                 log_at(time_at(2), 4)};
     allocations_until_failure = failing;
     struct error error = {""};
     struct store *store = try_open(config, &error);
-    for (size_t i = 0; i < COUNT_OF(profiles); i++) {
+    for (size_t i = 0; i < COUNT_OF(logs); i++) {
         if (store) {
-            store_checkpoint(store, 0, profiles[i]);
-            store_finish(store, 0, profiles[i]);
+            store_checkpoint(store, logs[i]);
+            store_finish(store, logs[i]);
         } else {
-            profile_destroy(profiles[i]);
+            sample_log_destroy(logs[i]);
         }
     }
     bool is_complete = store && store_close(store, &error);

@@ -16,8 +16,8 @@ static void assert_file(const char *path, const char *expected) {
 static void write_windows(struct store_config config, const int *seconds, size_t count) {
     struct store *store = open_store(config);
     for (size_t i = 0; i < count; i++)
-        for (size_t event = 0; event < larger(config.event_count, 1); event++)
-            store_finish(store, event, profile_at(time_at(seconds[i]), i + 1));
+        store_finish(store,
+                     (config.event_count > 1 ? timed_log_at : log_at)(time_at(seconds[i]), i + 1));
     close_store(store);
 }
 
@@ -30,7 +30,7 @@ static void the_file_appears_only_at_the_end(void **state) {
     struct store *store = open_store((struct store_config){.file = "app.collapsed.gz"});
     assert_int_equal(count_files("*"), 0);
     assert_true(mkdir("elsewhere", 0755) == 0 && chdir("elsewhere") == 0);
-    store_finish(store, 0, profile_at(time_at(0), 5));
+    store_finish(store, log_at(time_at(0), 5));
     close_store(store);
     assert_int_equal(chdir(".."), 0);
     assert_int_equal(count_files("*"), 2);
@@ -64,12 +64,20 @@ static void several_events_get_a_file_each(void **state) {
     assert_int_equal(count_files("*"), 4);
 }
 
+static void a_samples_file_holds_every_event(void **state) {
+    (void)state;
+    write_windows((struct store_config){.file = "a.samples", .event_count = 2}, (int[]){0}, 1);
+    assert_int_equal(count_files("*"), 1);
+    assert_int_equal(rename("a.samples", "20260102T140200Z-web1-1-9f3c.samples"), 0);
+    assert_int_equal(total_of_folder("."), 2);
+}
+
 static void a_time_that_comes_again_overwrites_nothing(void **state) {
     (void)state;
     static const int seconds[] = {0, 1, 0, 1, 1};
     write_windows((struct store_config){.dir = "a/b", .loop = SECOND, .event_count = 2}, seconds,
                   5);
-    assert_int_equal(count_files("a/b/*"), 10);
+    assert_int_equal(count_files("a/b/*"), 15);
     assert_int_equal(total_of_folder("a/b"), 30);
     write_windows((struct store_config){.file = "%t.txt", .loop = SECOND}, seconds, 5);
     assert_int_equal(total_of_files("*.txt"), 15);
@@ -119,19 +127,22 @@ static void a_symbolic_link_is_replaced_and_not_followed(void **state) {
     assert_file("a.txt", "main;work 1\n");
 
     struct store *store = open_store((struct store_config){.dir = "w", .loop = SECOND});
-    struct profile *profile = profile_at(time_at(0), 1);
-    store_checkpoint(store, 0, profile);
+    struct sample_log *log = log_at(time_at(0), 1);
+    store_checkpoint(store, log);
     WAIT_UNTIL(total_of_folder("w") == 1);
     struct window_id id = id_at(time_at(0));
+    const struct metadata *metadata = profile_metadata(sample_log_stacks(log));
     id.pid = getpid();
-    window_id_set_host(&id, profile_metadata(profile)->host);
-    memcpy(id.instance, profile_metadata(profile)->instance, sizeof id.instance);
+    window_id_set_host(&id, metadata->host);
+    memcpy(id.instance, metadata->instance, sizeof id.instance);
+    struct window_id shared = window_id_for_event(&id, "");
     assert_int_equal(chdir("w"), 0);
-    assert_int_equal(unlink(window_name(&id, WINDOW_JOURNAL).text), 0);
-    for (enum window_file file = WINDOW_FINISHED; file <= WINDOW_PARTIAL; file++)
-        assert_int_equal(symlink("../other", window_name(&id, file).text), 0);
-    add_samples(profile, "main;work", 1);
-    store_finish(store, 0, profile);
+    assert_int_equal(unlink(window_name(&shared, WINDOW_JOURNAL).text), 0);
+    assert_int_equal(symlink("../other", window_name(&shared, WINDOW_JOURNAL).text), 0);
+    assert_int_equal(symlink("../other", window_name(&id, WINDOW_PARTIAL).text), 0);
+    assert_int_equal(symlink("../other", window_name(&id, WINDOW_FINISHED).text), 0);
+    add_rows(log, "main;work", 1);
+    store_finish(store, log);
     close_store(store);
     assert_int_equal(count_files("*"), 1);
     assert_int_equal(total_of_folder("."), 2);
@@ -186,7 +197,7 @@ static void a_descriptor_is_written_in_turn_and_only_while_it_is_the_same(void *
 
     struct store *store = open_store((struct store_config){.file = path});
     dup2(other, output);
-    store_finish(store, 0, profile_at(time_at(0), 1));
+    store_finish(store, log_at(time_at(0), 1));
     assert_false(store_close(store, NULL));
     assert_file("other", "");
     close(output);
@@ -198,6 +209,7 @@ int main(void) {
         IN_SCRATCH_FOLDER(the_file_appears_only_at_the_end),
         IN_SCRATCH_FOLDER(patterns_are_filled_in),
         IN_SCRATCH_FOLDER(several_events_get_a_file_each),
+        IN_SCRATCH_FOLDER(a_samples_file_holds_every_event),
         IN_SCRATCH_FOLDER(a_time_that_comes_again_overwrites_nothing),
         IN_SCRATCH_FOLDER(a_bad_path_is_named_at_the_start),
         IN_SCRATCH_FOLDER(a_symbolic_link_is_replaced_and_not_followed),
