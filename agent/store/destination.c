@@ -133,7 +133,7 @@ bool destination_init(struct destination *destination, const struct store_config
                  (config->dir ? init_folder(destination, &pattern, first, error)
                               : init_file(destination, text, &pattern, first, error));
     buffer_free(&pattern);
-    for (size_t i = 0; valid && i < config->event_count; i++)
+    for (size_t i = 0; valid && i < destination->target_count; i++)
         if (destination->targets[i].first_path.failed)
             valid = fail(error, "out of memory");
     return valid || fail(error, "%s=%s: %s", config->dir ? "dir" : "file", text, error->text);
