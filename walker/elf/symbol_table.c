@@ -10,7 +10,7 @@ enum {
     BUCKET_SIZE = 4096,
     MOST_FUNCTIONS = 1 << 22,
     MOST_ALIASES = 64,
-    MOST_SPELLINGS = 16,
+    MOST_SPELLINGS = 32,
     LARGEST_FUNCTION = (1 << 30) - 1,
 };
 
@@ -191,25 +191,38 @@ bool symbol_index_name(const struct symbol_index *index, const struct reader *re
 
 /* A name can stand in the table several times, also as the end of a longer one. */
 struct name_search {
-    uint64_t spellings[MOST_SPELLINGS];
+    struct {
+        uint64_t at;
+        uint64_t *address;
+    } spellings[MOST_SPELLINGS];
     size_t count;
-    uint64_t address;
 };
 
-static void find_spellings(const struct reader *reader, struct extent names, const char *name,
-                           struct name_search *search) {
-    size_t name_size = strlen(name) + 1;
-    char *bytes = malloc(NAME_BYTES_AT_ONCE + name_size);
+/* `bytes` are those of the names from `start` on. */
+static void find_spellings_in(const char *bytes, size_t size, uint64_t start,
+                              struct symbol_query *query, struct name_search *search) {
+    size_t name_size = strlen(query->name) + 1;
+    for (const char *at = bytes; search->count < MOST_SPELLINGS; at += name_size) {
+        at = memmem(at, size - (size_t)(at - bytes), query->name, name_size);
+        if (!at)
+            break;
+        search->spellings[search->count].at = start + (uint64_t)(at - bytes);
+        search->spellings[search->count++].address = &query->address;
+    }
+}
+
+static void find_spellings(const struct reader *reader, struct extent names,
+                           struct symbol_query *queries, size_t count, struct name_search *search) {
+    size_t overlap = 0;
+    for (size_t i = 0; i < count; i++)
+        overlap = larger(overlap, strlen(queries[i].name));
+    char *bytes = malloc(NAME_BYTES_AT_ONCE + overlap);
     for (uint64_t done = 0; bytes && done < names.size; done += NAME_BYTES_AT_ONCE) {
-        size_t size = smaller(names.size - done, NAME_BYTES_AT_ONCE + name_size - 1);
+        size_t size = smaller(names.size - done, NAME_BYTES_AT_ONCE + overlap);
         if (!reader_read(reader, names.start + done, bytes, size))
             break;
-        for (const char *at = bytes; search->count < MOST_SPELLINGS; at += name_size) {
-            at = memmem(at, size - (size_t)(at - bytes), name, name_size);
-            if (!at)
-                break;
-            search->spellings[search->count++] = done + (uint64_t)(at - bytes);
-        }
+        for (size_t i = 0; i < count; i++)
+            find_spellings_in(bytes, size, done, &queries[i], search);
     }
     free(bytes);
 }
@@ -217,17 +230,16 @@ static void find_spellings(const struct reader *reader, struct extent names, con
 static inline void match_name(void *context, const Elf64_Sym *symbol) {
     struct name_search *search = context;
     for (size_t i = 0; i < search->count; i++) {
-        if (symbol->st_name == search->spellings[i] && symbol->st_shndx != SHN_ABS &&
+        if (symbol->st_name == search->spellings[i].at && symbol->st_shndx != SHN_ABS &&
             ELF64_ST_TYPE(symbol->st_info) != STT_TLS)
-            search->address = symbol->st_value;
+            *search->spellings[i].address = symbol->st_value;
     }
 }
 
-uint64_t symbol_table_find(const struct reader *reader, const struct symbol_table *table,
-                           const char *name) {
+void symbol_table_find(const struct reader *reader, const struct symbol_table *table,
+                       struct symbol_query *queries, size_t count) {
     struct name_search search = {0};
-    find_spellings(reader, table->names, name, &search);
+    find_spellings(reader, table->names, queries, count, &search);
     if (search.count > 0)
         visit_symbols(reader, table, match_name, &search);
-    return search.address;
 }

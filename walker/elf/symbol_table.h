@@ -32,6 +32,11 @@ bool symbol_index_name(const struct symbol_index *index, const struct reader *re
                        const struct symbol_table *table, uint64_t address, uint64_t floor,
                        char name[LONGEST_SYMBOL]);
 
-/* The address of a function or variable; 0 if there is none. */
-uint64_t symbol_table_find(const struct reader *reader, const struct symbol_table *table,
-                           const char *name);
+struct symbol_query {
+    const char *name; /* of a function or variable */
+    uint64_t address; /* stays 0 if there is none */
+};
+
+/* Reads the whole table, so ask for a few names at once. */
+void symbol_table_find(const struct reader *reader, const struct symbol_table *table,
+                       struct symbol_query *queries, size_t count);

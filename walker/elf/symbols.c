@@ -329,11 +329,10 @@ bool symbols_append_name(struct symbols *symbols, uint64_t address, struct buffe
     return true;
 }
 
-uint64_t symbols_find(struct symbols *symbols, const char *name) {
+void symbols_find(struct symbols *symbols, struct symbol_query *queries, size_t count) {
     struct reader reader;
     if (!start_reading(symbols, &reader))
-        return 0;
-    uint64_t address = symbol_table_find(&reader, &symbols->table, name);
+        return;
+    symbol_table_find(&reader, &symbols->table, queries, count);
     end_reading(symbols, &reader);
-    return address;
 }

@@ -4,6 +4,7 @@
 
 #include "support/buffer.h"
 #include "walker/elf/files.h"
+#include "walker/elf/symbol_table.h"
 
 struct symbols;
 
@@ -33,4 +34,4 @@ bool symbols_append_name(struct symbols *symbols, uint64_t address, struct buffe
 /* See symbol_index_name() and symbol_table_find(). */
 bool symbols_name(struct symbols *symbols, uint64_t address, uint64_t floor,
                   char name[LONGEST_SYMBOL]);
-uint64_t symbols_find(struct symbols *symbols, const char *name);
+void symbols_find(struct symbols *symbols, struct symbol_query *queries, size_t count);

@@ -338,10 +338,24 @@ struct pinned_module modules_pin(struct modules *modules, uintptr_t inside) {
     return pinned;
 }
 
-uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name) {
+bool modules_find_symbols(struct modules *modules, uintptr_t inside, struct symbol_query *queries,
+                          size_t count) {
     pthread_mutex_lock(&modules->lock);
     struct module *module = find_holder(modules, inside);
     pthread_mutex_unlock(&modules->lock);
-    uint64_t address = module ? symbols_find(module->symbols, name) : 0;
-    return address ? module->library.object.bias + address : 0;
+    if (!module)
+        return false;
+    symbols_find(module->symbols, queries, count);
+    bool has_all = true;
+    for (size_t i = 0; i < count; i++) {
+        has_all &= queries[i].address != 0;
+        queries[i].address += queries[i].address ? module->library.object.bias : 0;
+    }
+    return has_all;
+}
+
+uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name) {
+    struct symbol_query query = {.name = name};
+    modules_find_symbols(modules, inside, &query, 1);
+    return query.address;
 }

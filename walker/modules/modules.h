@@ -6,6 +6,7 @@
 
 struct modules;
 struct piece;
+struct symbol_query;
 
 /* Stays meaningful after the module is unloaded. An id comes from a library's contents and
  * name, so it is neither small nor 0, and never stands for other code. */
@@ -90,6 +91,9 @@ const char *modules_file_name(struct modules *modules, uint32_t module);
 
 /* The address of a symbol, static ones included, in the module that holds `inside`; 0 if none. */
 uintptr_t modules_find_symbol(struct modules *modules, uintptr_t inside, const char *name);
+/* The same for a few at once, which is much faster. Says whether all were found. */
+bool modules_find_symbols(struct modules *modules, uintptr_t inside, struct symbol_query *queries,
+                          size_t count);
 
 size_t modules_memory(struct modules *modules);
 

@@ -18,7 +18,7 @@ static void read_symbols(const struct reader *reader, const struct symbol_table 
             REQUIRE(name[0] != '\0' && strlen(name) < sizeof name);
     }
     symbol_index_free(index);
-    symbol_table_find(reader, table, "specimen_run");
+    symbol_table_find(reader, table, &(struct symbol_query){.name = "specimen_run"}, 1);
 }
 
 static void compile_rows(const struct reader *image, const struct layout *layout) {

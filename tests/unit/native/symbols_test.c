@@ -136,7 +136,10 @@ static void debug_file_by_build_id_once_there_is_room(void **state) {
 
     struct debug_folders folders = {.system = "/proc/self/cwd"};
     struct symbols *symbols = symbols_new(&library, &folders);
-    assert_int_equal(symbols_find(symbols, "hidden") + library.object.bias, hidden);
+    struct symbol_query queries[] = {{.name = "no_such_symbol"}, {.name = "hidden"}};
+    symbols_find(symbols, queries, COUNT_OF(queries));
+    assert_int_equal(queries[0].address, 0);
+    assert_int_equal(queries[1].address + library.object.bias, hidden);
 
     char name[LONGEST_SYMBOL];
     symbols_limit_index(symbols, 1);
