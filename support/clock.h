@@ -21,3 +21,7 @@ static inline struct timespec to_timespec(int64_t time) {
 static inline int64_t sooner(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
+
+static inline int64_t later(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}

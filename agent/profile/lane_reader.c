@@ -210,6 +210,10 @@ bool lane_reader_open(struct error *error) {
     return lanes->count > 0 || fail(error, "out of memory for samples");
 }
 
+struct modules *lane_reader_modules(void) {
+    return reading.modules;
+}
+
 size_t lane_reader_read_all(observer *observe) {
     if (lanes->count == 0)
         return 0;

@@ -10,6 +10,8 @@ typedef void observer(const struct observation *observation);
 bool lane_reader_open(struct error *error);
 /* Returns how many samples there were. */
 size_t lane_reader_read_all(observer *observe);
+/* The libraries that it knows. NULL until it is open. */
+struct modules *lane_reader_modules(void);
 
 /* An estimate of the CPU time that the application's threads have spent on samples. */
 int64_t lane_reader_capture_time(void);

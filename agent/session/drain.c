@@ -6,6 +6,7 @@
 #include "agent/base/own_thread.h"
 #include "agent/jvm/backend.h"
 #include "agent/profile/lane_reader.h"
+#include "agent/sources/process/readings.h"
 #include "agent/sources/sources.h"
 #include "agent/threads/labels.h"
 #include "agent/threads/threads.h"
@@ -146,11 +147,13 @@ static void run_round(void) {
     bool is_called = mailbox.calls != NULL;
     fault_guard_check();
     size_t samples = lane_reader_read_all(sources_record);
+    samples += sources_collect(clock_now(CLOCK_MONOTONIC));
     sources_record_dropped();
     if (is_called)
         answer_call();
 
     struct instant now = instant_now();
+    readings_tick(now.steady);
     int64_t nap = nap_length(now);
     bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * nap);
     if (samples)

@@ -3,6 +3,7 @@
 #include "agent/base/notices.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/jvm.h"
+#include "agent/sources/process/readings.h"
 #include "agent/sources/sources.h"
 
 #include <stdio.h>
@@ -91,6 +92,7 @@ void session_begin(struct session *session, struct agent_cost cost) {
         session->deadline = now.steady + session->options.timeout;
     session->cost_at_start = cost.cpu_time;
     window_set_clock(session->window, session->clock.utc_offset);
+    readings_cut();
     window_begin(session->window);
     begin_window(session, cost);
 }
@@ -138,6 +140,7 @@ static struct health health_so_far(struct session *session) {
 }
 
 void session_rotate(struct session *session, struct agent_cost cost, int64_t end) {
+    readings_cut();
     settle(session, cost, end);
     struct health health = health_so_far(session);
     window_set_clock(session->window, session->clock.utc_offset);
@@ -156,6 +159,7 @@ bool session_flush(struct session *session, struct agent_cost cost, struct error
         session_rotate(session, cost, end);
         return true;
     }
+    readings_cut();
     settle(session, cost, end);
     struct sample_log *copy = sample_log_copy(window_log(session->window));
     if (copy)
@@ -164,6 +168,7 @@ bool session_flush(struct session *session, struct agent_cost cost, struct error
 }
 
 void session_end(struct session *session, struct agent_cost cost, bool keeps_window) {
+    readings_cut();
     settle(session, cost, end_if_now(session));
     struct sample_log *log = window_end(session->window);
     if (keeps_window)

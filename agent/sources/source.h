@@ -14,7 +14,8 @@
     X(EVENT_WALL, wall_source)                                                                     \
     X(EVENT_ALLOC, alloc_source)                                                                   \
     X(EVENT_LIVE, live_source)                                                                     \
-    X(EVENT_LOCK, lock_source)
+    X(EVENT_LOCK, lock_source)                                                                     \
+    X(EVENT_PAUSE, pause_source)
 
 struct options;
 
@@ -53,6 +54,8 @@ struct source {
 
     /* Gives one of its samples to the windows. Without it, they get the sample as it is. */
     void (*record)(const struct observation *observation);
+    /* In each round: records the samples that do not come through the lanes, and counts them. */
+    size_t (*collect)(int64_t now);
     /* In each round, once the lanes are empty. Returns how long it can be left alone. */
     int64_t (*tick)(int64_t now);
     /* Before a checkpoint and at the end of a window: counts what it has held back. */

@@ -124,6 +124,15 @@ void sources_record_dropped(void) {
     }
 }
 
+size_t sources_collect(int64_t now) {
+    size_t count = 0;
+    for (enum event event = 0; event < EVENT_COUNT; event++) {
+        if (states[event].has_run && sources[event]->collect)
+            count += sources[event]->collect(now);
+    }
+    return count;
+}
+
 int64_t sources_tick(int64_t now) {
     int64_t wait = INT64_MAX;
     for (enum event event = 0; event < EVENT_COUNT; event++) {

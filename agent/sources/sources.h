@@ -24,6 +24,7 @@ void sources_record_dropped(void);
 void sources_catch_up(bool is_jvm_ending);
 void sources_halt(void);
 void sources_record(const struct observation *observation);
+size_t sources_collect(int64_t now);
 int64_t sources_tick(int64_t now);
 void sources_settle(void);
 bool sources_count_without_samples(const struct options *options);

@@ -111,6 +111,14 @@ void print_summary(const char *heading, const struct totals *totals) {
                       100 * explained_share(&totals->process),
                       format_time(totals->process.cpu_time).text);
     print_line(margin, &text);
+    if (totals->process.peak_resident > 0)
+        buffer_printf(&text, "up to %s was resident",
+                      format_size(totals->process.peak_resident).text);
+    if (totals->process.peak_resident > 0 && totals->process.peak_heap > 0)
+        buffer_printf(&text, "; the heap in use reached %s and ended at %s",
+                      format_size(totals->process.peak_heap).text,
+                      format_size(totals->process.last_heap).text);
+    print_line(margin, &text);
     if (totals->process.throttled > 0)
         buffer_printf(&text, "the process was throttled for %s by its cgroup's CPU limit",
                       format_time(totals->process.throttled).text);
@@ -152,6 +160,9 @@ void print_json_summary(const struct totals *totals) {
                    {"dropped_windows", metadata->dropped_windows},
                    {"threads_without_timer", metadata->threads_without_timer},
                    {"process_cpu_us", totals->process.cpu_time / MICROSECOND},
+                   {"peak_resident_bytes", totals->process.peak_resident},
+                   {"peak_heap_bytes", totals->process.peak_heap},
+                   {"last_heap_bytes", totals->process.last_heap},
                    {"throttled_us", totals->process.throttled / MICROSECOND}};
     printf("\"total\": %" PRIu64, totals->weight);
     print_json_text("unit", unit_name(metadata));

@@ -3,6 +3,7 @@
 #include "agent/base/doorbell.h"
 #include "agent/profile/window.h"
 #include "agent/sources/cpu/timers.h"
+#include "agent/sources/pause/held.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/wall_answer.h"
 #include "agent/threads/threads.h"
@@ -267,7 +268,8 @@ static enum thread_state refine_state(enum thread_state state, const struct stac
 static void record(const struct observation *observation) {
     struct observation refined = *observation;
     struct sample sample = *observation->sample;
-    sample.state = refine_state(sample.state, &observation->stack);
+    bool is_held = sample.state != THREAD_STATE_RUNNING && is_held_by_pause(observation);
+    sample.state = is_held ? THREAD_STATE_PAUSED : refine_state(sample.state, &observation->stack);
     refined.sample = &sample;
     windows_record(&refined);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/profiles/query/moment.h"
+#include "support/clock.h"
 #include "support/error.h"
 
 struct time_request {
@@ -18,10 +19,6 @@ struct time_range {
 
 static inline int64_t earlier(int64_t a, int64_t b) {
     return a < b ? a : b;
-}
-
-static inline int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
 }
 
 /* Of a length that is not negative. Times from a file can be anything, so this cannot overflow. */

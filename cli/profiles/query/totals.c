@@ -76,6 +76,15 @@ static void add_share(int64_t *sum, struct time_range range, struct time_range w
     *sum = time_after(*sum, (int64_t)time_range_share(range, whole, (uint64_t)later(amount, 0)));
 }
 
+static void add_sizes(struct process_totals *process, const struct process_reading *reading) {
+    process->peak_resident = later(process->peak_resident, reading->resident);
+    process->peak_heap = later(process->peak_heap, reading->heap_used);
+    if (reading->heap_used >= 0 && reading->time >= process->last_heap_time) {
+        process->last_heap = reading->heap_used;
+        process->last_heap_time = reading->time;
+    }
+}
+
 /* A reading cannot be cut, so the samples are counted over the same whole readings. */
 static void add_readings(struct process_totals *process, const struct part *part) {
     const struct log_tables *tables = &part->tables;
@@ -87,6 +96,7 @@ static void add_readings(struct process_totals *process, const struct part *part
         struct time_range whole = times_of_reading(reading);
         if (whole.end <= asked.start || whole.start >= asked.end)
             continue;
+        add_sizes(process, reading);
         add_share(&process->throttled, asked, whole, reading->throttled);
         if (is_cpu && reading->cpu_time >= 0) {
             add_share(&process->cpu_time, part->window, whole, reading->cpu_time);

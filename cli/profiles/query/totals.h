@@ -10,6 +10,9 @@ struct process_totals {
     int64_t cpu_time;
     int64_t sampled_cpu_time;
     int64_t throttled;
+    /* Bytes: the most that any one process had, and the heap in the latest reading. */
+    int64_t peak_resident, peak_heap, last_heap;
+    int64_t last_heap_time;
 };
 
 struct totals {

@@ -1,6 +1,7 @@
 add_unit_test(lanes signal_safe Threads::Threads)
 add_unit_test(cpu_weight signal_safe)
 add_unit_test(window agent failing_allocator)
+add_unit_test(cgroup agent)
 add_unit_test(index_pool support)
 
 # A sanitizer's calls are not signal-safe, and only one sanitizer can be linked.
