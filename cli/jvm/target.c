@@ -227,10 +227,24 @@ bool target_is_young(const struct target *target) {
     return age >= 0 && age < YOUTH;
 }
 
-bool target_has_thread(const struct target *target, const char *name) {
+/* The kernel keeps only 15 bytes. HotSpot cuts a longer name's end, or from JDK 26 its middle. */
+static bool is_thread_named(const char *comm, const char *name) {
     enum {
-        KEPT_BY_KERNEL = 15
+        KEPT = 15,
+        HEAD = 7,
+        TAIL = 6
     };
+    char expected[KEPT + 2];
+    snprintf(expected, sizeof expected, "%.*s\n", KEPT, name);
+    if (strcmp(comm, expected) == 0)
+        return true;
+    if (strlen(name) <= KEPT)
+        return false;
+    snprintf(expected, sizeof expected, "%.*s..%s\n", HEAD, name, name + strlen(name) - TAIL);
+    return strcmp(comm, expected) == 0;
+}
+
+bool target_has_thread(const struct target *target, const char *name) {
     int tasks = target_open_proc(target, "task", O_RDONLY | O_DIRECTORY);
     DIR *listing = tasks >= 0 ? fdopendir(tasks) : NULL;
     if (!listing) {
@@ -238,15 +252,13 @@ bool target_has_thread(const struct target *target, const char *name) {
             close(tasks);
         return false;
     }
-    char expected[KEPT_BY_KERNEL + 2];
-    snprintf(expected, sizeof expected, "%.*s\n", KEPT_BY_KERNEL, name);
     struct buffer text = {0};
     bool is_found = false;
     for (struct dirent *entry; !is_found && (entry = readdir(listing));) {
         char path[sizeof entry->d_name + 16];
         snprintf(path, sizeof path, "task/%s/comm", entry->d_name);
         is_found = entry->d_name[0] != '.' && target_read_proc(target, path, &text) &&
-                   strcmp(text.data, expected) == 0;
+                   is_thread_named(text.data, name);
     }
     buffer_free(&text);
     closedir(listing);

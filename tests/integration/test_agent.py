@@ -60,7 +60,7 @@ def test_brief_threads_made_in_c_are_sampled(java, native):
 def test_the_collector_and_the_compilers_are_sampled_but_not_the_agent(java):
     profile = java.profile("Garbage", options="interval=1ms,threads", flags=["-XX:+UseG1GC"])
     assert profile.count("^[GC Thread*]") > 0
-    assert profile.count("^[C* CompilerThre*]") > 0
+    assert profile.count("^[C* Comp*]") > 0
     assert profile.count("^[sampler*]") == 0
     assert int(profile.metadata["profiler_cpu"]) > 0
     assert int(profile.metadata["profiler_memory"]) > 0
