@@ -10,12 +10,16 @@ from .profile import Profile
 
 WINDOW_NAME = re.compile(
     r"(?P<start>\d{8}T\d{6}(\.\d{3})?Z)-(?P<host>.+)-(?P<pid>\d+)-(?P<instance>[0-9a-f]{16})"
-    r"\.(?P<event>\w+)\.collapsed\.gz"
+    r"\.((?P<event>\w+)\.collapsed\.gz|samples)"
 )
 
 
 def windows(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.collapsed.gz"))
+
+
+def samples_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.samples"))
 
 
 def leftovers(folder: Path) -> list[Path]:

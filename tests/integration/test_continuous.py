@@ -1,5 +1,6 @@
 """Windows, retention, health, and what survives the death of the process."""
 
+import json
 import os
 import random
 import re
@@ -16,6 +17,7 @@ from harness.window_folders import (
     WINDOW_NAME,
     health,
     leftovers,
+    samples_files,
     span,
     wait_for_cpu,
     windows,
@@ -67,6 +69,64 @@ def test_windows_are_aligned_and_sum_to_the_cpu_time(java, folder):
     assert int(whole.metadata["incomplete"]) <= whole.incomplete().total
     assert 0 < int(whole.metadata["profiler_cpu"]) < 1e9
     assert 0 < int(whole.metadata["profiler_memory"]) < 64 << 20
+
+
+@pytest.mark.parametrize("spelling", ["", ",threads,lines,ann", ",cstack=no"])
+def test_the_collapsed_files_are_sums_of_the_samples(java, sampler, folder, spelling):
+    agent = "dir=profiles,loop=300ms,interval=2ms,wall=10ms" + spelling
+    java.run("Split", 0.7, agent=agent)
+    assert 2 * len(samples_files(folder)) == len(windows(folder)) >= 4
+    for event in ("cpu", "wall"):
+        sums = Profile.read(*folder.glob(f"*.{event}.collapsed.gz"))
+        assert sums.total > 0
+        for inputs in (samples_files(folder), [folder]):
+            assert Profile.parse(sampler("merge", "-e", event, *inputs).stdout).stacks == sums.stacks
+
+
+def test_without_times_there_are_only_sums(java, sampler, folder):
+    agent = "dir=profiles,loop=24h,times=false"
+    service = java.start("Service", agent=agent)
+    wait_for_cpu(service, 1.3)
+    service.kill()
+    assert_at_most_a_second_is_missing(java, sampler, folder, 1.3, agent)
+    assert not samples_files(folder)
+
+
+def test_a_killed_process_leaves_its_samples(java, sampler, folder):
+    def listed():
+        lines = sampler("samples", folder, "--json", "-e", "cpu").stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    service = java.start("Service", agent="dir=profiles,loop=24h,wall")
+    wait_for_cpu(service, 1.5)
+    killed = time.time()
+    service.kill()
+    from_journal = listed()
+    assert killed - 3 < max(sample["time_us"] for sample in from_journal) / 1e6 < time.time()
+    java.run("Hello", agent="dir=profiles,event=alloc")
+    assert not leftovers(folder) and len(samples_files(folder)) == 2
+    assert sorted(listed(), key=str) == sorted(from_journal, key=str)
+
+
+def test_a_damaged_journal_is_an_error_and_a_torn_one_is_not(java, sampler, folder):
+    service = java.start("Service", agent="dir=profiles,loop=24h")
+    wait_for_cpu(service, 2)
+    service.kill()
+    (journal,) = folder.glob("*.journal")
+    whole = journal.read_bytes()
+    journal.write_bytes(whole[:-3])
+    assert "damaged" not in sampler("top", folder).stderr
+
+    # The size of the second checkpoint, which follows the description and the first.
+    at = 12
+    for _ in range(2):
+        at += 13 + int.from_bytes(whole[at + 1 : at + 5], "little")
+    journal.write_bytes(whole[: at + 3] + bytes([whole[at + 3] ^ 1]) + whole[at + 4 :])
+    assert "damaged" in sampler("top", journal, status=1).stderr
+    assert "damaged" in sampler("top", folder, status=None).stderr
+    java.run("Hello", agent="dir=profiles", stderr=r"[^\n]*it is damaged[^\n]*\n")
+    recovered = sampler("top", folder)
+    assert "damaged" in recovered.stdout + recovered.stderr
 
 
 def assert_at_most_a_second_is_missing(java, sampler, folder, used, agent="dir=profiles"):
@@ -177,7 +237,8 @@ def test_java_tool_options_with_retention(java, folder):
         service.finish(stderr=r"Picked up JAVA_TOOL_OPTIONS[^\n]*\n")
 
     assert leftovers(folder) == [foreign] and not old.exists()
-    assert 2 << 10 < sum(window.stat().st_size for window in windows(folder)) < 16 << 10
+    assert 2 << 10 < sum(file.stat().st_size for file in folder.iterdir()) < 20 << 10
+    assert 1 <= len(samples_files(folder)) <= 4
     names = filter(None, (WINDOW_NAME.fullmatch(path.name) for path in seen))
     assert {int(name["pid"]) for name in names} >= {service.pid for service in services}
 

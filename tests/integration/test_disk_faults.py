@@ -10,6 +10,7 @@ from harness import Profile, wait_until
 from harness.window_folders import (
     health,
     leftovers,
+    samples_files,
     span,
     wait_for_cpu,
     wait_for_windows,
@@ -39,6 +40,7 @@ def finish_with_nothing_lost(service, folder, stderr):
     used = worker_cpu_seconds(service)
     service.finish(stderr=stderr)
     assert not leftovers(folder)
+    assert len(samples_files(folder)) == len(windows(folder))
     assert sum(health(folder, "dropped")) == 0
     assert Profile.read(*windows(folder)).count("Service.wander") / 100 >= used * 0.95 - 0.1
 
