@@ -67,6 +67,8 @@ def only_child(process):
 
 
 def start_as_owner(public, flags=()):
+    if subprocess.run([*as_user(OWNER), "test", "-x", public.jvm.tool("java")]).returncode != 0:
+        pytest.skip("other users cannot reach this JDK")
     classpath = [public.folder / "classes"]
     return start_resident(public, flags, prefix=as_user(OWNER), classpath=classpath, build=False)
 
@@ -231,11 +233,14 @@ def make_bare_root(jvm, root):
     programs = [jvm.tool("java"), shutil.which("setpriv")]
     libraries = [*jvm.home.glob("**/libjvm.so"), *jvm.home.glob("**/libj9*.so")]
     listing = subprocess.run(["ldd", *programs, *libraries], capture_output=True, text=True).stdout
-    needed = {os.path.normpath(path) for path in re.findall(r"(/\S+) \(0x", listing)}
-    libc = next(Path(path) for path in needed if path.endswith("/libc.so.6"))
+    # A JDK may bring its own loader and C library.
+    needed = {os.path.normpath(path) for path in re.findall(r"(/\S+) (?:\(0x|=>)", listing)}
     needed |= {
-        libc.with_name(name)
+        Path(libc).with_name(name)
+        for libc in needed
+        if libc.endswith("/libc.so.6")
         for name in ("libgcc_s.so.1", "libm.so.6", "librt.so.1", "libdl.so.2", "libpthread.so.0")
+        if Path(libc).with_name(name).exists()
     }
     for path in map(Path, [*needed, programs[1]]):
         if not path.is_relative_to(jvm.home):
