@@ -69,7 +69,8 @@ static bool drop_privileges(void) {
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                         \
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-/* A second wall, where there is seccomp: an emulator has none. */
+/* A second wall, where there is seccomp: an emulator has none. AddressSanitizer needs sigaltstack.
+ */
 static void allow_only_computing(void) {
 #ifdef OWN_ARCH
     struct sock_filter steps[] = {
@@ -80,6 +81,7 @@ static void allow_only_computing(void) {
         ALLOW(madvise), ALLOW(mprotect),
         ALLOW(futex),   ALLOW(clock_gettime),
         ALLOW(sysinfo), ALLOW(getrandom),
+        ALLOW(geteuid), ALLOW(sigaltstack),
         ALLOW(write),   ALLOW(exit_group),
         REFUSE,
     };

@@ -28,6 +28,8 @@ from harness import HOTSPOT, OPENJ9, SAMPLER, Java, Profile, every_jvm, program_
 pytestmark = needs_root
 
 OWNER, STRANGER = 54321, 54322
+HAS_PEER_PIDFD = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 5)
+needs_peer_pidfd = pytest.mark.skipif(not HAS_PEER_PIDFD, reason="needs Linux 6.5")
 UNSHARE = ["unshare", "--pid", "--fork", "--kill-child", "--mount", "--net", "--ipc"]
 
 # Arguments: the new root, the JDK's home, mount options for /tmp, and the command.
@@ -109,6 +111,11 @@ def ask_agent_as(uid, pid, request):
         return caller.recv(4096).decode()
 
 
+def is_admitted_at_once(reply):
+    """As far as this kernel allows."""
+    return reply.startswith("ok\n") if HAS_PEER_PIDFD else "proof of access" in reply
+
+
 def test_only_the_owner_and_root_control_the_agent(public):
     process = start_as_owner(public, [f"-agentpath:{public.folder}/lib/libsampler.so"])
 
@@ -119,7 +126,7 @@ def test_only_the_owner_and_root_control_the_agent(public):
     refusal = sampler_as(STRANGER, "stop")
     assert refusal.returncode == 1 and "owner" in refusal.stderr
     assert re.match("failed\n.*owner", ask_agent_as(STRANGER, process.pid, "stop 1"))
-    assert ask_agent_as(0, process.pid, "status").startswith("ok\n")
+    assert is_admitted_at_once(ask_agent_as(0, process.pid, "status"))
     assert ask_agent_as(OWNER, process.pid, "dance").startswith("failed\n")
     assert len(sessions(process.pid)) == 1
     assert sampler_as(OWNER, "record", "-d", "0.1").returncode == 0
@@ -138,6 +145,15 @@ with socket.socket(socket.AF_UNIX) as caller, contextlib.suppress(ConnectionErro
         caller.sendall(request.encode() + b"\\0")
         replies.append(caller.recv(4096).decode())
 print(json.dumps([reply for reply in replies if reply]))
+"""
+# One more than the agent has places for. Prints what the last is told.
+IDLE_CALLERS = """
+import socket, sys
+callers = [socket.socket(socket.AF_UNIX) for _ in range(17)]
+for caller in callers:
+    caller.connect("\\0" + sys.argv[1])
+print(callers[-1].recv(4096), flush=True)
+sys.stdin.read()
 """
 OWN_PROCESSES = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
@@ -162,7 +178,7 @@ def test_a_container_that_shares_only_the_network_is_kept_out(java, tmp_path, wh
 
     # The host can prove its access, and a process inside need not.
     inside = ["nsenter", f"--target={pid}", "--pid", "--mount"] if prefix else []
-    assert ask_agent_from(inside, pid, own_pid, "status")[0].startswith("ok\n")
+    assert is_admitted_at_once(ask_agent_from(inside, pid, own_pid, "status")[0])
     assert len(sessions(pid)) == 1
     with recording(pid, tmp_path / "app.txt") as client:
         finish_recording(client, signal.SIGINT)
@@ -171,10 +187,23 @@ def test_a_container_that_shares_only_the_network_is_kept_out(java, tmp_path, wh
     finish_unharmed(process)
 
 
+@needs_peer_pidfd
+def test_callers_without_the_key_do_not_take_the_others_places(java):
+    skip_without_namespaces()
+    process = start_resident(java, agent="standby")
+    name = f"sampler/{os.stat(f'/proc/{process.pid}/ns/pid').st_ino}/{process.pid}"
+    words = [*OWN_PROCESSES, sys.executable, "-c", IDLE_CALLERS, name]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as callers:
+        assert b"connected to the agent already" in callers.stdout.readline()
+        assert sessions(process.pid) == []
+    finish_unharmed(process)
+
+
 def descriptors_of(pid):
     return subprocess.run(["ls", "-l", f"/proc/{pid}/fd"], capture_output=True, text=True).stdout
 
 
+@needs_peer_pidfd
 def test_a_caller_learns_nothing_of_the_environment(java, tmp_path):
     process = start_resident(java, agent="standby", env={"SECRET": "hunter2"})
 

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -56,7 +57,8 @@ def test_several_jvms_samples_and_durations_add_up(java, sampler, tmp_path):
 def test_a_file_of_samples_joins_a_jvm_that_ends_and_one_that_is_killed(java, sampler, tmp_path):
     ended, killed = shlex.join(java.command("Split", 0.2)), shlex.join(java.command("Resident"))
     folder = "dir=${JAVA_TOOL_OPTIONS#*dir=}; dir=${dir%%,*}"
-    wait = f'until {shlex.quote(str(SAMPLER))} merge "$dir" | grep -q Resident.work; do sleep 0.2; done'
+    merge = shlex.join([str(SAMPLER), "merge"])
+    wait = f'until {merge} "$dir" | grep -q Resident.work; do sleep 0.2; done'
     script = f"{folder}; {ended}; mkfifo input; {killed} <>input & {wait}; kill -9 $!; wait"
     result = sampler("run", "-e", "cpu,wall", "-o", "a.samples", "sh", "-c", script)
     assert "in 2 JVMs" in result.stderr and "did not finish" in result.stderr
@@ -80,6 +82,15 @@ def test_the_agents_notices_are_in_the_summary_once(java, sampler):
     command = java.command("Hello", flags=["-Xcheck:jni"])
     summary = sampler("run", "-e", "cpu,wall", "-o", "a.txt", *command).stderr
     assert len(re.findall("^sampler: note: .*-Xcheck:jni", summary, re.M)) == 1
+
+
+def test_a_profile_that_cannot_be_written_at_the_end_is_kept(java, sampler, tmp_path):
+    (tmp_path / "gone").mkdir()
+    words = ["-o", "gone/a.txt", "sh", "-c", 'rmdir gone; "$@"', "sh", *java.command("Split", 0.1)]
+    kept = Path(re.search(r"wrote (\S+\.txt):", sampler("run", *words, status=1).stderr)[1])
+    profile = Profile.read(kept)
+    kept.unlink()
+    assert profile.count("Split.main") > 0
 
 
 def nanoseconds_covered(metadata):
