@@ -8,6 +8,8 @@
 
 #include <jvmti.h>
 
+struct allocation;
+
 /* What a back end can tell about a thread from the outside. */
 struct thread_description {
     pid_t tid;
@@ -34,8 +36,11 @@ struct backend {
                             struct thread_description *description);
     /* Called with the thread list locked, and from another thread unless `is_current`. */
     void (*thread_joined)(struct thread *thread, JNIEnv *jni, jthread java_thread, bool is_current);
-    /* Optional. Called on the thread itself, with the list locked, as it ends or detaches. */
+    /* Optional. Called with the list locked, as it ends or detaches, or when sampling stops. */
     void (*thread_left)(struct thread *thread, JNIEnv *jni);
+    /* Optional. True if it can tell by itself that a thread has left, and will do so from now on.
+     */
+    bool (*watches_for_leaving)(JNIEnv *jni);
 
     /* Optional, signal-safe, and about the calling thread. The id is that of the running
      * Java thread, which matters if it is a virtual one; 0 if unknown. */
@@ -43,8 +48,9 @@ struct backend {
     uint64_t (*java_thread_id)(const struct thread *thread);
     bool (*thread_name)(const struct thread *thread, char *name, size_t capacity);
 
-    /* Optional. Whether the JVM has sampled this allocation for bytes that were never allocated. */
-    bool (*is_false_allocation)(JNIEnv *jni, size_t size);
+    /* Optional. As java_thread_describe_allocation(), for a local reference of the calling thread.
+     */
+    bool (*describe_allocation)(JNIEnv *jni, jobject object, struct allocation *allocation);
 
     void *(*tracer_new)(struct modules *modules);
     void (*tracer_free)(void *tracer);

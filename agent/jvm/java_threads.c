@@ -9,6 +9,11 @@
 #include "agent/threads/threads.h"
 #include "support/thread_id.h"
 
+enum {
+    FIRST_JDK_WITH_EAGER_STATE = 19,
+    LAST_JDK_WITH_EAGER_STATE = 21,
+};
+
 typedef void JNICALL set_name_function(JNIEnv *jni, jthread thread, jstring name);
 static set_name_function on_set_name;
 
@@ -18,6 +23,7 @@ static struct native_hook rename_hook = {.class_name = "java/lang/Thread",
                                          .replacement = (void *)on_set_name};
 static jvmtiEnv *thread_jvmti;
 static atomic_bool wants_names;
+static atomic_bool is_following; /* a callback can come just after its event was switched off */
 
 static struct thread_description describe_current_thread(void) {
     struct thread_description description = {.tid = current_thread_id()};
@@ -47,7 +53,7 @@ static void read_name(struct thread *thread, JNIEnv *jni, jthread java_thread) {
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);
 }
 
-/* With the list locked, the thread cannot get past its ThreadEnd meanwhile. */
+/* With the list locked, the thread cannot get past its ThreadEnd meanwhile, if that is on. */
 static void join(struct thread *thread, const struct thread_description *description, JNIEnv *jni,
                  jthread java_thread) {
     if (!thread->stack_high) {
@@ -66,12 +72,19 @@ static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_t
     if (own_thread_is(description.tid))
         return;
     threads_lock();
-    struct thread *thread = threads_renew_current();
+    struct thread *thread = is_following ? threads_renew_current() : NULL;
     if (thread) {
         thread->has_left_jvm = false;
         join(thread, &description, jni, java_thread);
     }
     threads_unlock();
+}
+
+static void leave(struct thread *thread, JNIEnv *jni) {
+    if (thread->is_java && backend_in_use->thread_left)
+        backend_in_use->thread_left(thread, jni);
+    thread->is_java = false;
+    thread->vm_thread = 0;
 }
 
 /* The timer stays: the thread may only be detaching, and its way out costs time too. */
@@ -80,12 +93,9 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thr
     if (own_thread_is(current_thread_id()))
         return;
     threads_lock();
-    struct thread *thread = threads_keep_current();
+    struct thread *thread = is_following ? threads_keep_current() : NULL;
     if (thread) {
-        if (thread->is_java && backend_in_use->thread_left)
-            backend_in_use->thread_left(thread, jni);
-        thread->is_java = false;
-        thread->vm_thread = 0;
+        leave(thread, jni);
         thread->has_left_jvm = true;
         labels_release_from_thread(thread);
     }
@@ -121,16 +131,25 @@ static bool adopt_all(JNIEnv *jni) {
     return true;
 }
 
+/* While any event is on that can be chosen thread by thread, as ThreadEnd can and ThreadStart
+ * cannot, these JDKs make 300 bytes of state for each virtual thread that starts. */
+static bool needs_thread_end(JNIEnv *jni) {
+    int version = jvm_feature_version();
+    return version < FIRST_JDK_WITH_EAGER_STATE || version > LAST_JDK_WITH_EAGER_STATE ||
+           !backend_in_use->watches_for_leaving || !backend_in_use->watches_for_leaving(jni);
+}
+
 bool java_threads_follow(JNIEnv *jni, struct error *error) {
     const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
                                            .ThreadEnd = on_thread_end};
+    is_following = true;
     if (!thread_jvmti)
         thread_jvmti = jvm_new_jvmti();
     jvmtiEnv *jvmti = thread_jvmti;
     /* No capability is asked for: any would make the JVM expect classes to be redefined. */
     return (jvmti &&
             (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE &&
-            jvm_set_event(jvmti, JVMTI_EVENT_THREAD_END, true) &&
+            jvm_set_event(jvmti, JVMTI_EVENT_THREAD_END, needs_thread_end(jni)) &&
             jvm_set_event(jvmti, JVMTI_EVENT_THREAD_START, true) && adopt_all(jni)) ||
            fail(error, "the JVM will not report its threads");
 }
@@ -150,10 +169,29 @@ static void JNICALL on_set_name(JNIEnv *jni, jthread java_thread, jstring name) 
 }
 
 void java_threads_want_names(JNIEnv *jni, bool are_wanted) {
+    if (!are_wanted)
+        native_hook_remove(&rename_hook, jni);
     if (atomic_exchange(&wants_names, are_wanted) || !are_wanted)
         return;
     bool sees_renames = native_hook_install(&rename_hook, jni);
     if (!adopt_all(jni) || !sees_renames)
         notice_raise("thread_names", LOG_LEVEL_INFO,
                      "on this JVM, threads keep the names that they had when they were first seen");
+}
+
+void java_threads_forget(JNIEnv *jni) {
+    is_following = false;
+    java_threads_want_names(jni, false);
+    if (thread_jvmti && (!jvm_set_event(thread_jvmti, JVMTI_EVENT_THREAD_START, false) ||
+                         !jvm_set_event(thread_jvmti, JVMTI_EVENT_THREAD_END, false)))
+        jvm_note_left_on("its reports of threads");
+    threads_lock();
+    for (struct thread *thread = NULL; (thread = thread_after(thread));) {
+        leave(thread, jni);
+        thread->has_left_jvm = false;
+        /* Its id may be another thread's by the next start. */
+        if (!thread->announces_exit)
+            thread->stack_high = 0;
+    }
+    threads_unlock();
 }

@@ -6,9 +6,11 @@
 
 #include <jni.h>
 
-/* Both are for one thread at a time, once there is a back end. */
+/* All are for one thread at a time, once there is a back end. */
 
 /* Takes in the Java threads that are there, and from now on those that start. */
 bool java_threads_follow(JNIEnv *jni, struct error *error);
+/* Switches off all that the other two have switched on. */
+void java_threads_forget(JNIEnv *jni);
 /* Whether their names are kept, and kept in step with Thread.setName(). */
 void java_threads_want_names(JNIEnv *jni, bool are_wanted);

@@ -1,4 +1,5 @@
 #include "agent/jvm/jvm.h"
+#include "agent/base/notices.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -68,8 +69,9 @@ bool jvm_enter(struct jvm_visit *visit, struct error *error) {
     void *jni = NULL;
     visit->has_attached = (*java_vm)->GetEnv(java_vm, &jni, JNI_VERSION_1_6) == JNI_EDETACHED;
     JavaVMAttachArgs arguments = {.version = JNI_VERSION_1_6, .name = "sampler"};
-    if (visit->has_attached)
-        (*java_vm)->AttachCurrentThreadAsDaemon(java_vm, &jni, &arguments);
+    if (visit->has_attached &&
+        (*java_vm)->AttachCurrentThreadAsDaemon(java_vm, &jni, &arguments) != JNI_OK)
+        jni = NULL;
     if (!(visit->jni = jni))
         return fail(error, "cannot attach a thread to the JVM");
     if ((*visit->jni)->PushLocalFrame(visit->jni, LOCAL_REFERENCES) == JNI_OK)
@@ -99,4 +101,9 @@ bool jvm_subscribe(jvmtiEnv *jvmti, const jvmtiCapabilities *capabilities,
 bool jvm_set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool is_on) {
     return (*jvmti)->SetEventNotificationMode(jvmti, is_on ? JVMTI_ENABLE : JVMTI_DISABLE, event,
                                               NULL) == JVMTI_ERROR_NONE;
+}
+
+void jvm_note_left_on(const char *what) {
+    if (jvm_is_live())
+        notice_raise("left_on", LOG_LEVEL_WARN, "the JVM would not switch off %s", what);
 }

@@ -39,3 +39,6 @@ int jvm_feature_version(void);
 bool jvm_subscribe(jvmtiEnv *jvmti, const jvmtiCapabilities *capabilities,
                    const jvmtiEventCallbacks *callbacks);
 bool jvm_set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool is_on);
+
+/* Raises a notice that `what` could not be switched off, unless the JVM is not running anyway. */
+void jvm_note_left_on(const char *what);

@@ -1,5 +1,6 @@
 /* Ours is registered first. Then the class is made to register its own natives again, and JVMTI's
- * NativeMethodBind reveals the original and keeps ours in place.
+ * NativeMethodBind reveals the original and keeps ours in place. From then on, either is simply
+ * registered.
  *
  * Unless the JVM sees a caller from the boot loader, it prints a warning about that on standard
  * output. So the call is made from two frames of a class that is defined here. */
@@ -33,6 +34,7 @@ static struct {
     jclass caller;
     jmethodID call;
     struct native_hook *wanted;
+    void *function;      /* to register */
     JNIEnv *_Atomic jni; /* of the thread that is installing */
 } binder;
 
@@ -57,8 +59,9 @@ static void JNICALL call(JNIEnv *jni, jclass caller, jclass target, jint depth) 
     }
     jmethodID register_natives = (*jni)->GetStaticMethodID(jni, target, "registerNatives", "()V");
     const JNINativeMethod method = {(char *)binder.wanted->method_name,
-                                    (char *)binder.wanted->signature, binder.wanted->replacement};
-    if (register_natives && (*jni)->RegisterNatives(jni, target, &method, 1) == JNI_OK)
+                                    (char *)binder.wanted->signature, binder.function};
+    if (register_natives && (*jni)->RegisterNatives(jni, target, &method, 1) == JNI_OK &&
+        !binder.wanted->original)
         (*jni)->CallStaticVoidMethod(jni, target, register_natives);
 }
 
@@ -68,11 +71,9 @@ static bool define_caller(JNIEnv *jni) {
                                        sizeof caller_class_file - 1);
     if (jvm_failed(jni))
         return false;
-    (*jni)->RegisterNatives(jni, class, &method, 1);
-    if (jvm_failed(jni))
-        return false;
-    binder.call = (*jni)->GetStaticMethodID(jni, class, method.name, method.signature);
-    return !jvm_failed(jni) && (binder.caller = (*jni)->NewGlobalRef(jni, class));
+    if ((*jni)->RegisterNatives(jni, class, &method, 1) == JNI_OK)
+        binder.call = (*jni)->GetStaticMethodID(jni, class, method.name, method.signature);
+    return !jvm_failed(jni) && binder.call && (binder.caller = (*jni)->NewGlobalRef(jni, class));
 }
 
 static bool subscribe(void) {
@@ -95,21 +96,37 @@ void *native_hook_original(const struct native_hook *hook) {
     return hook->original;
 }
 
-bool native_hook_install(struct native_hook *hook, JNIEnv *jni) {
-    if (hook->original)
-        return true;
-    if (!is_hotspot())
-        return false;
+static bool bind(struct native_hook *hook, void *function, JNIEnv *jni) {
     jclass target = (*jni)->FindClass(jni, hook->class_name);
-    if (jvm_failed(jni) || !subscribe() || (!binder.caller && !define_caller(jni)))
+    if (jvm_failed(jni))
         return false;
-
     binder.wanted = hook;
-    binder.jni = jni;
-    jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
+    binder.function = function;
     (*jni)->CallStaticVoidMethod(jni, binder.caller, binder.call, target, 2);
-    jvm_failed(jni);
-    jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, false);
+    return !jvm_failed(jni);
+}
+
+/* Without the event, ours would be registered with no original to call. */
+static bool bind_first_time(struct native_hook *hook, JNIEnv *jni) {
+    if (!is_hotspot() || !subscribe() || (!binder.caller && !define_caller(jni)) ||
+        !jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true))
+        return false;
+    binder.jni = jni;
+    bind(hook, hook->replacement, jni);
     binder.jni = NULL;
+    if (!jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, false))
+        jvm_note_left_on("its reports of native methods");
     return hook->original != NULL;
+}
+
+bool native_hook_install(struct native_hook *hook, JNIEnv *jni) {
+    if (!hook->is_installed)
+        hook->is_installed =
+            hook->original ? bind(hook, hook->replacement, jni) : bind_first_time(hook, jni);
+    return hook->is_installed;
+}
+
+void native_hook_remove(struct native_hook *hook, JNIEnv *jni) {
+    if (hook->is_installed && (hook->is_installed = !bind(hook, hook->original, jni)))
+        jvm_note_left_on(hook->method_name);
 }

@@ -13,6 +13,10 @@ enum {
 static jint mount_event;
 static jint unmount_event;
 
+bool virtual_threads_exist(void) {
+    return jvm_feature_version() >= FIRST_JDK_WITH_VIRTUAL_THREADS;
+}
+
 static void release(jvmtiEnv *jvmti, void *memory) {
     (*jvmti)->Deallocate(jvmti, memory);
 }
@@ -51,13 +55,13 @@ bool virtual_threads_subscribe(jvmtiEnv *jvmti, virtual_thread_callback *on_moun
                                virtual_thread_callback *on_unmount) {
     jvmtiCapabilities capabilities = {0};
     ((unsigned char *)&capabilities)[CAPABILITY_BIT / 8] = 1 << CAPABILITY_BIT % 8;
-    return jvm_feature_version() >= FIRST_JDK_WITH_VIRTUAL_THREADS && find_events(jvmti) &&
+    return virtual_threads_exist() && find_events(jvmti) &&
            (*jvmti)->AddCapabilities(jvmti, &capabilities) == JVMTI_ERROR_NONE &&
            set_callback(jvmti, mount_event, on_mount) &&
            set_callback(jvmti, unmount_event, on_unmount);
 }
 
-void virtual_threads_report(jvmtiEnv *jvmti, bool mounts, bool unmounts) {
-    jvm_set_event(jvmti, (jvmtiEvent)mount_event, mounts);
-    jvm_set_event(jvmti, (jvmtiEvent)unmount_event, unmounts);
+bool virtual_threads_report(jvmtiEnv *jvmti, bool is_on) {
+    return jvm_set_event(jvmti, (jvmtiEvent)mount_event, is_on) &&
+           jvm_set_event(jvmti, (jvmtiEvent)unmount_event, is_on);
 }

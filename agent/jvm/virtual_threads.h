@@ -8,8 +8,11 @@
 
 typedef void JNICALL virtual_thread_callback(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
 
+bool virtual_threads_exist(void);
+
 /* False if this JVM has no such events. */
 bool virtual_threads_subscribe(jvmtiEnv *jvmti, virtual_thread_callback *on_mount,
                                virtual_thread_callback *on_unmount);
 
-void virtual_threads_report(jvmtiEnv *jvmti, bool mounts, bool unmounts);
+/* Switches both on or off. False if the JVM refuses. */
+bool virtual_threads_report(jvmtiEnv *jvmti, bool is_on);

@@ -2,12 +2,14 @@
 
 #include "agent/base/budget.h"
 #include "agent/base/fault_guard.h"
+#include "agent/base/notices.h"
 #include "agent/capture/capture.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/java_threads.h"
 #include "agent/jvm/jvm.h"
 #include "agent/profile/lane_reader.h"
 #include "agent/session/drain.h"
+#include "agent/sources/cpu/flight_recorder.h"
 #include "agent/sources/sources.h"
 #include "agent/threads/threads.h"
 
@@ -24,6 +26,7 @@ static struct {
     const struct engine_owner *owner; /* NULL until it is open */
     bool is_ready;                    /* the JVM has finished starting */
     atomic_bool is_halted;
+    bool is_following;
     bool has_failed;
     struct error failure;
 } engine = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -61,11 +64,30 @@ static bool lanes_task(void *unused, struct error *error) {
     return lane_reader_open(error);
 }
 
+/* The JVM reports threads and classes only while something is sampled. */
+static void follow_jvm(JNIEnv *jni) {
+    engine.is_following = true;
+    if (!java_threads_follow(jni, &engine.failure))
+        engine.has_failed = true;
+    else if (!backend_is_verified() && !jvm_set_event(jvm_jvmti(), JVMTI_EVENT_CLASS_PREPARE, true))
+        notice_raise("unchecked", LOG_LEVEL_WARN,
+                     "the stack walker cannot be checked against this JVM");
+}
+
+static void leave_jvm_alone(JNIEnv *jni) {
+    engine.is_following = false;
+    java_threads_forget(jni);
+    flight_recorder_stop_watching();
+    if (!jvm_set_event(jvm_jvmti(), JVMTI_EVENT_CLASS_PREPARE, false))
+        jvm_note_left_on("its reports of classes");
+}
+
 static bool use_backend(const struct backend *backend, JNIEnv *jni) {
     if (backend)
         backend_in_use = backend;
-    engine.has_failed = !backend || !drain_call(lanes_task, NULL, &engine.failure) ||
-                        !java_threads_follow(jni, &engine.failure);
+    engine.has_failed = !backend || !drain_call(lanes_task, NULL, &engine.failure);
+    if (!engine.has_failed)
+        follow_jvm(jni);
     return !engine.has_failed;
 }
 
@@ -76,9 +98,7 @@ static void begin(JNIEnv *jni) {
         fault_guard_forgo("-Xcheck:jni");
     else
         fault_guard_install();
-    if (use_backend(backend_start(jvm_jvmti(), jni, &engine.failure), jni) &&
-        !backend_is_verified())
-        jvm_set_event(jvm_jvmti(), JVMTI_EVENT_CLASS_PREPARE, true);
+    use_backend(backend_start(jvm_jvmti(), jni, &engine.failure), jni);
 }
 
 static bool apply(const struct options *demand, JNIEnv *jni, struct error *error) {
@@ -87,6 +107,8 @@ static bool apply(const struct options *demand, JNIEnv *jni, struct error *error
         budget_set_limit(demand->memory_limit);
     if (is_on && !backend_in_use && !engine.has_failed)
         begin(jni);
+    if (is_on && !engine.is_following && !engine.has_failed)
+        follow_jvm(jni);
     if (is_on && engine.has_failed)
         return fail(error, "%s", engine.failure.text);
     if (!backend_in_use)
@@ -100,6 +122,8 @@ static bool apply(const struct options *demand, JNIEnv *jni, struct error *error
     if (is_on)
         threads_scan();
     bool is_applied = sources_apply(demand, jni, error);
+    if (!is_on && engine.is_following)
+        leave_jvm_alone(jni);
     if (engine.is_halted)
         engine_halt();
     return is_applied;
@@ -182,7 +206,8 @@ static bool verify_backend(jvmtiEnv *jvmti, JNIEnv *jni) {
     const struct backend *backend = backend_in_use;
     if (!backend_verify(jvmti, jni, &backend, &engine.failure))
         return true;
-    jvm_set_event(jvmti, JVMTI_EVENT_CLASS_PREPARE, false);
+    if (!jvm_set_event(jvmti, JVMTI_EVENT_CLASS_PREPARE, false))
+        jvm_note_left_on("its reports of classes");
     return backend == backend_in_use || use_backend(backend, jni);
 }
 
@@ -190,7 +215,7 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
     (void)thread, (void)class;
     if (pthread_mutex_trylock(&engine.lock) != 0)
         return;
-    bool is_sound = engine.has_failed || verify_backend(jvmti, jni);
+    bool is_sound = engine.has_failed || !engine.is_following || verify_backend(jvmti, jni);
     pthread_mutex_unlock(&engine.lock);
     if (!is_sound)
         give_up(&engine.failure, false);

@@ -1,45 +1,51 @@
 /* The event `alloc`: JVMTI's sampled allocations, as estimates of bytes. */
+#include "agent/base/notices.h"
 #include "agent/capture/java_sample.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/jvm.h"
 #include "agent/profile/window.h"
+#include "agent/sources/alloc_weight.h"
 #include "agent/sources/live.h"
 #include "agent/sources/source.h"
+#include "agent/threads/threads.h"
 
-#include <math.h>
 #include <stdatomic.h>
 
 enum {
-    FIRST_JDK_WITH_SAMPLING = 11
+    FIRST_JDK_WITH_SAMPLING = 11,
+    FIRST_JDK_WITHOUT_OVERSHOOT = 14,
+    FIRST_JDK_THAT_COUNTS_RIGHT = 25,
 };
 
 static struct {
     jvmtiEnv *jvmti;
     bool is_on;
     _Atomic uint64_t interval;
+    atomic_uint run; /* counts the starts, and the changes of interval */
 } alloc;
 
-/* The JVM picks bytes at random, one in `interval`, so larger objects are the likelier to be hit.
- */
-static uint64_t bytes_stood_for(jlong size, uint64_t interval) {
-    if (interval == 0 || size <= 0)
-        return (uint64_t)size;
-    return (uint64_t)((double)size / -expm1(-(double)size / (double)interval) + 0.5);
-}
-
-/* An object near the interval in size would likely have been sampled anyway. */
-static bool is_false(JNIEnv *jni, jlong size) {
+static double bytes_stood_for(JNIEnv *jni, jobject object, size_t size) {
+    double interval = (double)alloc.interval;
     const struct backend *backend = backend_in_use;
-    return (uint64_t)size < alloc.interval / 4 && backend->is_false_allocation &&
-           backend->is_false_allocation(jni, (size_t)size);
+    struct allocation allocation = {.size = size};
+    struct thread *thread;
+    if (jvm_feature_version() >= FIRST_JDK_THAT_COUNTS_RIGHT || interval == 0 || !backend ||
+        !backend->describe_allocation || !backend->describe_allocation(jni, object, &allocation) ||
+        !(thread = threads_current()))
+        return alloc_weight((double)size, interval);
+    uint64_t epoch = (uint64_t)alloc.run << 32 | thread->generation;
+    if (thread->allocations.epoch != epoch)
+        thread->allocations = (struct alloc_history){.epoch = epoch};
+    return alloc_weight_corrected(&thread->allocations, &allocation, interval,
+                                  jvm_feature_version() < FIRST_JDK_WITHOUT_OVERSHOOT);
 }
 
 static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
                                   jclass class, jlong size) {
     (void)thread;
-    if (is_false(jni, size))
-        return;
-    struct sample sample = {.event = EVENT_ALLOC, .weight = bytes_stood_for(size, alloc.interval)};
+
+    struct sample sample = {.event = EVENT_ALLOC,
+                            .weight = (uint64_t)(bytes_stood_for(jni, object, (size_t)size) + 0.5)};
     live_track(object, &sample);
     if (!java_sample_take(jvmti, jni, sample, class))
         live_lose_stack(sample.subject);
@@ -71,6 +77,11 @@ static bool prepare(int64_t interval, struct error *error) {
 static bool start(const struct source_setup *setup, struct error *error) {
     if (!subscribe(error) || !set_interval(setup->rate, error))
         return false;
+    if (!backend_in_use->describe_allocation && jvm_feature_version() < FIRST_JDK_THAT_COUNTS_RIGHT)
+        notice_raise("alloc_bias", LOG_LEVEL_INFO,
+                     "with this back end, alloc is not corrected for the JVM's uneven sampling of "
+                     "small and large objects");
+    alloc.run += !alloc.is_on || alloc.interval != (uint64_t)setup->rate;
     alloc.interval = setup->rate;
     alloc.is_on = jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
     return alloc.is_on || fail(error, "the JVM will not report allocations");
@@ -80,8 +91,10 @@ static bool start(const struct source_setup *setup, struct error *error) {
 static void stop(JNIEnv *jni) {
     (void)jni;
     alloc.is_on = false;
-    jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
-    (*alloc.jvmti)->RelinquishCapabilities(alloc.jvmti, &sampling);
+    if (alloc.jvmti &&
+        (!jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false) ||
+         (*alloc.jvmti)->RelinquishCapabilities(alloc.jvmti, &sampling) != JVMTI_ERROR_NONE))
+        jvm_note_left_on("allocation sampling");
 }
 
 /* One walk serves both events. `live` only learns the stack, and weighs it later. */

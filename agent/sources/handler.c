@@ -70,7 +70,9 @@ static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) 
     int64_t next_expiry;
     int64_t weight =
         cpu_timer_weigh(&thread->timer, overrun, host_is_about_to_fork(ucontext), &next_expiry);
-    if (UNLIKELY(next_expiry))
+    if (UNLIKELY(next_expiry) && id == POLLED_TIMER)
+        thread->timer.expiry = clock_now(CLOCK_THREAD_CPUTIME_ID) + next_expiry;
+    else if (UNLIKELY(next_expiry))
         cpu_timer_set(id, next_expiry, thread->timer.interval);
     sample_cpu(thread, weight, ucontext);
     /* The kernel drops a signal that is sent while the timer's is pending. */
@@ -87,7 +89,7 @@ HOT_CODE static void on_process_timer(int overrun, void *ucontext) {
     if (!process_timer.stands_in || interval == 0)
         return;
     if (host_is_about_to_fork(ucontext)) {
-        process_timer_set(PROCESS_TIMER_FORK_PAUSE, interval);
+        cpu_timer_set(process_timer.id, PROCESS_TIMER_FORK_PAUSE, interval);
         process_timer.paused_for_fork = true;
     }
 
@@ -103,26 +105,38 @@ HOT_CODE static void on_process_timer(int overrun, void *ucontext) {
     }
 }
 
+/* For a signal from the drain thread. False if it had nothing to ask. */
+static bool on_request(struct thread *thread, void *ucontext) {
+    int overrun = thread->timer.id == POLLED_TIMER && !host_was_waiting(ucontext)
+                      ? cpu_timer_expire(&thread->timer, clock_now(CLOCK_THREAD_CPUTIME_ID))
+                      : -1;
+    if (overrun < 0)
+        return wall_answer(thread, ucontext);
+    on_thread_timer(thread, overrun, ucontext);
+    return true;
+}
+
 /* False if the signal is someone else's. */
-static bool dispatch(int signal, const siginfo_t *info, void *ucontext) {
+static bool dispatch(const siginfo_t *info, void *ucontext) {
     struct thread *thread;
     if (LIKELY(info->si_code == SI_TIMER && thread_from_cookie(info->si_value, &thread))) {
         if (UNLIKELY(info->si_overrun == OVERRUN_OF_WALL_SIGNAL)) {
             if (thread && thread->tid == current_thread_id())
-                wall_answer(thread, ucontext);
+                on_request(thread, ucontext);
         } else if (LIKELY(thread))
             on_thread_timer(thread, info->si_overrun, ucontext);
         else if (info->si_value.sival_ptr == thread_cookie(NULL).sival_ptr)
             on_process_timer(info->si_overrun, ucontext);
         return true;
     }
-    if (signal == SIGPROF && info->si_code == SI_KERNEL && process_timer.is_itimer) {
-        on_process_timer(0, ucontext);
-        return true;
-    }
+
     /* Once the quota of queued signals is used up, ours arrive without their cookie. */
     thread = thread_find(current_thread_id());
-    return thread && wall_answer(thread, ucontext) && info->si_code == SI_USER && info->si_pid == 0;
+    bool is_ours =
+        thread && on_request(thread, ucontext) && info->si_code == SI_USER && info->si_pid == 0;
+    if (is_ours)
+        signal_queue_was_full = true;
+    return is_ours;
 }
 
 HOT_CODE void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
@@ -132,7 +146,7 @@ HOT_CODE void handle_profiling_signal(int signal, siginfo_t *info, void *ucontex
     /* A handler that chains to ours may have only the signal's number to give. */
     if (LIKELY(info && ucontext)) {
         unblock_faults(ucontext);
-        is_ours = dispatch(signal, info, ucontext);
+        is_ours = dispatch(info, ucontext);
     }
     *own_errno = saved_errno;
     if (UNLIKELY(!is_ours))

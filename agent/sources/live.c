@@ -19,6 +19,7 @@ enum {
 /* A concurrent collector shows only its pauses, so one may still be at work for this long. */
 #define COLLECTION_DELAY SECOND
 #define LONGEST_HEAP_WALK SECOND
+#define LONGEST_WAIT_FOR_USERS (200 * MILLISECOND)
 #define JUDGING_PERIOD (250 * MILLISECOND)
 
 struct object {
@@ -32,8 +33,8 @@ static struct object objects[OBJECT_LIMIT + 1];
 static atomic_uint links[OBJECT_LIMIT + 1];
 
 static struct {
-    jvmtiEnv *_Atomic jvmti;
-    atomic_bool is_on;
+    jvmtiEnv *_Atomic jvmti; /* NULL while the event is off */
+    atomic_uint users;       /* of that environment */
     struct index_pool pool;
     atomic_uint count;
     _Atomic uint64_t last_serial;
@@ -55,16 +56,24 @@ static void raise_to(_Atomic uint64_t *value, uint64_t at_least) {
     }
 }
 
-static void forget(uint32_t index) {
-    objects[index].generation++;
+/* An object's tag is its index, below its generation: a report can come after a stop. */
+static jlong tag_of(uint32_t index, uint32_t generation) {
+    return (jlong)((uint64_t)generation << 32 | index);
+}
+
+static void forget(jlong tag) {
+    uint32_t index = (uint32_t)tag, generation = (uint64_t)tag >> 32;
+    if (generation % 2 == 0 ||
+        !atomic_compare_exchange_strong(&objects[index].generation, &generation, generation + 1))
+        return;
     live.count--;
     index_pool_return(&live.pool, index);
 }
 
 static void JNICALL on_free(jvmtiEnv *jvmti, jlong tag) {
     (void)jvmti;
-    raise_to(&live.newest_freed, objects[tag].serial);
-    forget((uint32_t)tag);
+    raise_to(&live.newest_freed, objects[(uint32_t)tag].serial);
+    forget(tag);
 }
 
 static void JNICALL on_pause_end(jvmtiEnv *jvmti) {
@@ -73,27 +82,51 @@ static void JNICALL on_pause_end(jvmtiEnv *jvmti) {
     live.serial_at_last_pause = live.last_serial;
 }
 
+static bool report(jvmtiEnv *jvmti, bool is_on) {
+    return jvm_set_event(jvmti, JVMTI_EVENT_OBJECT_FREE, is_on) &&
+           jvm_set_event(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, is_on);
+}
+
 static bool start(const struct source_setup *setup, struct error *error) {
     (void)setup;
     if (live.jvmti)
-        return live.is_on = true;
+        return true;
     const jvmtiCapabilities capabilities = {.can_tag_objects = 1,
                                             .can_generate_object_free_events = 1,
                                             .can_generate_garbage_collection_events = 1};
     const jvmtiEventCallbacks callbacks = {.ObjectFree = on_free,
                                            .GarbageCollectionFinish = on_pause_end};
-    jvmtiEnv *jvmti = jvm_new_jvmti();
-    if (!jvmti || !jvm_subscribe(jvmti, &capabilities, &callbacks) ||
-        !jvm_set_event(jvmti, JVMTI_EVENT_OBJECT_FREE, true) ||
-        !jvm_set_event(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, true))
-        return fail(error, "the JVM will not report freed objects, which live needs");
-    live.jvmti = jvmti;
-    return live.is_on = true;
+    jvmtiEnv *jvmti = live.jvmti = jvm_new_jvmti();
+    return (jvmti && jvm_subscribe(jvmti, &capabilities, &callbacks) && report(jvmti, true)) ||
+           fail(error, "the JVM will not report freed objects, which live needs");
 }
 
+/* Each collection looks at every tag, and only the end of their environment removes them all. That
+ * must wait for its last user, whom a debugger may have suspended. */
 static void stop(JNIEnv *jni) {
     (void)jni;
-    live.is_on = false;
+    jvmtiEnv *jvmti = atomic_exchange(&live.jvmti, NULL);
+    if (!jvmti)
+        return;
+    int64_t deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_WAIT_FOR_USERS;
+    while (live.users && clock_now(CLOCK_MONOTONIC) < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    bool is_silent = report(jvmti, false);
+    if (live.users || (*jvmti)->DisposeEnvironment(jvmti) != JVMTI_ERROR_NONE || !is_silent)
+        jvm_note_left_on("the tags on live's objects");
+    for (uint32_t index = live.pool.highest; index > 0; index--)
+        forget(tag_of(index, objects[index].generation));
+}
+
+/* NULL if the event is off. Otherwise the caller takes one from `users` when it is done. */
+static jvmtiEnv *use_jvmti(void) {
+    if (!live.jvmti)
+        return NULL;
+    live.users++;
+    jvmtiEnv *jvmti = live.jvmti;
+    if (!jvmti)
+        live.users--;
+    return jvmti;
 }
 
 /* Past half full, the table takes ever fewer objects, each of which stands for more. */
@@ -102,9 +135,9 @@ static double share_to_follow(void) {
     return room >= 1 ? 1 : room * room;
 }
 
-void live_track(jobject object, struct sample *sample) {
+static void follow(jvmtiEnv *jvmti, jobject object, struct sample *sample) {
     double share = share_to_follow();
-    if (!live.is_on || (share < 1 && java_sample_chance() >= share))
+    if (share < 1 && java_sample_chance() >= share)
         return;
     uint32_t index = index_pool_take(&live.pool);
     if (!index)
@@ -114,11 +147,22 @@ void live_track(jobject object, struct sample *sample) {
     objects[index].has_stack = true;
     objects[index].serial = ++live.last_serial;
     uint32_t generation = ++objects[index].generation;
-    if ((*live.jvmti)->SetTag(live.jvmti, object, index) != JVMTI_ERROR_NONE) {
-        forget(index);
+    if ((*jvmti)->SetTag(jvmti, object, tag_of(index, generation)) == JVMTI_ERROR_NONE) {
+        sample->subject = (struct subject){index, generation};
         return;
     }
-    sample->subject = (struct subject){index, generation};
+    forget(tag_of(index, generation));
+    if (jvm_is_live())
+        notice_raise("live_untagged", LOG_LEVEL_WARN,
+                     "live leaves out objects that the JVM would not tag");
+}
+
+void live_track(jobject object, struct sample *sample) {
+    jvmtiEnv *jvmti = use_jvmti();
+    if (jvmti) {
+        follow(jvmti, object, sample);
+        live.users--;
+    }
 }
 
 void live_lose_stack(struct subject subject) {
@@ -150,7 +194,7 @@ static jint JNICALL on_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapRef
     (void)size, (void)referrer_tag, (void)length;
     struct heap_walk *walk = argument;
     if (*tag)
-        objects[*tag].serial = 0;
+        objects[(uint32_t)*tag].serial = 0;
     bool is_late = ++walk->references % REFERENCES_PER_CLOCK_READING == 0 &&
                    clock_now(CLOCK_MONOTONIC) > walk->deadline;
     return is_late ? JVMTI_VISIT_ABORT : JVMTI_VISIT_OBJECTS;
@@ -159,14 +203,15 @@ static jint JNICALL on_reference(jvmtiHeapReferenceKind kind, const jvmtiHeapRef
 
 /* Forcing a collection would be simpler, but concurrent collectors have stopped by now. */
 static void judge_the_rest(void) {
-    jvmtiEnv *jvmti = live.jvmti;
-    if (!jvmti || live.judged == live.last_serial)
+    jvmtiEnv *jvmti = live.judged == live.last_serial ? NULL : use_jvmti();
+    if (!jvmti)
         return;
     const jvmtiHeapCallbacks callbacks = {.heap_reference_callback = on_reference};
     struct heap_walk walk = {.deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_HEAP_WALK};
     if ((*jvmti)->FollowReferences(jvmti, 0, NULL, NULL, &callbacks, &walk) != JVMTI_ERROR_NONE)
         notice_raise("live", LOG_LEVEL_INFO,
                      "live leaves out the objects made since the last collection");
+    live.users--;
 }
 
 static void catch_up(bool is_jvm_ending) {
@@ -185,7 +230,7 @@ static int64_t tick(int64_t now) {
         if (now - live.last_pause_end >= COLLECTION_DELAY)
             raise_to(&live.judged, serial);
     }
-    return live.is_on ? JUDGING_PERIOD : INT64_MAX;
+    return live.jvmti ? JUDGING_PERIOD : INT64_MAX;
 }
 
 static void settle(void) {

@@ -12,7 +12,8 @@
  * cache miss. Others keep an array by the slot's number. */
 
 enum {
-    NO_TIMER = -1
+    NO_TIMER = -1,
+    POLLED_TIMER = -2, /* the kernel has none to give, so the drain thread watches the clock */
 };
 
 /* A thread's timer. The other members are written before `id`, and then belong to the handler. */
@@ -26,6 +27,9 @@ struct cpu_timer {
     int64_t fork_pause;
     int64_t started_at; /* the thread's CPU time */
     int64_t credited;
+    /* For a polled one, both in the thread's CPU time. The second is the drain thread's. */
+    _Atomic int64_t expiry;
+    int64_t last_seen;
 };
 
 struct wall_exchange {
@@ -39,6 +43,15 @@ struct wall_exchange {
     int64_t time;
     int64_t cpu_time;
     long sleeps; /* how often the thread had given up the CPU */
+};
+
+/* What `alloc` remembers of a thread's samples, in bytes. Only the thread itself uses it. */
+struct alloc_history {
+    uint64_t total;      /* the thread's exact count at the last one */
+    double balance;      /* allocated, and not yet stood for */
+    double buffer_bytes; /* likewise, for the first objects of buffers */
+    double overshoot;    /* how far the last object went beyond the sampled byte */
+    uint64_t epoch;      /* it starts afresh when this changes */
 };
 
 struct thread {
@@ -61,6 +74,7 @@ struct thread {
     uintptr_t probed_hole;
     struct text_cell *_Atomic name; /* a Java thread's, while names are wanted */
     void *_Atomic backend_state;
+    struct alloc_history allocations;
 
     /* The list's own. */
     struct thread *_Atomic next;

@@ -52,7 +52,7 @@ def test_parked_threads_are_not_woken_and_count_in_every_window(java, tmp_path):
     parked = process.finish().figures["parked"]
     counts = [each.count("Crowd.idle;...;[parked]$") for each in windows(tmp_path / "out", "wall")]
     assert sum(counts) * 20 * MILLISECOND == pytest.approx(parked, rel=0.15)
-    assert counts[-2] > 0
+    assert counts[-2] == pytest.approx(300 * 50, rel=0.3)
 
 
 @every_jvm(since=11)
@@ -69,18 +69,28 @@ def test_allocated_and_live_bytes(java, tmp_path):
     }
     for method, name in classes.items():
         credited = allocated.count(f"Allocations.{method};{name}$")
-        # JDK 11 samples too soon after an object about as large as the interval.
-        tolerance = 0.3 if (java.jvm.version, method) == (11, "middling") else 0.1
-        assert credited == pytest.approx(figures[method], rel=tolerance), method
+        assert credited == pytest.approx(figures[method], rel=0.1), method
     assert live.count("Allocations.kept;long[]$") == pytest.approx(figures["kept"], rel=0.1)
     assert live.count("Allocations.small") < figures["small"] * 0.01
 
 
 @every_jvm(since=11)
+@pytest.mark.parametrize("size, order", [(256 << 10, "turns"), (64 << 10, "random")])
+def test_small_and_large_arrays_get_their_shares(java, size, order):
+    # 8,000 samples for each, so that chance makes about 1%.
+    flags = ["-XX:+UseG1GC", "-Xmx200m"]
+    result = java.run("Sizes", size, 8192, order, options="event=alloc", flags=flags)
+    for method in "small", "large":
+        credited = result.profile.count(f"Sizes.{method}")
+        assert credited == pytest.approx(result.figures[method], rel=0.075), method
+
+
+@every_jvm(since=11)
 def test_unused_allocation_buffers_do_not_count(java):
     flags = ["-XX:+UseSerialGC", "-Xms400m"]
-    profile = java.profile("Dormant", options="event=alloc,alloc=64k", flags=flags)
-    assert profile.count("Dormant.work") < 2_000_000
+    result = java.run("Dormant", options="event=alloc,alloc=64k", flags=flags)
+    assert result.profile.count("Dormant.work") < 2_000_000
+    assert result.profile.count("Dormant.churn") == pytest.approx(result.figures["churn"], rel=0.15)
 
 
 @one_jvm(since=21, prefer=25)
@@ -130,7 +140,7 @@ def test_time_waited_for_each_kind_of_lock(java):
 def test_waits_below_the_threshold_are_sampled(java):
     result = java.run("Contention", 50, 2500, options="event=lock,lock=2ms")
     check_waits(result, 0.25)
-    assert int(result.profile.metadata["samples"]) < 20_000
+    assert 500 < int(result.profile.metadata["samples"]) < 20_000
 
 
 @every_jvm(since=21)

@@ -158,6 +158,7 @@ def test_threads_that_come_and_go_leave_nothing(java, backend):
     result = run(java, backend, "Turnover", 50, 20, 100_000, options="interval=1ms,wall=5ms")
     assert result.figures["mappings"] < 400
     assert result.figures["intruders"] == 0
+    assert result.profile.count("Turnover.wave") > 0
 
 
 @with_compilers
@@ -193,6 +194,7 @@ def test_allocations_have_their_callers(java, backend):
 def test_jni_checks_find_nothing(java, backend):
     result = run(java, backend, "Turnover", 2, 4, 1_000_000, flags=["-Xcheck:jni"])
     assert result.stdout.startswith("mappings=") and result.stdout.count("\n") == 1
+    assert result.profile.count("Turnover.*") > 0
 
 
 @everywhere

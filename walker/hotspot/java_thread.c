@@ -3,10 +3,6 @@
 #include "support/peek.h"
 #include "walker/hotspot/heap.h"
 
-enum {
-    SMALL_PART_OF_BUFFER = 16
-};
-
 bool java_thread_awaits_monitor(const struct hotspot *vm, uintptr_t thread) {
     const struct thread_layout *layout = &vm->thread;
     if (!thread)
@@ -36,13 +32,17 @@ bool java_thread_name(const struct hotspot *vm, uintptr_t thread, char *name, si
            heap_end(&heap);
 }
 
-bool java_thread_is_first_allocation(const struct hotspot *vm, uintptr_t thread, size_t size) {
+bool java_thread_describe_allocation(const struct hotspot *vm, uintptr_t thread, uintptr_t object,
+                                     struct allocation *allocation) {
     const struct thread_layout *layout = &vm->thread;
     if (!thread || layout->tlab_start == ABSENT || layout->tlab_top == ABSENT ||
-        layout->tlab_words == ABSENT || layout->tlab_refills == ABSENT)
+        layout->tlab_end == ABSENT || layout->allocated_bytes == ABSENT)
         return false;
-    size_t used = peek64(thread + layout->tlab_top) - peek64(thread + layout->tlab_start);
-    size_t capacity = peek64(thread + layout->tlab_words) * sizeof(uintptr_t);
-    return used == size && size <= capacity / SMALL_PART_OF_BUFFER &&
-           peek32(thread + layout->tlab_refills) == 1;
+    uintptr_t start = peek64(thread + layout->tlab_start);
+    size_t used = peek64(thread + layout->tlab_top) - start;
+    allocation->buffer_size = peek64(thread + layout->tlab_end) - start;
+    allocation->offset = object - start < used ? (int64_t)(object - start) : -1;
+    allocation->thread_total = peek64(thread + layout->allocated_bytes) + used;
+    /* A collection may be taking the buffer away. */
+    return used <= allocation->buffer_size && peek64(thread + layout->tlab_start) == start;
 }

@@ -14,6 +14,14 @@ uint64_t java_thread_current_id(const struct hotspot *vm, uintptr_t thread);
  * JDK 21. */
 bool java_thread_name(const struct hotspot *vm, uintptr_t thread, char *name, size_t capacity);
 
-/* Whether the object just allocated is the thread's first since a collection, and a small part of
- * its allocation buffer. */
-bool java_thread_is_first_allocation(const struct hotspot *vm, uintptr_t thread, size_t size);
+/* An object that a thread has just allocated, and that thread's allocation buffer. */
+struct allocation {
+    size_t size;
+    int64_t offset;        /* in the buffer; -1 if it is outside */
+    size_t buffer_size;    /* 0 if the thread has none */
+    uint64_t thread_total; /* all the bytes that the thread has allocated, with these */
+};
+
+/* Fills in all but `size`, for the object at that address. False if it cannot be read. */
+bool java_thread_describe_allocation(const struct hotspot *vm, uintptr_t thread, uintptr_t object,
+                                     struct allocation *allocation);

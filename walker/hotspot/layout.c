@@ -229,8 +229,8 @@ static void read_threads(struct reading *reading, struct thread_layout *thread) 
     thread->current_id = optional(reading, THREAD, "_monitor_owner_id");
     thread->tlab_start = in_tlab(reading, "_start");
     thread->tlab_top = in_tlab(reading, "_top");
-    thread->tlab_words = in_tlab(reading, "_desired_size");
-    thread->tlab_refills = in_tlab(reading, "_number_of_refills");
+    thread->tlab_end = in_tlab(reading, "_end");
+    thread->allocated_bytes = optional(reading, "Thread", "_allocated_bytes");
 }
 
 static void read_interpreter(struct reading *reading, struct hotspot *vm) {

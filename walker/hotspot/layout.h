@@ -88,7 +88,7 @@ struct thread_layout {
     int32_t in_java, blocked;       /* values of `state` */
     int32_t os_state, monitor_wait; /* in the OSThread, and a value of it */
     int32_t current_id;
-    int32_t tlab_start, tlab_top, tlab_words, tlab_refills;
+    int32_t tlab_start, tlab_top, tlab_end, allocated_bytes;
 };
 
 struct interpreter_layout {

@@ -3,6 +3,9 @@
 #include "agent/base/notices.h"
 #include "arch/host.h"
 #include "support/clock.h"
+#include "support/peek.h"
+#include <limits.h>
+#include <pthread.h>
 
 static bool describe_thread(JNIEnv *jni, jthread java_thread,
                             struct thread_description *description) {
@@ -22,11 +25,20 @@ static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_threa
         thread->vm_thread = found.vm_thread;
 }
 
-/* Before JDK 25, HotSpot counts the unused rest of a buffer that a collection takes away, and
- * blames the thread's next object. With many idle threads, that can outweigh the true samples. */
-static bool is_false_allocation(JNIEnv *jni, size_t size) {
-    return java_thread_is_first_allocation(backend_hotspot_vm,
-                                           hotspot_thread_of_env(backend_hotspot_vm, jni), size);
+/* A local reference points to the object's address. */
+static bool describe_allocation(JNIEnv *jni, jobject object, struct allocation *allocation) {
+    return java_thread_describe_allocation(backend_hotspot_vm,
+                                           hotspot_thread_of_env(backend_hotspot_vm, jni),
+                                           peek64((uintptr_t)object), allocation);
+}
+
+static bool watches_for_leaving(JNIEnv *jni) {
+    uintptr_t own = hotspot_thread_of_env(backend_hotspot_vm, jni);
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX && !backend_hotspot_thread_key; key++) {
+        if ((uintptr_t)pthread_getspecific(key) == own)
+            backend_hotspot_thread_key = key + 1;
+    }
+    return backend_hotspot_thread_key != 0;
 }
 
 static void *tracer_new(struct modules *modules) {
@@ -84,10 +96,11 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .copies_names = true,
         .describe_thread = describe_thread,
         .thread_joined = thread_joined,
+        .watches_for_leaving = watches_for_leaving,
         .awaits_monitor = backend_hotspot_awaits_monitor,
         .java_thread_id = backend_hotspot_java_thread_id,
         .thread_name = backend_hotspot_thread_name,
-        .is_false_allocation = is_false_allocation,
+        .describe_allocation = describe_allocation,
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
         .tracer_tend = tracer_tend,

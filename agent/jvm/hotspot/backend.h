@@ -10,6 +10,10 @@ const struct backend *backend_hotspot(struct hotspot *hotspot);
 
 extern const struct hotspot *backend_hotspot_vm;
 
+/* One more than the pthread key under which HotSpot keeps the calling thread's JavaThread; 0 while
+ * ThreadEnd says when that is freed. */
+extern atomic_uint backend_hotspot_thread_key;
+
 /* The back end's signal-safe members. */
 void backend_hotspot_trace(void *walker, const struct trace_request *request, struct trace *trace);
 void backend_hotspot_trace_delivered(void *walker);

@@ -2,11 +2,8 @@
 
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/portable/splice.h"
+#include "agent/threads/threads.h"
 #include "support/hash.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 static struct caller_history history;
 
@@ -60,25 +57,12 @@ static bool has_known_root(struct raw_stack stack, const struct frame *named_roo
     return roots[place_of(root)] == root || (named_root && starts_threads(named_root->method));
 }
 
-static bool is_asleep(pid_t tid) {
-    char text[128];
-    (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", tid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") S", 3) == 0;
-}
-
 /* Only a native method has native frames, or can put a thread to sleep for long. */
 static enum java_timing timing_of(const struct stack_request *request, struct raw_stack stack,
                                   const struct stack_reply *reply) {
     if (reply->depth == 0 || !frame_is_native_method(reply->frames[0]))
         return JAVA_LATER;
-    if (is_asleep(request->tid))
+    if (threads_is_asleep(request->tid))
         return request->is_cpu_sample ? JAVA_AFTER_WORK : JAVA_LATER;
     return caller_history_note(&history, request->tid, stack, request->wants_lines) ? JAVA_UNSTEADY
                                                                                     : JAVA_LATER;

@@ -26,7 +26,7 @@ static int64_t tick(int64_t now) {
         if (health)
             health->threads_without_timer = larger(health->threads_without_timer, timers_missing());
     }
-    return INT64_MAX;
+    return timers_poll(now);
 }
 
 const struct source cpu_source = {

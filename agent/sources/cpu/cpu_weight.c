@@ -3,7 +3,6 @@
 #include "support/clock.h"
 
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #define LONGEST_FORK_PAUSE (60 * SECOND)
@@ -17,6 +16,8 @@ enum {
 static _Atomic int64_t debt_to_brief_threads;
 
 HOT_DATA struct process_timer process_timer = {.id = NO_TIMER};
+
+atomic_bool signal_queue_was_full;
 
 int64_t cpu_timer_first_expiry(const struct cpu_timer *timer) {
     return timer->phase / timer->tick * timer->tick + 1;
@@ -90,15 +91,10 @@ bool cpu_timer_set(int id, int64_t next_expiry, int64_t interval) {
     return syscall(SYS_timer_settime, id, 0, &setting, NULL) == 0;
 }
 
-static struct timeval to_timeval(int64_t time) {
-    return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
-}
-
-void process_timer_set(int64_t next_expiry, int64_t interval) {
-    if (process_timer.is_itimer) {
-        struct itimerval setting = {to_timeval(interval), to_timeval(next_expiry)};
-        syscall(SYS_setitimer, ITIMER_PROF, &setting, NULL);
-    } else {
-        cpu_timer_set(process_timer.id, next_expiry, interval);
-    }
+int cpu_timer_expire(struct cpu_timer *timer, int64_t cpu_time) {
+    if (cpu_time < timer->expiry)
+        return -1;
+    int64_t overrun = (int64_t)smaller((cpu_time - timer->expiry) / timer->interval, INT32_MAX);
+    timer->expiry += (overrun + 1) * timer->interval;
+    return (int)overrun;
 }

@@ -20,17 +20,22 @@ void cpu_timer_note_end(const struct cpu_timer *timer, int64_t cpu_time);
 
 bool cpu_timer_set(int id, int64_t next_expiry, int64_t interval);
 
+/* Does for a polled timer what the kernel does for its own. Returns the overrun count, or -1 if it
+ * has not expired. */
+int cpu_timer_expire(struct cpu_timer *timer, int64_t cpu_time);
+
 /* The timer on the whole process's CPU time. It samples the threads that have no timer of their
  * own, and so reveals them. */
 struct process_timer {
     atomic_int id;
     _Atomic int64_t interval;
-    atomic_bool stands_in;       /* its signals go to the thread that is running */
-    atomic_bool is_itimer;       /* it is ITIMER_PROF, which has no id and sends no cookie */
+    atomic_bool stands_in; /* its signals go to the thread that is running */
+
     atomic_bool met_new_thread;  /* for the drain thread to clear */
     atomic_bool paused_for_fork; /* likewise */
 };
 
 extern struct process_timer process_timer;
 
-void process_timer_set(int64_t next_expiry, int64_t interval);
+/* Set once a signal of ours has come without its cookie, for lack of room in the kernel's queue. */
+extern atomic_bool signal_queue_was_full;

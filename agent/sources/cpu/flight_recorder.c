@@ -8,15 +8,25 @@ enum {
     FIRST_JDK_WITH_CPU_SAMPLER = 25
 };
 
+static jvmtiEnv *_Atomic watcher;
+
+void flight_recorder_stop_watching(void) {
+    jvmtiEnv *jvmti = atomic_exchange(&watcher, NULL);
+    if (!jvmti)
+        return;
+    timers_avoid_sigprof();
+    if (!jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, false))
+        jvm_note_left_on("its reports of classes");
+}
+
 /* JFR loads this class before it can start a sampler. */
 static void JNICALL on_class_load(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class) {
     (void)jni, (void)thread;
-    char *signature = NULL;
-    (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    if (signature && strcmp(signature, "Ljdk/jfr/internal/PlatformRecorder;") == 0) {
-        jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, false);
-        timers_avoid_sigprof();
-    }
+    char *signature;
+    if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
+        return;
+    if (strcmp(signature, "Ljdk/jfr/internal/PlatformRecorder;") == 0)
+        flight_recorder_stop_watching();
     (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
 }
 
@@ -29,8 +39,9 @@ void flight_recorder_make_way(void) {
     }
     /* No capability is asked for: any would make the JVM expect classes to be redefined. */
     const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load};
-    jvmtiEnv *jvmti = jvm_new_jvmti();
-    if (jvmti &&
-        (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE)
-        jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, true);
+    jvmtiEnv *jvmti = watcher = jvm_new_jvmti();
+    if (!jvmti ||
+        (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) != JVMTI_ERROR_NONE ||
+        !jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, true))
+        timers_avoid_sigprof();
 }

@@ -1,6 +1,7 @@
 #include "agent/sources/cpu/signals.h"
 
 #include "agent/base/fault_guard.h"
+#include "agent/base/notices.h"
 #include "agent/sources/handler.h"
 
 #include <errno.h>
@@ -53,12 +54,23 @@ int signals_take(int wanted, bool may_use_sigprof, struct error *error) {
     return 0;
 }
 
+int signals_take_harmless(void) {
+    static const int harmless[] = {SIGURG, SIGWINCH};
+    struct error unused;
+    for (size_t i = 0; i < COUNT_OF(harmless); i++) {
+        if (signals_is_ours(harmless[i]) || (is_free(harmless[i]) && install(harmless[i], &unused)))
+            return harmless[i];
+    }
+    return 0;
+}
+
 void signals_give_back(int signal) {
     if (!signals_is_ours(signal))
         return;
     /* Ignoring a signal discards those still pending, which the default action would make fatal. */
     const struct sigaction ignore = {.sa_handler = SIG_IGN};
-    if (is_unhandled(&replaced_actions[signal]))
-        sigaction(signal, &ignore, NULL);
-    sigaction(signal, &replaced_actions[signal], NULL);
+    if ((is_unhandled(&replaced_actions[signal]) && sigaction(signal, &ignore, NULL) != 0) ||
+        sigaction(signal, &replaced_actions[signal], NULL) != 0)
+        notice_raise("signal_kept", LOG_LEVEL_WARN, "cannot give signal %d back: %s", signal,
+                     strerror(errno));
 }

@@ -12,3 +12,6 @@ bool signals_is_ours(int signal);
 
 /* Leaves the signal as we found it. Nothing of ours may send it any more. */
 void signals_give_back(int signal);
+
+/* Takes a free signal that a program without a handler for it ignores. 0 if there is none. */
+int signals_take_harmless(void);

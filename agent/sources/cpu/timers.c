@@ -1,6 +1,7 @@
 #include "agent/sources/cpu/timers.h"
 
-#include "agent/base/log.h"
+#include "agent/base/doorbell.h"
+#include "agent/base/notices.h"
 #include "agent/sources/cpu/cpu_weight.h"
 #include "agent/sources/cpu/flight_recorder.h"
 #include "agent/sources/cpu/signals.h"
@@ -12,14 +13,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/time.h>
 #include <sys/utsname.h>
 
 enum {
     /* While every thread has a timer, the process's only keeps watch, and fires this much less. */
     WATCH_FACTOR = 8,
-    /* Scans take at most one part in this of the time. */
+    /* Scans and polls take at most one part in this many of the time. */
     SCAN_SHARE = 1000,
+    POLL_SHARE = 25,
 };
 
 #define DEFAULT_TICK (4 * MILLISECOND)
@@ -39,7 +40,7 @@ static struct {
     int64_t tick;
     uint64_t random;
     atomic_size_t missing;
-    bool has_warned;
+    bool may_get_more; /* it was a quota that refused the last one */
     atomic_bool is_halted;
     bool kernel_signals_running_thread;
 } timers;
@@ -55,6 +56,8 @@ static struct {
     int64_t latest_scan;
     int64_t fork_pause_end;
     bool wants_scan;
+    int64_t next_poll;
+    int harmless_signal;
 } watch;
 
 /* Before Linux 6.4, a process's timer signals its first thread, whichever is running. */
@@ -87,46 +90,67 @@ static int create_timer(clockid_t clock, pid_t tid, union sigval cookie) {
 
 static void delete_timer(atomic_int *id) {
     int old = atomic_exchange(id, NO_TIMER);
-    if (old != NO_TIMER)
+    if (old >= 0)
         syscall(SYS_timer_delete, old);
 }
 
-static void warn_of_missing_timer(int problem) {
-    if (timers.has_warned)
-        return;
-    timers.has_warned = true;
-    log_warn("cannot give every thread a CPU timer: %s%s; those without one share a less exact "
-             "timer",
-             strerror(problem), problem == EAGAIN ? " (raise `ulimit -i`)" : "");
+static void note_missing_timer(int problem) {
+    timers.may_get_more = problem == EAGAIN || problem == ENOMEM;
+    notice_raise(
+        "no_timers", LOG_LEVEL_WARN,
+        "cannot give every thread a CPU timer: %s%s; those without one are sampled less evenly",
+        strerror(problem), problem == EAGAIN ? " (raise `ulimit -i`)" : "");
+}
+
+static void reset(struct thread *thread, int64_t tick, int64_t owed) {
+    struct cpu_timer *timer = &thread->timer;
+    timer->has_fired = false;
+    timer->interval = timers.interval;
+    timer->tick = tick;
+    timer->phase = (int64_t)(hash_word(timers.random++) % (uint64_t)timer->interval);
+    timer->owed = process_timer.stands_in ? 0 : owed;
+    timer->fork_pause = timer->credited = 0;
+    timer->started_at = clock_now(thread_cpu_clock(thread->tid));
 }
 
 static bool arm(struct thread *thread, int64_t owed) {
     int id = create_timer(thread_cpu_clock(thread->tid), thread->tid, thread_cookie(thread));
     if (id == NO_TIMER) {
         if (errno != EINVAL) /* the thread has ended */
-            warn_of_missing_timer(errno);
+            note_missing_timer(errno);
         return false;
     }
     struct cpu_timer *timer = &thread->timer;
-    timer->has_fired = false;
-    timer->interval = timers.interval;
-    timer->tick = timers.tick;
-    timer->phase = (int64_t)(hash_word(timers.random++) % (uint64_t)timer->interval);
-    timer->owed = process_timer.stands_in ? 0 : owed;
-    timer->fork_pause = timer->credited = 0;
-    timer->started_at = clock_now(thread_cpu_clock(thread->tid));
+    reset(thread, timers.tick, owed);
     timer->id = id;
     if (cpu_timer_set(id, cpu_timer_first_expiry(timer), timer->interval))
         return true;
     if (errno != ESRCH) /* the thread has ended */
-        warn_of_missing_timer(errno);
+        note_missing_timer(errno);
     delete_timer(&timer->id);
     return false;
 }
 
+static int64_t poll_period(void) {
+    return (int64_t)larger(timers.interval, timers.tick);
+}
+
+/* ITIMER_PROF would need no quota either, but it survives execve() and kills the new program. */
+static void arm_polled(struct thread *thread, int64_t owed) {
+    struct cpu_timer *timer = &thread->timer;
+    reset(thread, poll_period(), owed);
+    timer->expiry = timer->started_at + cpu_timer_first_expiry(timer);
+    timer->id = POLLED_TIMER;
+}
+
 static void add_thread(struct thread *thread, int64_t owed) {
     thread->lacks_timer = timers.interval && !arm(thread, owed) && !threads_has_ended(thread->tid);
-    timers.missing += thread->lacks_timer;
+    if (!thread->lacks_timer)
+        return;
+    if (!process_timer.stands_in)
+        arm_polled(thread, owed);
+    if (timers.missing++ == 0)
+        doorbell_ring();
 }
 
 static void remove_thread(struct thread *thread) {
@@ -141,35 +165,8 @@ static void remove_thread(struct thread *thread) {
 
 static void pace_process_timer(int64_t interval) {
     process_timer.interval = interval;
-    process_timer_set(interval, interval);
-}
-
-/* A process has one, so a profiler that has taken SIGPROF from us may have set it anew. */
-static bool itimer_is_ours(void) {
-    struct itimerval current;
-    return signals_is_ours(SIGPROF) || getitimer(ITIMER_PROF, &current) != 0 ||
-           current.it_interval.tv_sec * (SECOND / MICROSECOND) + current.it_interval.tv_usec ==
-               process_timer.interval / MICROSECOND;
-}
-
-static void stop_process_timer(void) {
-    if (process_timer.is_itimer && itimer_is_ours())
-        process_timer_set(0, 0);
-    process_timer.interval = 0;
-    process_timer.is_itimer = false;
-    process_timer.stands_in = false;
-    delete_timer(&process_timer.id);
-}
-
-/* ITIMER_PROF needs no quota and signals the running thread on any kernel. It is the last resort,
- * because a process has only one, and it survives exec. */
-static void fall_back_to_itimer(void) {
-    if (process_timer.stands_in || timers.signal != SIGPROF)
-        return;
-    stop_process_timer();
-    process_timer.is_itimer = true;
-    process_timer.stands_in = true;
-    pace_process_timer((int64_t)larger(timers.interval, timers.tick));
+    if (!cpu_timer_set(process_timer.id, interval, interval))
+        note_missing_timer(errno);
 }
 
 static void start_all(void) {
@@ -183,12 +180,12 @@ static void start_all(void) {
     }
     for (struct thread *thread = NULL; (thread = thread_after(thread));)
         add_thread(thread, 0);
-    if (timers.missing)
-        fall_back_to_itimer();
 }
 
 static void stop_all(void) {
-    stop_process_timer();
+    process_timer.interval = 0;
+    process_timer.stands_in = false;
+    delete_timer(&process_timer.id);
     for (struct thread *thread = NULL; (thread = thread_after(thread));)
         delete_timer(&thread->timer.id);
     timers.missing = 0;
@@ -207,25 +204,70 @@ bool timers_open(int wanted_signal, struct error *error) {
         timers.random = hash_word(clock_now(CLOCK_MONOTONIC));
         timers.kernel_signals_running_thread = kernel_signals_running_thread();
     } else if (wanted_signal && wanted_signal != timers.signal) {
-        log_warn("signal=%d is ignored: this process is already sampled with signal %d",
-                 wanted_signal, timers.signal);
+        notice_raise("signal_ignored", LOG_LEVEL_WARN,
+                     "signal=%d is ignored: this process is already sampled with signal %d",
+                     wanted_signal, timers.signal);
     }
     threads_unlock();
     return timers.signal != 0;
 }
 
+/* execve() discards a pending signal only if it looks like a timer's, which takes room in the
+ * kernel's queue. Where there may be none, it has to be a signal that the new program ignores. */
+static int signal_to_send(bool may_be_bare) {
+    if (!may_be_bare && !timers.missing && !signal_queue_was_full)
+        return timers.signal;
+    if (!watch.harmless_signal || !signals_is_ours(watch.harmless_signal))
+        watch.harmless_signal = signals_take_harmless();
+    if (!watch.harmless_signal)
+        notice_raise("no_harmless_signal", LOG_LEVEL_WARN,
+                     "signals cannot be queued, and SIGURG and SIGWINCH are in use: threads "
+                     "without a timer, and wall, are not sampled");
+    return watch.harmless_signal;
+}
+
 void timers_signal_thread(const struct thread *thread, pid_t pid) {
-    /* execve() discards a pending signal only if it is a timer's; any other would kill the new
-     * program. */
     siginfo_t info = {.si_code = SI_TIMER};
     info.si_overrun = OVERRUN_OF_WALL_SIGNAL;
     info.si_value = thread_cookie(thread);
     pthread_mutex_lock(&sending);
-    info.si_signo = timers.signal;
-    if (syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, info.si_signo, &info) != 0 &&
-        errno != ESRCH)
-        syscall(SYS_tgkill, pid, thread->tid, info.si_signo);
+    info.si_signo = signal_to_send(false);
+    if (info.si_signo &&
+        syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, info.si_signo, &info) != 0 &&
+        errno != ESRCH && syscall(SYS_tgkill, pid, thread->tid, signal_to_send(true)) != 0 &&
+        errno != ESRCH && errno != EINVAL)
+        notice_raise("no_signals", LOG_LEVEL_WARN, "cannot signal threads for their stacks: %s",
+                     strerror(errno));
     pthread_mutex_unlock(&sending);
+}
+
+/* A thread that has gone to sleep is no longer where it spent the time, and must not be woken. */
+static void poll_timer(struct thread *thread, pid_t pid) {
+    struct cpu_timer *timer = &thread->timer;
+    int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
+    bool has_run = cpu_time != timer->last_seen;
+    timer->last_seen = cpu_time;
+    if (has_run && cpu_time >= timer->expiry && !threads_is_asleep(thread->tid))
+        timers_signal_thread(thread, pid);
+}
+
+int64_t timers_poll(int64_t now) {
+    if (!timers.missing || process_timer.stands_in)
+        return INT64_MAX;
+    if (now >= watch.next_poll) {
+        int64_t cpu_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+        pid_t pid = getpid();
+        for (struct thread *thread = NULL; (thread = thread_after(thread));) {
+            if (thread->timer.id == POLLED_TIMER)
+                poll_timer(thread, pid);
+        }
+        int64_t rest = POLL_SHARE * (clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+        /* At random, so as not to fall in step with the application. */
+        int64_t period = poll_period();
+        int64_t pause = period / 2 + (int64_t)(hash_word(now) % (uint64_t)period);
+        watch.next_poll = now + (int64_t)larger(pause, rest);
+    }
+    return watch.next_poll - now;
 }
 
 static void move_to_free_signal(void) {
@@ -233,7 +275,8 @@ static void move_to_free_signal(void) {
     struct error error;
     int signal = signals_take(0, false, &error);
     if (!signal) {
-        log_error("cannot leave signal %d to its other user: %s", old, error.text);
+        notice_raise("signal_lost", LOG_LEVEL_ERROR, "cannot leave signal %d to its other user: %s",
+                     old, error.text);
         return;
     }
     stop_all();
@@ -284,8 +327,6 @@ static void retry_missing(void) {
         thread->lacks_timer = false;
         timers.missing--;
     }
-    if (timers.missing)
-        fall_back_to_itimer();
 }
 
 static void adjust_process_timer(int64_t now) {
@@ -293,8 +334,7 @@ static void adjust_process_timer(int64_t now) {
         watch.fork_pause_end = now + FORK_PAUSE;
     bool pause_is_over = watch.fork_pause_end && now >= watch.fork_pause_end;
     bool is_alert = timers.missing || now < watch.alert_until;
-    int64_t interval = process_timer.is_itimer ? process_timer.interval
-                                               : timers.interval * (is_alert ? 1 : WATCH_FACTOR);
+    int64_t interval = timers.interval * (is_alert ? 1 : WATCH_FACTOR);
     if (pause_is_over || (!watch.fork_pause_end && interval != process_timer.interval)) {
         watch.fork_pause_end = 0;
         pace_process_timer(interval);
@@ -344,7 +384,8 @@ void timers_maintain(int64_t now, bool wants_idle_threads) {
     scan_if_due(now, wants_idle_threads);
     if (!threads_try_lock())
         return;
-    retry_missing();
+    if (timers.may_get_more)
+        retry_missing();
     if (process_timer.stands_in)
         adjust_process_timer(now);
     threads_unlock();

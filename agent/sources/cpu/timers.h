@@ -22,4 +22,8 @@ void timers_halt(void);
 /* For the drain thread, in each round: finds new threads, retries timers, and keeps the signal. */
 void timers_maintain(int64_t now, bool wants_idle_threads);
 
+/* For the drain thread: signals the running threads whose polled timer has expired. Returns how
+ * long it can be left alone. */
+int64_t timers_poll(int64_t now);
+
 size_t timers_missing(void);

@@ -23,11 +23,12 @@ static jvmtiEnv *lock_jvmti;
 static atomic_bool is_on;
 static bool follows_virtual_threads;
 
-/* JVMTI's storage for a thread goes with a virtual one from carrier to carrier. */
+/* JVMTI's storage for a thread goes with a virtual one from carrier to carrier. It may still hold a
+ * wait that ended while the event was off. */
 static wait_token current_wait(jvmtiEnv *jvmti) {
-    void *token = NULL;
-    (*jvmti)->GetThreadLocalStorage(jvmti, NULL, &token);
-    return (wait_token)token;
+    void *token;
+    bool is_read = (*jvmti)->GetThreadLocalStorage(jvmti, NULL, &token) == JVMTI_ERROR_NONE;
+    return is_read && waits_is_open((wait_token)token) ? (wait_token)token : 0;
 }
 
 static void begin_wait(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock) {
@@ -39,8 +40,8 @@ static void begin_wait(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobjec
 }
 
 static void end_wait(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
-    (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
-    waits_end(jvmti, jni, token, is_on ? lock : NULL);
+    bool is_cleared = (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) == JVMTI_ERROR_NONE;
+    waits_end(jvmti, jni, token, is_cleared ? lock : NULL);
 }
 
 static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
@@ -69,9 +70,9 @@ static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
 }
 
 __attribute__((noinline)) static jobject lock_to_park_for(JNIEnv *jni) {
-    jthread thread = NULL;
-    (*lock_jvmti)->GetCurrentThread(lock_jvmti, &thread);
-    return thread ? blockers_lock_of(jni, thread) : NULL;
+    jthread thread;
+    bool is_known = (*lock_jvmti)->GetCurrentThread(lock_jvmti, &thread) == JVMTI_ERROR_NONE;
+    return is_known && thread ? blockers_lock_of(jni, thread) : NULL;
 }
 
 static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time) {
@@ -88,44 +89,54 @@ static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, j
     waits_end(lock_jvmti, jni, token, (*jni)->ExceptionCheck(jni) ? NULL : lock);
 }
 
-static bool subscribe(JNIEnv *jni, struct error *error) {
+static bool subscribe(JNIEnv *jni) {
     const jvmtiCapabilities capabilities = {.can_generate_monitor_events = 1};
     const jvmtiEventCallbacks callbacks = {.MonitorContendedEnter = on_monitor_wait,
                                            .MonitorContendedEntered = on_monitor_won};
-    jvmtiEnv *jvmti = jvm_new_jvmti();
-    if (!jvmti || !jvm_subscribe(jvmti, &capabilities, &callbacks))
-        return fail(error, "the JVM will not report contended monitors");
-    lock_jvmti = jvmti;
+    if (!lock_jvmti)
+        lock_jvmti = jvm_new_jvmti();
+    if (!lock_jvmti || !jvm_subscribe(lock_jvmti, &capabilities, &callbacks))
+        return false;
 
     park_hook.class_name =
         jvm_feature_version() > 8 ? "jdk/internal/misc/Unsafe" : "sun/misc/Unsafe";
     bool knows_locks = blockers_open(jni);
+    follows_virtual_threads = knows_locks &&
+                              virtual_threads_subscribe(lock_jvmti, on_mount, on_unmount) &&
+                              virtual_threads_report(lock_jvmti, true);
     if (!knows_locks || !native_hook_install(&park_hook, jni))
         notice_raise("lock", LOG_LEVEL_WARN,
                      "on this JVM, lock sees only monitors, not the locks of java.util.concurrent");
-    follows_virtual_threads = knows_locks && virtual_threads_subscribe(jvmti, on_mount, on_unmount);
+    else if (!follows_virtual_threads && virtual_threads_exist())
+        notice_raise("lock", LOG_LEVEL_WARN,
+                     "on this JVM, lock does not see virtual threads wait for the locks of "
+                     "java.util.concurrent");
     return true;
 }
 
-/* The events that end a wait stay on, since a wait can outlast any session. */
-static bool report_waits(bool are_wanted) {
-    is_on = are_wanted;
-    if (follows_virtual_threads)
-        virtual_threads_report(lock_jvmti, true, are_wanted);
-    return jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) &&
+static bool report_monitors(bool are_wanted) {
+    return jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, are_wanted) &&
            jvm_set_event(lock_jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, are_wanted);
 }
 
 static bool start(const struct source_setup *setup, struct error *error) {
     waits_set_threshold(setup->rate);
-    return (lock_jvmti || subscribe(setup->jni, error)) &&
-           (report_waits(true) || fail(error, "the JVM will not report contended monitors"));
+    if (is_on)
+        return true;
+    /* Some may have begun just as the event was stopped. */
+    waits_end_all();
+    is_on = subscribe(setup->jni) && report_monitors(true);
+    return is_on || fail(error, "the JVM will not report contended monitors");
 }
 
 static void stop(JNIEnv *jni) {
-    (void)jni;
-    if (lock_jvmti)
-        report_waits(false);
+    if (!jni)
+        return;
+    if ((atomic_exchange(&is_on, false) && !report_monitors(false)) ||
+        (follows_virtual_threads && !virtual_threads_report(lock_jvmti, false)))
+        jvm_note_left_on("its reports of waits for locks");
+    native_hook_remove(&park_hook, jni);
+    waits_end_all();
 }
 
 static void record(const struct observation *observation) {

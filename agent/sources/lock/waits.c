@@ -10,11 +10,13 @@ enum {
     TICKET_LIMIT = 1 << 14,
     EARLY_WALK_BURST = 500,
 
-    /* A token has these bits, below the ticket's number or else the time when the wait began. */
+    /* A token has these bits, below the ticket's number and generation, or else the time when the
+     * wait began. */
     TOKEN_IS_SET = 1,
     TOKEN_IS_PARK = 2,
     TOKEN_HAS_TICKET = 4,
     TOKEN_BITS = 3,
+    NUMBER_BITS = 16,
 };
 
 #define EARLY_WALK_SPACING (2 * MILLISECOND)
@@ -23,13 +25,14 @@ enum {
 struct ticket {
     uint32_t generation;
     int64_t counted_until;
-    _Atomic int64_t end; /* 0 while the thread waits */
+    _Atomic int64_t end; /* while the thread waits, the negative of its token */
 };
 
 static struct ticket tickets[TICKET_LIMIT + 1];
 static atomic_uint links[TICKET_LIMIT + 1];
 static struct index_pool pool = {.links = links, .limit = TICKET_LIMIT};
 static _Atomic int64_t threshold;
+static _Atomic int64_t all_ended_at;
 static _Alignas(CACHE_LINE) _Atomic int64_t ration_used_until;
 
 /* The drain thread's: the tickets whose stacks have arrived. */
@@ -56,17 +59,21 @@ static bool take_sample(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jobj
     return is_taken;
 }
 
-static uint32_t send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, int64_t now) {
+/* Returns `token` with a ticket, or 0. */
+static wait_token send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, wait_token token,
+                                   int64_t now) {
     uint32_t number = index_pool_take(&pool);
     if (!number)
         return 0;
     struct ticket *ticket = &tickets[number];
     ticket->counted_until = now;
-    ticket->end = 0;
+    token |= TOKEN_HAS_TICKET | ((wait_token)ticket->generation << NUMBER_BITS | number)
+                                    << TOKEN_BITS;
+    ticket->end = -(int64_t)token;
     struct sample sample = {
         .time = now, .event = EVENT_LOCK, .subject = {number, ticket->generation}};
     if (take_sample(jvmti, jni, sample, lock))
-        return number;
+        return token;
     index_pool_return(&pool, number);
     return 0;
 }
@@ -74,23 +81,41 @@ static uint32_t send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, int
 wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock) {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     wait_token token = TOKEN_IS_SET | (kind == WAIT_PARK ? TOKEN_IS_PARK : 0);
-    uint32_t ticket = may_walk_early(now) ? send_stack_ahead(jvmti, jni, lock, now) : 0;
-    if (ticket)
-        return token | TOKEN_HAS_TICKET | (wait_token)ticket << TOKEN_BITS;
-    return token | (wait_token)now << TOKEN_BITS;
+    wait_token with_ticket =
+        may_walk_early(now) ? send_stack_ahead(jvmti, jni, lock, token, now) : 0;
+    return with_ticket ? with_ticket : token | (wait_token)now << TOKEN_BITS;
+}
+
+static struct ticket *ticket_of(wait_token token) {
+    return &tickets[(token >> TOKEN_BITS) % (1 << NUMBER_BITS)];
+}
+
+bool waits_is_open(wait_token token) {
+    return token & TOKEN_HAS_TICKET ? ticket_of(token)->end == -(int64_t)token
+                                    : (int64_t)(token >> TOKEN_BITS) > all_ended_at;
+}
+
+void waits_end_all(void) {
+    int64_t now = all_ended_at = clock_now(CLOCK_MONOTONIC);
+    for (uint32_t number = pool.highest; number > 0; number--) {
+        int64_t end = tickets[number].end;
+        if (end < 0)
+            atomic_compare_exchange_strong(&tickets[number].end, &end, now);
+    }
 }
 
 void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (token & TOKEN_HAS_TICKET) {
-        tickets[token >> TOKEN_BITS].end = now;
+        atomic_compare_exchange_strong(&ticket_of(token)->end, &(int64_t){-(int64_t)token}, now);
         return;
     }
     int64_t waited = now - (int64_t)(token >> TOKEN_BITS);
     int64_t weight = waited > threshold ? waited : threshold;
     struct sample sample = {
         .time = now - waited, .duration = waited, .weight = weight, .event = EVENT_LOCK};
-    if (lock && waited > 0 && java_sample_chance() * (double)weight < (double)waited)
+    if (lock && waits_is_open(token) && waited > 0 &&
+        java_sample_chance() * (double)weight < (double)waited)
         take_sample(jvmti, jni, sample, lock);
 }
 
@@ -108,13 +133,13 @@ void waits_count(int64_t now) {
         uint32_t number = open_tickets[i - 1];
         struct ticket *ticket = &tickets[number];
         int64_t end = ticket->end;
-        int64_t until = end ? end : now;
+        int64_t until = end > 0 ? end : now;
         struct subject subject = {number, ticket->generation};
         if (until > ticket->counted_until) {
             windows_extend(EVENT_LOCK, subject, until - ticket->counted_until);
             ticket->counted_until = until;
         }
-        if (end) {
+        if (end > 0) {
             windows_end(EVENT_LOCK, subject);
             ticket->generation++;
             open_tickets[i - 1] = open_tickets[--open_count];

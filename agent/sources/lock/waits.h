@@ -23,6 +23,10 @@ wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobjec
 void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock);
 enum wait_kind waits_kind(wait_token token);
 
+/* Ends every wait, for when their ends will not be heard of. Their tokens then have no effect. */
+void waits_end_all(void);
+bool waits_is_open(wait_token token);
+
 /* The rest is for the drain thread. */
 
 /* Once the sample's stack has been recorded. */

@@ -2,7 +2,7 @@ import java.util.concurrent.Phaser;
 
 /**
  * Many threads allocate 16 bytes between one collection and the next, so that their allocation
- * buffers are thrown away nearly empty.
+ * buffers are thrown away nearly empty. One other allocates in earnest, and prints how much.
  */
 public class Dormant {
     static final int THREADS = 50;
@@ -16,6 +16,13 @@ public class Dormant {
         }
     }
 
+    static void churn() {
+        for (int i = 0; i < 100_000; i++) {
+            sink = new byte[1008];
+        }
+        System.out.println("churn=" + 100_000 * 1024);
+    }
+
     public static void main(String[] args) {
         Phaser phaser = new Phaser(THREADS) {
             @Override
@@ -27,5 +34,6 @@ public class Dormant {
         for (int i = 0; i < THREADS; i++) {
             new Thread(() -> work(phaser)).start();
         }
+        churn();
     }
 }

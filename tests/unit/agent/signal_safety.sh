@@ -6,12 +6,13 @@ set -eu
 linker=$1 nm=$2 readelf=$3
 shift 3
 
-# Each of these is a bare system call or works on its arguments alone. errno is in static TLS.
+# Each of these is a bare system call or works on its arguments alone. errno is in static TLS, and
+# pthread_getspecific reads the thread's descriptor, as it does in the JVM's own handlers.
 allowed='
 _GLOBAL_OFFSET_TABLE_ __errno_location __start_sampler_peeks __stop_sampler_peeks
 __stack_chk_fail __stack_chk_guard __aarch64_(cas|swp|ldadd|ldclr|ldset)[0-9a-z_]+
 (__)?mem(cpy|move|set)(_chk)? memchr memcmp strcmp strlen strncmp strnlen
-clock_gettime getpid raise sigaction syscall'
+clock_gettime getpid pthread_getspecific raise sigaction syscall'
 
 # These are called only when the walk was started by a JVMTI callback, and not by a signal.
 excused_pointers='reply_in_callback|keep_callback_reply'
