@@ -1,6 +1,7 @@
 /* The part of modules.h that runs on the background thread. */
 #include "walker/modules/module_table.h"
 
+#include "support/peek.h"
 #include "walker/modules/function_name.h"
 
 #include <inttypes.h>
@@ -153,6 +154,12 @@ static struct module *find_by_address(struct modules *modules, uintptr_t pc) {
     return module;
 }
 
+/* Unwind tables are read a few bytes at a time. Another library's reads have to be fresh, to notice
+ * one that takes its place. */
+static struct peek_copies *begin_reading(const struct module *module) {
+    return module->is_permanent && !peek_is_guarded ? peek_begin_reuse() : NULL;
+}
+
 static void add_piece(struct modules *modules, struct module *module, size_t number,
                       struct piece *piece) {
     pthread_mutex_lock(&modules->lock);
@@ -183,7 +190,9 @@ static void compile_rows_at(struct modules *modules, uintptr_t pc) {
     struct reader image = reader_of_loaded_object(object);
     size_t offset = number * PIECE_SIZE;
     struct extent code = {all.start + offset, smaller(all.size - offset, PIECE_SIZE)};
+    struct peek_copies *copies = begin_reading(module);
     struct piece *piece = piece_compile(modules->cfi, &image, &object->layout, code);
+    peek_end_reuse(copies);
     if (piece)
         add_piece(modules, module, number, piece);
 }
@@ -299,7 +308,9 @@ void modules_append_name(struct modules *modules, struct native_address address,
     size_t before = symbols_memory(module->symbols);
     if (!symbols_have_index(module->symbols))
         offer_room_for_index(modules, module);
+    struct peek_copies *copies = begin_reading(module);
     function_name_append(name, module->symbols, &image, object, module->file_name, linked_address);
+    peek_end_reuse(copies);
     if (uses_file)
         file_close(&file);
     modules->has_left_out_names |= symbols_lack_room(module->symbols);
