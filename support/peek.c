@@ -100,7 +100,8 @@ static bool copy_through_kernel(pid_t pid, uintptr_t address, void *destination,
 
 void peek_trust_growing_range(uintptr_t low, size_t size) {
     struct trusted_range *range = trusted;
-    while (range->low != low && range->low != 0)
+    for (uintptr_t taken = 0;
+         !atomic_compare_exchange_strong(&range->low, &taken, low) && taken != low; taken = 0)
         if (++range == trusted + MOST_TRUSTED_RANGES)
             return;
     /* A binary search, which starts with the likely answer that nothing has changed. */
@@ -111,7 +112,6 @@ void peek_trust_growing_range(uintptr_t low, size_t size) {
         else
             end = page;
     }
-    range->low = low;
     range->size = readable * SMALLEST_PAGE;
 }
 

@@ -26,7 +26,7 @@ size_t peek_bytes(uintptr_t address, void *destination, size_t size);
 int peek_probe(uintptr_t address);
 
 /* Declares a range whose readable part starts at `low` and never shrinks. Call it again to notice
- * that it has grown. For one thread at a time. */
+ * that it has grown. */
 void peek_trust_growing_range(uintptr_t low, size_t size);
 
 /* In between, this thread's unguarded reads may give what the memory held at any time since the

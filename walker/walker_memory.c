@@ -40,6 +40,17 @@ static void *map_aligned(void) {
     return start + before;
 }
 
+/* HotSpot commits its code heaps and their segment maps from the bottom up, and never gives back.
+ */
+static void trust_code_cache(const struct hotspot *vm) {
+    for (unsigned i = 0; vm && !peek_is_guarded && i < vm->code_heaps.count; i++) {
+        const struct code_heap *heap = &vm->code_heaps.heap[i];
+        peek_trust_growing_range(heap->low, heap->size);
+        peek_trust_growing_range(heap->segment_map,
+                                 align_up(heap->size >> heap->segment_shift, PAGE_BELOW_HUGE));
+    }
+}
+
 struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
                           const struct hotspot *hotspot) {
     struct walker *walker = map_aligned();
@@ -52,6 +63,7 @@ struct walker *walker_new(const struct cpu *cpu, struct modules *modules,
         walker->jvm = modules_pin(modules, hotspot->jvm_address);
     walker->process_entry = getauxval(AT_ENTRY);
     walker->memory_limit = SIZE_MAX;
+    trust_code_cache(hotspot);
     sites_init(&walker->sites);
     return walker;
 }
@@ -80,20 +92,8 @@ static bool allows_huge_pages(void) {
     return is_read && !strstr(setting, "[never]");
 }
 
-/* HotSpot commits its code heaps and their segment maps from the bottom up, and never gives back.
- */
-static void trust_code_cache(const struct hotspot *vm) {
-    for (unsigned i = 0; i < vm->code_heaps.count; i++) {
-        const struct code_heap *heap = &vm->code_heaps.heap[i];
-        peek_trust_growing_range(heap->low, heap->size);
-        peek_trust_growing_range(heap->segment_map,
-                                 align_up(heap->size >> heap->segment_shift, PAGE_BELOW_HUGE));
-    }
-}
-
 void walker_tend(struct walker *walker) {
-    if (!peek_is_guarded && walker->vm)
-        trust_code_cache(walker->vm);
+    trust_code_cache(walker->vm);
     if (walker->has_asked_for_huge_page || walker->memory_limit < LIMIT_FOR_A_HUGE_PAGE ||
         __atomic_load_n(&walker->sites.site_count, __ATOMIC_RELAXED) < SITES_WORTH_A_HUGE_PAGE)
         return;

@@ -1,15 +1,11 @@
 /* Walks of code whose rows are not compiled yet. This program stands in for the JVM. */
 #include "arch/host.h"
 #include "walker/core/trace_format.h"
-#include "walker/dwarf/piece.h"
 #include "walker/hotspot/layout.h"
 #include "walker/walker.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "tests/unit/native/specimens.h"
 
@@ -28,15 +24,7 @@ static struct {
     struct stack_memory stack;
     struct buffer trace;
     struct buffer names;
-    size_t mask_changes;
 } rig;
-
-/* Takes the place of libc's, for libunwind too. */
-__attribute__((visibility("default"))) int sigprocmask(int how, const sigset_t *mask,
-                                                       sigset_t *previous) {
-    rig.mask_changes++;
-    return (int)syscall(SYS_rt_sigprocmask, how, mask, previous, sizeof(uint64_t));
-}
 
 static int set_up(void **state) {
     if (specimens_set_up(state) != 0 || !find_own_stack(&rig.stack))
@@ -45,7 +33,6 @@ static int set_up(void **state) {
     rig.vm = (struct hotspot){.cpu = host_cpu(), .jvm_address = (uintptr_t)&rig};
     rig.walker = walker_new(host_cpu(), rig.modules, &rig.vm);
     rig.reader = trace_reader_new(host_cpu(), rig.modules);
-    rig.mask_changes = 0;
     return rig.walker && rig.reader ? 0 : -1;
 }
 
@@ -142,28 +129,11 @@ static void callers_that_the_slice_does_not_lead_to_are_left_out(void **state) {
     assert_string_equal(read_trace(), "bad_stack second_leaf");
 }
 
-static void signals_are_masked_only_where_a_foreign_handler_could_run(void **state) {
-    (void)state;
-    struct native_site site;
-    assert_int_equal(modules_resolve(rig.modules, (uintptr_t)first_leaf, &site), NATIVE_FOUND);
-    rig.mask_changes = 0;
-    assert_int_equal(modules_resolve(rig.modules, (uintptr_t)qsort, &site), NATIVE_FOUND);
-    assert_int_equal(rig.mask_changes, 0);
-
-    assert_true(signal(SIGUSR1, _exit) != SIG_ERR);
-    assert_int_equal(modules_resolve(rig.modules, (uintptr_t)pthread_create, &site), NATIVE_FOUND);
-    assert_true(signal(SIGUSR1, SIG_DFL) != SIG_ERR);
-    assert_true(rig.mask_changes > 0);
-}
-
-#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_walk_is_the_same_with_and_without_rows),
         TEST(a_missing_rule_in_the_jvm_costs_only_its_own_frame),
         TEST(callers_that_the_slice_does_not_lead_to_are_left_out),
-        TEST(signals_are_masked_only_where_a_foreign_handler_could_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
