@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "tests/unit/native/specimens.h"
+#include "walker/dwarf/piece.h"
 
 /* Keeps the rows of what follows from being compiled along with those of what came before. */
 #define NEXT_PIECE() __asm__ volatile(".rept %c0\nnop\n.endr" : : "i"(PIECE_SIZE))
@@ -128,6 +129,8 @@ static void callers_that_the_slice_does_not_lead_to_are_left_out(void **state) {
     memcpy(place, &slice, sizeof slice);
     assert_string_equal(read_trace(), "bad_stack second_leaf");
 }
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
