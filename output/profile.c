@@ -127,11 +127,20 @@ static uint32_t add_text(struct profile *profile, const char *bytes, size_t size
     return id;
 }
 
+/* Sixteen bytes at a time, as a reader checks every name of every window. */
 static bool is_plain_ascii(const char *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        if ((unsigned char)bytes[i] < ' ' || (unsigned char)bytes[i] > '~' || bytes[i] == ';')
-            return false;
-    return true;
+    typedef signed char block __attribute__((vector_size(16)));
+    block piece = (block){0} + ' ', found = {0};
+    if (size < sizeof piece)
+        memcpy(&piece, bytes, size);
+    for (size_t at = 0; at < size; at += sizeof piece) {
+        if (size >= sizeof piece)
+            memcpy(&piece, bytes + smaller(at, size - sizeof piece), sizeof piece);
+        found |= (piece < ' ') | (piece > '~') | (piece == ';');
+    }
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    return (halves[0] | halves[1]) == 0;
 }
 
 static uint32_t intern_cleaned_text(struct profile *profile, const char *bytes, size_t size) {

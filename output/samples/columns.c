@@ -150,6 +150,7 @@ void columns_append(struct buffer *bytes, const struct layout *layout, struct se
     }
 }
 
+/* Of a column that is more than a number. All of those have eight bytes. */
 static uint64_t read_value(struct byte_cursor *cursor, const struct column *column,
                            const char *item, uint64_t *previous) {
     if (column->coding == RANDOM) {
@@ -161,14 +162,49 @@ static uint64_t read_value(struct byte_cursor *cursor, const struct column *colu
     }
     uint64_t value = varint_read(cursor);
     bool is_end = is_stored_as_end(column, item);
-    if (column->coding == DIFFERENCE || column->coding == TIME || is_end)
+    if (column->coding == TIME || is_end)
         value = *previous += unzigzag(value);
-    if (column->coding < TIME)
-        return value;
     uint64_t start =
         column->coding == TIME ? 0 : to_microseconds(time_before(item + column->offset));
     value -= is_end ? start : 0;
     return value <= LATEST_MICROSECOND - start ? value * 1000 : byte_cursor_fail(cursor);
+}
+
+/* Most columns are small numbers. With `size` a constant, and a cursor that no store can alias,
+ * this is a tight loop. */
+static inline __attribute__((always_inline)) void read_numbers(struct byte_cursor *shared,
+                                                               struct column column, size_t size,
+                                                               struct id_map map, char *first,
+                                                               const char *end, size_t stride) {
+    struct byte_cursor cursor = *shared;
+    uint64_t previous = 0;
+    for (char *item = first; item < end; item += stride) {
+        uint64_t value = varint_read(&cursor);
+        if (column.coding == DIFFERENCE)
+            value = previous += unzigzag(value);
+        if (column.reference)
+            value = value < map.count ? map.ids[value] : byte_cursor_fail(&cursor);
+        if (!store(item + column.offset, size, value))
+            byte_cursor_fail(&cursor);
+    }
+    *shared = cursor;
+}
+
+static void read_column(struct byte_cursor *cursor, struct column column, struct id_map map,
+                        char *first, const char *end, size_t stride) {
+    if (column.coding > DIFFERENCE) {
+        struct byte_cursor own = *cursor;
+        uint64_t previous = 0;
+        for (char *item = first; item < end; item += stride)
+            store(item + column.offset, 8, read_value(&own, &column, item, &previous));
+        *cursor = own;
+    } else if (column.size == 8) {
+        read_numbers(cursor, column, 8, map, first, end, stride);
+    } else if (column.size == 4) {
+        read_numbers(cursor, column, 4, map, first, end, stride);
+    } else {
+        read_numbers(cursor, column, 1, map, first, end, stride);
+    }
 }
 
 size_t columns_read(struct byte_cursor *cursor, const struct layout *layout, struct buffer *items,
@@ -181,15 +217,7 @@ size_t columns_read(struct byte_cursor *cursor, const struct layout *layout, str
     if (count == 0 || !buffer_reserve(items, count * layout->item_size))
         return 0;
     char *end = items->data + count * layout->item_size;
-    for (const struct column *column = layout->columns; column->size; column++) {
-        const struct id_map *map = column->reference ? &maps[column->reference] : NULL;
-        uint64_t previous = 0;
-        for (char *item = items->data; item < end; item += layout->item_size) {
-            uint64_t value = read_value(cursor, column, item, &previous);
-            if ((map && value >= map->count) ||
-                !store(item + column->offset, column->size, map ? map->ids[value] : value))
-                byte_cursor_fail(cursor);
-        }
-    }
+    for (const struct column *column = layout->columns; column->size; column++)
+        read_column(cursor, *column, maps[column->reference], items->data, end, layout->item_size);
     return cursor->failed ? 0 : count;
 }
