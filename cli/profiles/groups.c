@@ -134,11 +134,19 @@ void group_name_of_pool(const char *thread, struct buffer *name) {
     }
 }
 
+/* Other profilers write `.` for `/`. */
+static bool is_in_package(const char *name, const char *package) {
+    for (; *package; name++, package++)
+        if (*name != *package && (*name != '.' || *package != '/'))
+            return false;
+    return true;
+}
+
 bool is_jdk_method(const char *name) {
-    static const char *const packages[] = {"java/*",    "javax/*",  "jdk/*",        "sun/*",
-                                           "com/sun/*", "openj9/*", "com/ibm/oti/*"};
+    static const char *const packages[] = {"java/",    "javax/",  "jdk/",        "sun/",
+                                           "com/sun/", "openj9/", "com/ibm/oti/"};
     for (size_t i = 0; i < COUNT_OF(packages); i++)
-        if (glob_match_frame(packages[i], name, strlen(name)))
+        if (is_in_package(name, packages[i]))
             return true;
     return false;
 }

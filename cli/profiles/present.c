@@ -176,6 +176,8 @@ void print_json_summary(const struct totals *totals) {
             printf(", \"%s\": %" PRId64, numbers[i].key, numbers[i].value);
     if (totals->process.cpu_time > 0)
         printf(", \"explained\": %.4f", explained_share(&totals->process));
+    if (totals->is_partial)
+        fputs(", \"partial\": true", stdout);
     if (*metadata->bias)
         print_json_text("bias", metadata->bias);
     fputs(", \"notices\": {", stdout);

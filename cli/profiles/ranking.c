@@ -21,9 +21,14 @@ struct role {
 
 /* Beside each text of `names`. */
 struct name_notes {
-    uint64_t last_stack; /* in which it was counted */
-    struct role role;    /* of the frames of this name and kind, whatever their line */
+    struct role role; /* of the frames of this name and kind, whatever their line */
     uint32_t kind;
+};
+
+/* A group's total on the side being added, apart from the rest so that more fit in the cache. */
+struct counter {
+    uint64_t total;
+    uint64_t last_stack; /* in which it was counted */
 };
 
 struct ranking {
@@ -32,7 +37,8 @@ struct ranking {
     struct profile *names;
     struct group *groups; /* by text */
     struct name_notes *notes;
-    size_t count, group_capacity, note_capacity;
+    struct counter *counters;
+    size_t count, group_capacity, note_capacity, counter_capacity;
     struct group matched;
     uint64_t stack_number;
     struct buffer text;
@@ -53,12 +59,15 @@ static uint32_t group_named(struct ranking *ranking, const char *name, size_t si
         return id;
     if (id >= MOST_GROUPS ||
         !array_reserve(&ranking->groups, &ranking->group_capacity, id + 1, sizeof(struct group)) ||
+        !array_reserve(&ranking->counters, &ranking->counter_capacity, id + 1,
+                       sizeof(struct counter)) ||
         !array_reserve(&ranking->notes, &ranking->note_capacity, id + 1, sizeof *ranking->notes)) {
         ranking->has_failed = true;
         return 0;
     }
     for (; ranking->count <= id; ranking->count++) {
         ranking->groups[ranking->count] = (struct group){0};
+        ranking->counters[ranking->count] = (struct counter){0};
         ranking->notes[ranking->count] = (struct name_notes){0};
     }
     return id;
@@ -82,6 +91,7 @@ void ranking_destroy(struct ranking *ranking) {
     profile_destroy(ranking->names);
     free(ranking->groups);
     free(ranking->notes);
+    free(ranking->counters);
     buffer_free(&ranking->text);
     free(ranking);
 }
@@ -159,10 +169,16 @@ static inline struct role role_of(struct ranking *ranking, uint32_t frame) {
 }
 
 static inline void count_total(struct ranking *ranking, uint32_t group, uint64_t weight) {
-    if (ranking->notes[group].last_stack == ranking->stack_number)
-        return;
-    ranking->notes[group].last_stack = ranking->stack_number;
-    ranking->groups[group].total[ranking->side] += weight;
+    struct counter *counter = &ranking->counters[group];
+    counter->total += counter->last_stack != ranking->stack_number ? weight : 0;
+    counter->last_stack = ranking->stack_number;
+}
+
+static void settle_totals(struct ranking *ranking) {
+    for (size_t id = 0; id < ranking->count; id++) {
+        ranking->groups[id].total[ranking->side] += ranking->counters[id].total;
+        ranking->counters[id].total = 0;
+    }
 }
 
 static void count_self(struct ranking *ranking, uint32_t group, uint64_t weight) {
@@ -218,6 +234,23 @@ static bool looks_under_states(const struct part *part) {
     return strcmp(part->event->metadata.event, "wall") == 0 || part->tables.has_times;
 }
 
+/* Where `top` spends its time: the usual walk, with no branch that depends on the stack. */
+static void count_callers(struct ranking *ranking, struct walk walk, uint64_t weight) {
+    const struct role *roles = ranking->frame_roles;
+    uint64_t stack_number = ranking->stack_number;
+    struct counter *counters = ranking->counters;
+    for (uint32_t id = walk.next; id != PROFILE_ROOT; id = walk.nodes[id].parent) {
+        uint32_t frame = walk.nodes[id].frame;
+        if (UNLIKELY(!roles[frame].is_known)) {
+            find_role(ranking, frame);
+            counters = ranking->counters;
+        }
+        struct counter *counter = &counters[roles[frame].group];
+        counter->total += weight & -(uint64_t)(counter->last_stack != stack_number);
+        counter->last_stack = stack_number;
+    }
+}
+
 static void count_stack(struct ranking *ranking, uint32_t leaf, uint64_t weight, bool needs_self) {
     struct walk walk = {profile_nodes(ranking->part->stacks), leaf, {0}};
     bool is_by_app = ranking->grouping.by == BY_APP;
@@ -233,9 +266,12 @@ static void count_stack(struct ranking *ranking, uint32_t leaf, uint64_t weight,
                      strcmp(ranking->part->event->metadata.event, "wall") == 0;
         (needs_self ? count_total : count_self)(ranking, walk.role.group, weight);
     }
-    while (step(ranking, &walk))
-        if (!is_by_app || walk.role.is_application)
-            count_total(ranking, walk.role.group, weight);
+    if (!is_by_app && !ranking->part->spelling.no_native)
+        count_callers(ranking, walk, weight);
+    else
+        while (step(ranking, &walk))
+            if (!is_by_app || walk.role.is_application)
+                count_total(ranking, walk.role.group, weight);
     if (needs_self)
         count_self(ranking, group_of_word(ranking, is_by_app ? NO_APP_GROUP : "[no_java_frames]"),
                    weight);
@@ -345,6 +381,8 @@ static void count_frames(struct ranking *ranking, uint64_t *weights) {
 }
 
 bool ranking_add(struct ranking *ranking, enum side side, const struct part *part) {
+    if (side != ranking->side)
+        settle_totals(ranking);
     ranking->part = part;
     ranking->side = side;
     ranking->frame_roles = calloc(profile_frame_count(part->stacks), sizeof(struct role));
@@ -368,6 +406,7 @@ bool ranking_add(struct ranking *ranking, enum side side, const struct part *par
 }
 
 void ranking_scale(struct ranking *ranking, enum side side, uint64_t factor) {
+    settle_totals(ranking);
     for (size_t id = 0; id <= ranking->count; id++) {
         struct group *group = id < ranking->count ? &ranking->groups[id] : &ranking->matched;
         group->self[side] *= factor;
@@ -376,6 +415,7 @@ void ranking_scale(struct ranking *ranking, enum side side, uint64_t factor) {
 }
 
 struct group_table ranking_finish(struct ranking *ranking) {
+    settle_totals(ranking);
     struct group_table table = {.groups = ranking->groups, .matched = ranking->matched};
     for (uint32_t id = 0; id < ranking->count; id++) {
         struct group group = ranking->groups[id];

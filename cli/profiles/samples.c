@@ -98,9 +98,13 @@ static void print_text(const struct listing *listing, const struct part *part,
         printf("%-23s  %-6s %10s   %-24s %s\n", "TIME", "EVENT", "AMOUNT", "THREAD",
                "STACK, FROM THE LEAF");
     const struct metadata *event = &part->events[row->event].metadata;
+    /* As a text of the log, a name from a file is safe for a terminal. */
+    uint32_t name =
+        profile_intern_text(sample_log_stacks(part->log), event->event, strlen(event->event));
+    name = name == PROFILE_NONE ? PROFILE_EMPTY_TEXT : name;
     const char *thread = part_thread_name(part, row);
-    printf("%s  %-6s %10s%c  %-24s ", format_moment(row->time).text, event->event,
-           amount_of(event, row).text,
+    printf("%s  %-6s %10s%c  %-24s ", format_moment(row->time).text,
+           profile_text(part->stacks, name), amount_of(event, row).text,
            row->flags & ROW_CONTINUES ? '+'
            : row->flags & ROW_JOINED  ? '*'
                                       : ' ',

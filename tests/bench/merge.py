@@ -44,7 +44,7 @@ def measure(command: list[str]) -> tuple[float, float]:
     timed = ["/usr/bin/time", "--format", "%U %S %M", *command]
     with open(os.devnull, "wb") as nowhere:
         result = subprocess.run(timed, stdout=nowhere, stderr=subprocess.PIPE, check=True)
-    user, system, kibibytes = map(float, result.stderr.split())
+    user, system, kibibytes = map(float, result.stderr.splitlines()[-1].split())
     return user + system, kibibytes / 1024
 
 

@@ -3,6 +3,7 @@
 import subprocess
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from .paths import BUILD
 from .windows import NOON, UNITS
@@ -75,15 +76,14 @@ class Log:
         self.lines[-1] += [*threads, state, flags, trace]
         return self
 
-    def wait(self, event: str, start: float, end: float, stack: str, **columns: str) -> "Log":
+    def wait(self, event: str, start: float, end: float, stack: str, **columns: Any) -> "Log":
         """Adds what this window sees of the wait, if anything."""
         seen = min(end, self.end) - max(start, self.start)
         if seen > 0:
             weight = round(seen / INTERVAL) if event == "wall" else micros(seen) * 1000
             flags = CONTINUES if end > self.end else 0
             duration = min(end, self.end) - start
-            more = {"duration": duration, "flags": flags, **columns}
-            self.row(event, start, stack, weight, **more)  # type: ignore[arg-type]
+            self.row(event, start, stack, weight, duration=duration, flags=flags, **columns)
         return self.event(event)
 
     def request(self, trace: int, name: str, start: float, end: float) -> "Log":

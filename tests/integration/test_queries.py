@@ -194,7 +194,9 @@ def test_spelling(sampler, shop):
 
 
 def test_callers_and_callees(sampler, top):
-    stacks = "M.main;M.a;M.f;M.f;M.g 1\nM.main;M.b;M.f 2\nM.main;M.a;M.f;M.g;M.f;M.h;x 4\nM.f 8\ny 16"
+    stacks = (
+        "M.main;M.a;M.f;M.f;M.g 1\nM.main;M.b;M.f 2\nM.main;M.a;M.f;M.g;M.f;M.h;x 4\nM.f 8\ny 16"
+    )
     callers, callees = (["-", option, "M.f"] for option in ["--callers", "--callees"])
     assert top(*callers, of="total", input=stacks) == {
         "[no caller]": 8,
@@ -237,7 +239,11 @@ def test_samples_of_several_processes_come_in_order(sampler, samples, tmp_path):
     expected = sorted(map(micros_at, times))
     for host in "host0", "host1":
         sampler("merge", host, "-o", f"{host}.samples")
-    for inputs in ["host0", "host1"], ["host1.samples", "host0.samples"], ["host0", "host1.samples"]:
+    for inputs in (
+        ["host0", "host1"],
+        ["host1.samples", "host0.samples"],
+        ["host0", "host1.samples"],
+    ):
         assert [row["time_us"] for row in samples(*inputs)] == expected
     first = samples("host0", "host1", "-n", 3, "--total")
     assert [(row["time_us"], row["value"]) for row in first] == [(t, 10**7) for t in expected[:3]]
@@ -252,6 +258,18 @@ def test_a_wait_of_hours_is_listed_in_pieces_that_add_up(samples, tmp_path):
     assert len(listed) > 1 and listed[0]["continues"] and listed[-1]["resumed"]
     assert sum(row["duration_us"] for row in listed) == micros(8500)
     assert sum(row["value"] for row in listed) == 850_000
+
+
+def test_a_burst_is_a_thread_running_without_a_break(top, tmp_path):
+    log = Log()
+    for tick in range(20):
+        log.row("cpu", 10 + tick * 0.015, "a.Burst.run", thread="one")
+        log.row("cpu", 10 + tick * 0.01, "a.Shared.run", thread=f"pool-{tick % 4}")
+        log.row("cpu", 20 + tick * 0.5, "a.Steady.run", thread="one").event("pause")
+    log.write(tmp_path / "w")
+    assert top("w", "--bursts", "200ms") == {"a.Burst.run": 20}
+    assert top("w", "--bursts", "200ms", "--to", at(10.02)) == {"a.Burst.run": 2}
+    assert top("w", "--bursts", "201ms") == {}
 
 
 def test_samples_for_a_person(sampler, shop):
@@ -392,6 +410,11 @@ def test_snapshots_are_never_summed_over_time(sampler, top, heaps):
         assert top(heaps, "-e", "live", *options)["long[]"] == ticks
     merged = Profile.parse(sampler("merge", *sorted(heaps.iterdir(), reverse=True)).stdout)
     assert merged.stacks["a.Clock.tick", "long[]"] == 2099
+
+
+def test_a_stored_sum_of_snapshots_is_called_that(sampler, tmp_path):
+    stored = write_window(tmp_path, "a;byte[] 9", event="live", merged=3)
+    assert "sum of one process's snapshots" in sampler("top", stored).stderr
 
 
 def test_a_leak_is_what_grows_steadily(sampler, heaps):

@@ -2,6 +2,7 @@
  * its frames, its thread and its log together meet all that are required. */
 #include "cli/profiles/query/filter.h"
 
+#include "cli/profiles/query/bursts.h"
 #include "output/samples/fold.h"
 #include "support/glob.h"
 
@@ -254,6 +255,7 @@ bool filter_rows(struct part *part, const struct selection *selection,
     read_options(&filter);
     filter.met_by_tags = met_by_metadata(&filter, &part->event->metadata);
     bool has_memory = filter.met_by_thread && (!filter.reads_stacks || judge_stacks(&filter));
+    has_memory &= selection->bursts == 0 || bursts_keep(part, selection->bursts);
     bool has_filters = selection_has_filters(selection);
     size_t kept = 0;
     for (size_t i = 0; has_memory && i < part->row_count; i++)

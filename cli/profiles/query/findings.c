@@ -147,6 +147,10 @@ static void report_doubts(const struct findings *findings, const struct query *q
             findings->taken_whole.first_name, and_more(findings->taken_whole).text,
             format_period(findings->taken_whole_range.start, findings->taken_whole_range.end, false)
                 .text);
+    if (findings->summed_snapshots.count > 0)
+        report("%s%s is a sum of one process's snapshots, so an object counts once for each; give "
+               "the windows that it was made from",
+               findings->summed_snapshots.first_name, and_more(findings->summed_snapshots).text);
     if (findings->doubts.joined_waits > 0)
         report("left out %s groups of waits that were joined to save memory, as their lengths are "
                "unknown; a higher memlimit keeps them apart",

@@ -25,6 +25,7 @@ struct findings {
     const char *last_name;
     const char *last_merge_name;
     struct occurrence repeats;
+    struct occurrence summed_snapshots; /* merges that an earlier version made */
     struct occurrence taken_whole;
     struct time_range taken_whole_range;
     struct occurrence refused;

@@ -8,6 +8,7 @@
 #include "support/units.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,7 +148,7 @@ static const struct part_event *take_events(struct run *run, struct part *part) 
     for (size_t id = 0; id < part->tables.event_count; id++) {
         struct part_event *event = &part->events[id];
         bool is_wanted = takes_one_event(run)
-                             ? event == chosen
+                             ? chosen && event == chosen
                              : run->query->mode == QUERY_COPY || happens_in_time(event);
         bool can_be_cut = part->tables.has_times && !(event->traits & TRAIT_SNAPSHOT);
         event->is_taken = is_wanted && overlaps(run, part->window, can_be_cut) &&
@@ -220,7 +221,7 @@ static int64_t horizon_after(const struct run *run, const struct part *part) {
     int64_t own = input->is_window      ? INT64_MAX
                   : input->is_unordered ? input->start
                                         : part->window.start;
-    return earlier(own, next < end ? next->start : INT64_MAX);
+    return earlier(own, next < end && next->start > 0 ? next->start : INT64_MAX);
 }
 
 static void note_part(struct run *run, const struct part *part, bool is_snapshot) {
@@ -230,6 +231,8 @@ static void note_part(struct run *run, const struct part *part, bool is_snapshot
     for (size_t id = 0; id < part->tables.event_count; id++)
         findings->has_rows |= part->events[id].unfiltered > 0;
     findings->has_kept_rows |= part->row_count > 0;
+    if (is_snapshot && *part->event->metadata.instance && part->event->metadata.merged > 1)
+        occurrence_note(&findings->summed_snapshots, part->name);
     time_range_widen(&findings->taken_whole_range, times_of(&part->event->metadata));
     if (!part->tables.has_times && !is_snapshot && !time_range_holds(run->range, part->window))
         occurrence_note(&findings->taken_whole, part->name);
@@ -450,10 +453,20 @@ static bool plan(struct run *run, struct error *error) {
            fail(error, "out of memory");
 }
 
+/* Each log needs about what the last one freed. Given back to the kernel in between, that memory
+ * would cost a fifth of a query's time in page faults. */
+static void keep_freed_memory(void) {
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 enum query_result query_run(const struct query *query, struct totals *totals) {
     struct run run = {.query = query, .selection = query->selection, .totals = totals};
     struct error error;
     memset(totals, 0, sizeof *totals);
+    keep_freed_memory();
     list_inputs(&run);
     if (!run.is_stopped && !plan(&run, &error))
         run.is_stopped = report_failure("%s", error.text);
@@ -463,6 +476,7 @@ enum query_result query_run(const struct query *query, struct totals *totals) {
         query->visitor.finish(query->visitor.context);
     enum query_result result =
         run.is_stopped ? QUERY_FAILED : findings_report(&run.findings, query, totals);
+    totals->is_partial = result == QUERY_PARTIAL;
     forget_snapshots(&run);
     free(run.snapshots);
     buffer_free(&run.findings.sample_types);

@@ -31,6 +31,7 @@ const struct command_option selection_options[] = {
     {"thread", 0, "GLOB", "Only threads with this name or id. May be repeated"},
     {"state", 0, "STATE", "Only threads that are " STATE_NAMES ". May be repeated"},
     {"longer-than", 0, "TIME", "Only waits and pauses that lasted this long, each on its own"},
+    {"bursts", 0, "TIME", "Only CPU samples of a thread that ran this long with hardly a break"},
     {"span", 0, "GLOB", "Only samples within requests of this name. May be repeated"},
     {"trace", 0, "ID", "Only samples within this trace"},
     {"slower-than", 0, "TIME", "Only samples within requests that took this long"},
@@ -40,9 +41,9 @@ const struct command_option selection_options[] = {
     {0},
 };
 
-static const char *const filter_options[] = {"include",     "require",    "exclude", "label",
-                                             "thread",      "state",      "span",    "trace",
-                                             "longer-than", "slower-than"};
+static const char *const filter_options[] = {"include",     "require",     "exclude", "label",
+                                             "thread",      "state",       "span",    "trace",
+                                             "longer-than", "slower-than", "bursts"};
 
 int selection_parse_moment(const struct selection *selection, const char *option,
                            struct moment *moment) {
@@ -69,6 +70,7 @@ static int parse_times(const struct arguments *arguments, struct selection *sele
         return STATUS_USAGE;
     if (parse_length(arguments, "last", &times->last) ||
         parse_length(arguments, "longer-than", &selection->longer_than) ||
+        parse_length(arguments, "bursts", &selection->bursts) ||
         parse_length(arguments, "slower-than", &selection->slower_than))
         return STATUS_USAGE;
     if (times->last > 0 && times->from.is_given)
@@ -87,6 +89,18 @@ static bool has_any_input(const struct arguments *arguments) {
     return false;
 }
 
+/* For an option that asks about the single samples of one event. */
+static int imply_event(struct selection *selection, const char *option, const char *event) {
+    if (!arguments_has(selection->arguments, option + strlen("--")))
+        return STATUS_SUCCESS;
+    if (selection->event && strcmp(selection->event, event) != 0)
+        return usage_error(selection->arguments, "%s goes with --event %s, not %s", option, event,
+                           selection->event);
+    selection->event = event;
+    selection->needed_by[NEED_TIMES] = option;
+    return STATUS_SUCCESS;
+}
+
 static int parse_event(const struct arguments *arguments, struct selection *selection) {
     static const char *const events[] = {"cpu",  "wall",  "alloc",     "live",
                                          "lock", "pause", "nativemem", "nativelive"};
@@ -103,12 +117,10 @@ static int parse_event(const struct arguments *arguments, struct selection *sele
         return usage_error(arguments, "--event '%s': expected " EVENT_NAMES, event);
     if (event && strcmp(selection->event, "pause") == 0)
         selection->needed_by[NEED_TIMES] = "--event pause";
-    if (!arguments_has(arguments, "holders"))
-        return STATUS_SUCCESS;
-    if (event && strcmp(selection->event, "lock") != 0)
-        return usage_error(arguments, "--holders goes with --event lock, not %s", event);
-    selection->event = "holder";
-    selection->needed_by[NEED_TIMES] = "--holders";
+    if (imply_event(selection, "--bursts", "cpu") || imply_event(selection, "--holders", "lock"))
+        return STATUS_USAGE;
+    if (arguments_has(arguments, "holders"))
+        selection->event = "holder";
     return STATUS_SUCCESS;
 }
 

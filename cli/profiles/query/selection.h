@@ -34,8 +34,9 @@ struct selection {
     bool as_time;
     struct spelling spelling; /* asked for on top of each recording's own */
     unsigned states;          /* a bit for each that is wanted; 0 for all */
-    int64_t longer_than;      /* these two are 0 if not given */
+    int64_t longer_than;      /* these three are 0 if not given */
     int64_t slower_than;
+    int64_t bursts;
     struct trace_id trace; /* zero if not given */
     /* For each need, the option that has it, or NULL. A command may add its own. */
     const char *needed_by[NEED_COUNT];

@@ -22,6 +22,7 @@ struct totals {
     uint64_t weight;
     uint64_t unfiltered;
     double variance; /* of `unfiltered`, from sampling */
+    bool is_partial; /* some input was damaged or could not answer */
     bool is_filtered;
     bool is_snapshot;
     bool is_cut; /* within a second, at either end */
