@@ -176,7 +176,7 @@ static struct sample_counts samples_of(const struct store *store, struct sample_
     return counts;
 }
 
-void store_restart_journal(struct store *store) {
+static void restart_journal(struct store *store) {
     encoder_reset(&store->encoder);
     store->encoder_memory = 0;
 }
@@ -196,7 +196,7 @@ static bool has_room_for_checkpoint(struct store *store, struct window *window) 
 
     size_t largest = LEAST_COMPACTED_SIZE + MOST_JOURNAL_GROWTH * store->first_checkpoint_size;
     if (lost_journal || store->journal_size > largest)
-        store_restart_journal(store);
+        restart_journal(store);
     return has_room;
 }
 
@@ -264,7 +264,7 @@ void store_finish(struct store *store, struct sample_log *log) {
         checkpoint(store, log, true);
     struct window *window = window_for(store, log);
     store->open = NULL;
-    store_restart_journal(store);
+    restart_journal(store);
     sample_log_close_rows(log);
 
     struct content content = {.log = log, .samples = samples_of(store, log)};

@@ -44,9 +44,6 @@ void store_checkpoint(struct store *store, struct sample_log *log);
  * the pid and the instance, and records what it had to drop before this window. */
 void store_finish(struct store *store, struct sample_log *log);
 
-/* Call before checkpointing a log that replaces the open window's instead of extending it. */
-void store_restart_journal(struct store *store);
-
 void store_health(struct store *store, struct store_health *health);
 
 /* Where the windows go: the first event's file, with its patterns filled in as for a window that

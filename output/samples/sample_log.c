@@ -147,9 +147,11 @@ static bool grow(struct sample_log *log, struct table *table, size_t share) {
     size_t capacity = larger(table->capacity + table->capacity / 2, FIRST_CAPACITY);
     capacity = smaller(capacity, LOG_MOST_ROWS);
     size_t bytes = table_bytes(table, capacity);
-    size_t total = sample_log_memory(log) + bytes - table_bytes(table, table->capacity);
-    bool is_allowed = log->memory_limit == 0 || share == 0 || total <= log->memory_limit ||
-                      bytes <= log->memory_limit / share;
+    size_t added = bytes - table_bytes(table, table->capacity);
+    /* No table gives memory back, so half is left for the stacks that may yet come. */
+    size_t stacks = larger(profile_memory(log->stacks), log->memory_limit / 2);
+    bool is_allowed = log->memory_limit == 0 || share == 0 || bytes <= log->memory_limit / share ||
+                      log->memory + added + stacks <= log->memory_limit;
     return is_allowed && capacity > table->capacity && resize(log, table, capacity);
 }
 

@@ -68,7 +68,7 @@ static void test_open_rows(void **state) {
 }
 
 enum {
-    LIMIT = 256 << 10,
+    LIMIT = 512 << 10,
     ROW_COUNT = 60000,
     RARE = 6000, /* one row in so many is a long wait, and one a short pause */
 };
@@ -97,7 +97,7 @@ static void check_thinning(unsigned stack_count, unsigned thread_count, const ch
     sample_log_limit_memory(thinned, LIMIT);
     fill(whole, stack_count, thread_count);
     fill(thinned, stack_count, thread_count);
-    assert_in_range(sample_log_memory(thinned), LIMIT / 2, LIMIT);
+    assert_in_range(sample_log_memory(thinned), LIMIT / 4, LIMIT / 4 * 3);
     assert_string_equal(thinning_notice(whole), "");
     assert_non_null(strstr(thinning_notice(thinned), notice));
 

@@ -72,29 +72,6 @@ struct window_id id_at(int64_t start) {
     return (struct window_id){start, 1, "web1", "9f3c61d07a5be284", "cpu"};
 }
 
-void add_samples(struct profile *profile, const char *stack, uint64_t count) {
-    uint32_t node = PROFILE_ROOT;
-    while (*stack) {
-        size_t size = strcspn(stack, ";");
-        node =
-            profile_child(profile, node, profile_intern(profile, stack, size, KIND_JAVA, NULL, 0));
-        stack += size + (stack[size] == ';');
-    }
-    profile_add(profile, node, count);
-    profile_metadata(profile)->samples += count;
-}
-
-struct profile *profile_at(int64_t start, uint64_t count) {
-    struct profile *profile = profile_create();
-    assert_non_null(profile);
-    struct metadata *metadata = profile_metadata(profile);
-    metadata_set(metadata, "event", "cpu");
-    metadata->start = start;
-    metadata->end = start + SECOND;
-    add_samples(profile, "main;work", count);
-    return profile;
-}
-
 char *collapsed_text(const struct profile *profile) {
     struct buffer text = {0};
     struct sink sink = sink_to_buffer(&text);

@@ -1,4 +1,4 @@
-/* A temporary working directory for each test, and small profiles to put in it. */
+/* A temporary working directory for each test, and ways to look at what is in it. */
 #pragma once
 
 #include "output/profile.h"
@@ -18,12 +18,6 @@ bool exists(const char *path);
 size_t count_files(const char *pattern);
 
 struct window_id id_at(int64_t start);
-
-/* Adds `count` samples to a stack such as "main;work". */
-void add_samples(struct profile *profile, const char *stack, uint64_t count);
-
-/* A CPU profile with `count` samples in "main;work". */
-struct profile *profile_at(int64_t start, uint64_t count);
 
 /* The caller frees the text. */
 char *collapsed_text(const struct profile *profile);

@@ -1,6 +1,8 @@
+#include "output/log_writer.h"
 #include "output/window/folder.h"
+#include "output/window/journal.h"
 #include "tests/fuzz/failing_allocator.h"
-#include "tests/unit/window/scratch.h"
+#include "tests/unit/samples/examples.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -51,6 +53,7 @@ static void other_names_are_not_ours(void **state) {
         "20260101T140200Z--1-9f3c.cpu.collapsed.gz",
         "20260101T140200Z-copy of-web1-1-9f3c.cpu.collapsed.gz",
         "20260101T140200Z-.journal",
+        "20260101T140200Z-web1-1-9f3c.cpu.samples",
     };
     struct window_id id;
     enum window_file file;
@@ -103,6 +106,86 @@ static void opening_follows_a_window_that_was_finished_since(void **state) {
     assert_non_null(strstr(error.text, "not a regular file"));
 }
 
+/* Writes the example log, or one event of it, as a file of the window at `second`. */
+static struct window_name plant(int64_t second, const char *event, enum window_file file) {
+    struct window_id id = id_at(second * SECOND);
+    id = window_id_for_event(&id, event);
+    struct sample_log *log = example_log(true);
+    sample_log_close_rows(log);
+    struct buffer bytes = {0};
+    struct sink sink = sink_to_buffer(&bytes);
+    struct log_encoder encoder = {0};
+    if (file == WINDOW_JOURNAL)
+        journal_append_checkpoint(&encoder, log, true, &bytes);
+    else
+        log_write(log, *event ? FORMAT_COLLAPSED_GZIP : FORMAT_SAMPLES, event, &sink);
+    write_bytes(window_name(&id, file).text, bytes.data, bytes.size);
+    encoder_reset(&encoder);
+    buffer_free(&bytes);
+    sample_log_destroy(log);
+    return window_name(&id, file);
+}
+
+static void assert_listed(bool (*read)(struct window_list *, const char *, struct error *),
+                          const char *expected) {
+    struct window_list list;
+    struct buffer text = {0};
+    assert_true(read(&list, ".", NULL));
+    for (const struct window_entry *entry = list.entries; entry < list.entries + list.count; entry++)
+        buffer_printf(&text, "%d%s ", (int)(entry->id.start / SECOND),
+                      strchr(window_name(&entry->id, entry->file).text, '.'));
+    assert_string_equal(text.data, expected);
+    buffer_free(&text);
+    window_list_free(&list);
+}
+
+static void each_kind_of_reader_gets_each_event_once(void **state) {
+    (void)state;
+    plant(1, "", WINDOW_SAMPLES);
+    plant(1, "cpu", WINDOW_FINISHED);
+    plant(2, "", WINDOW_JOURNAL);
+    plant(2, "live", WINDOW_FINISHED);
+    plant(3, "", WINDOW_JOURNAL);
+    plant(3, "", WINDOW_SAMPLES);
+    plant(4, "", WINDOW_JOURNAL);
+    assert_listed(window_list_read_logs, "1.samples 2.cpu.journal 2.live.collapsed.gz "
+                                         "2.wall.journal 3.samples 4.journal ");
+    assert_listed(window_list_read,
+                  "1.cpu.collapsed.gz 2.cpu.journal 2.live.collapsed.gz 2.wall.journal "
+                  "3.cpu.journal 3.live.journal 3.wall.journal "
+                  "4.cpu.journal 4.live.journal 4.wall.journal ");
+}
+
+static bool count_events(void *count, struct sample_log *log, struct error *error) {
+    (void)error;
+    *(size_t *)count += sample_log_tables(log).event_count;
+    sample_log_destroy(log);
+    return true;
+}
+
+static size_t events_read_for(const struct window_entry *entry) {
+    size_t count = 0;
+    assert_true(window_read_logs(".", entry, (struct reading){.take_log = count_events, .context = &count}, NULL));
+    return count;
+}
+
+static void reading_logs_follows_a_window_through_its_life(void **state) {
+    (void)state;
+    struct window_name journal = plant(1, "", WINDOW_JOURNAL);
+    struct window_list list;
+    assert_true(window_list_read_logs(&list, ".", NULL));
+    assert_int_equal(events_read_for(list.entries), 4);
+    struct window_name names[] = {plant(1, "", WINDOW_SAMPLES), plant(1, "cpu", WINDOW_FINISHED),
+                                  plant(1, "wall", WINDOW_FINISHED)};
+    unlink(journal.text);
+    assert_int_equal(events_read_for(list.entries), 4);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        unlink(names[i].text);
+        assert_int_equal(events_read_for(list.entries), 2 - i);
+    }
+    window_list_free(&list);
+}
+
 enum {
     ROTATIONS = 1500
 };
@@ -153,6 +236,8 @@ int main(void) {
         cmocka_unit_test(other_names_are_not_ours),
         IN_SCRATCH_FOLDER(each_window_is_listed_once_in_order),
         IN_SCRATCH_FOLDER(opening_follows_a_window_that_was_finished_since),
+        IN_SCRATCH_FOLDER(each_kind_of_reader_gets_each_event_once),
+        IN_SCRATCH_FOLDER(reading_logs_follows_a_window_through_its_life),
         IN_SCRATCH_FOLDER(rotation_neither_hides_nor_repeats_a_window),
         IN_SCRATCH_FOLDER(the_lock_tells_whether_the_writer_lives),
     };
