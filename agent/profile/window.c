@@ -132,6 +132,10 @@ static bool make_row(struct window *window, struct window_event *event,
     struct placed_stack stack = stack_table_add(window->stacks, observation);
     struct placed_stack labels = stack_table_add_labels(window->stacks, observation);
     row->time = window_utc(window, sample->time);
+    /* When a thread entered its state is known only to within the interval, and the microseconds
+     * would be most of an idle JVM's file. */
+    if (sample->state != THREAD_STATE_NONE && event->unit >= 10 * MILLISECOND)
+        row->time -= row->time % MILLISECOND;
     row->duration = sample->duration;
     row->stack = stack.node;
     row->labels = labels.node;

@@ -35,6 +35,7 @@ struct sample_log {
     struct thinning thinning;
     uint64_t thinnings;
     size_t memory, memory_limit;
+    bool cannot_shrink; /* thinning has been tried for that in vain */
     bool has_times;
     struct spelling spelling;
 };
@@ -122,7 +123,7 @@ static size_t table_bytes(const struct table *table, size_t capacity) {
 
 static bool resize(struct sample_log *log, struct table *table, size_t capacity) {
     size_t slot_count = slots_for(table, capacity);
-    uint32_t *slots = slot_count > table->slot_count ? malloc(slot_count * sizeof *slots) : NULL;
+    uint32_t *slots = slot_count != table->slot_count ? malloc(slot_count * sizeof *slots) : NULL;
     void *items = slots || slot_count == table->slot_count
                       ? realloc(table->items, capacity * table->item_size)
                       : NULL;
@@ -148,7 +149,7 @@ static bool grow(struct sample_log *log, struct table *table, size_t share) {
     capacity = smaller(capacity, LOG_MOST_ROWS);
     size_t bytes = table_bytes(table, capacity);
     size_t added = bytes - table_bytes(table, table->capacity);
-    /* No table gives memory back, so half is left for the stacks that may yet come. */
+    /* Memory is hard to get back, so half is left for the stacks that may yet come. */
     size_t stacks = larger(profile_memory(log->stacks), log->memory_limit / 2);
     bool is_allowed = log->memory_limit == 0 || share == 0 || bytes <= log->memory_limit / share ||
                       log->memory + added + stacks <= log->memory_limit;
@@ -291,10 +292,10 @@ uint32_t sample_log_intern_span(struct sample_log *log, const struct log_span *s
 }
 
 /* Returns whether that freed enough for the work not to be repeated soon. */
-static bool thin(struct sample_log *log, enum thinning_depth deepest) {
+static bool thin(struct sample_log *log, size_t capacity, enum thinning_depth deepest) {
     struct table *rows = &log->tables[ROWS];
     struct log_tables tables = sample_log_tables(log);
-    size_t goal = rows->capacity / 4 * 3;
+    size_t goal = capacity / 4 * 3;
     rows->count = thin_rows(&log->thinning, &tables, rows->items, goal, deepest);
     thinning_describe(&log->thinning, log->has_times, profile_metadata(log->stacks));
     index_items(rows);
@@ -306,9 +307,10 @@ static bool thin(struct sample_log *log, enum thinning_depth deepest) {
  * That has a limit of its own, so stacks are given up only when memory has really run out. */
 static void make_room_for_row(struct sample_log *log) {
     struct table *rows = &log->tables[ROWS];
-    if (!grow(log, rows, ROWS_SHARE) && !thin(log, THIN_DETAILS) &&
-        !grow(log, rows, ROWS_LARGEST_SHARE) && !thin(log, THIN_NAMES) && !grow(log, rows, 0))
-        thin(log, THIN_STACKS);
+    if (!grow(log, rows, ROWS_SHARE) && !thin(log, rows->capacity, THIN_DETAILS) &&
+        !grow(log, rows, ROWS_LARGEST_SHARE) && !thin(log, rows->capacity, THIN_NAMES) &&
+        !grow(log, rows, 0))
+        thin(log, rows->capacity, THIN_STACKS);
 }
 
 static bool add_to_sum(struct sample_log *log, const struct sample_row *row) {
@@ -461,4 +463,12 @@ size_t sample_log_memory(const struct sample_log *log) {
 
 void sample_log_limit_memory(struct sample_log *log, size_t bytes) {
     log->memory_limit = bytes;
+    struct table *rows = &log->tables[ROWS];
+    size_t capacity = rows->capacity / 3 * 2;
+    if (bytes == 0 || sample_log_memory(log) <= bytes || capacity < THINNING_FEWEST_ROWS ||
+        table_bytes(rows, capacity) < bytes / ROWS_SHARE || log->cannot_shrink)
+        return;
+    log->cannot_shrink = rows->count > capacity && !thin(log, capacity, THIN_DETAILS);
+    if (!log->cannot_shrink)
+        resize(log, rows, capacity);
 }

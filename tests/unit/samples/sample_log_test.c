@@ -134,6 +134,19 @@ static void test_thinning_gives_up_spelled_threads_last(void **state) {
     }
 }
 
+static void test_a_lower_limit_takes_memory_back(void **state) {
+    (void)state;
+    struct sample_log *log = empty_log(true, (struct spelling){0});
+    fill(log, 5, 2);
+    uint64_t total = total_weight(log);
+    assert_true(sample_log_memory(log) > 4 * LIMIT);
+    for (int call = 0; call < 10; call++)
+        sample_log_limit_memory(log, LIMIT);
+    assert_in_range(sample_log_memory(log), LIMIT / 2, LIMIT);
+    assert_int_equal(total_weight(log), total);
+    sample_log_destroy(log);
+}
+
 static void add_many_stacks(void *context) {
     struct sample_log *log = sample_log_create(*(bool *)context, (struct spelling){0});
     if (log && sample_log_add_event(log, "cpu", 0) == 0) {
@@ -157,6 +170,7 @@ int main(void) {
         cmocka_unit_test(test_open_rows),
         cmocka_unit_test(test_thinning_keeps_sums_long_waits_and_pauses),
         cmocka_unit_test(test_thinning_gives_up_spelled_threads_last),
+        cmocka_unit_test(test_a_lower_limit_takes_memory_back),
         cmocka_unit_test(test_no_weight_is_lost_without_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

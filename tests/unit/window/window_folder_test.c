@@ -131,7 +131,8 @@ static void assert_listed(bool (*read)(struct window_list *, const char *, struc
     struct window_list list;
     struct buffer text = {0};
     assert_true(read(&list, ".", NULL));
-    for (const struct window_entry *entry = list.entries; entry < list.entries + list.count; entry++)
+    for (const struct window_entry *entry = list.entries; entry < list.entries + list.count;
+         entry++)
         buffer_printf(&text, "%d%s ", (int)(entry->id.start / SECOND),
                       strchr(window_name(&entry->id, entry->file).text, '.'));
     assert_string_equal(text.data, expected);
@@ -165,7 +166,8 @@ static bool count_events(void *count, struct sample_log *log, struct error *erro
 
 static size_t events_read_for(const struct window_entry *entry) {
     size_t count = 0;
-    assert_true(window_read_logs(".", entry, (struct reading){.take_log = count_events, .context = &count}, NULL));
+    assert_true(window_read_logs(
+        ".", entry, (struct reading){.take_log = count_events, .context = &count}, NULL));
     return count;
 }
 
