@@ -163,7 +163,8 @@ static void copy_measurements(struct copy *copy) {
                             ? time_range_share(part->range, part->window, count.count)
                             : count.count;
         if (kept < count.count)
-            count.total_duration = count.total_duration / (int64_t)count.count * (int64_t)kept;
+            count.total_duration = (int64_t)time_range_share(
+                part->range, part->window, (uint64_t)later(count.total_duration, 0));
         count.count = kept;
         count.name = copy_text(copy, count.name);
         copy->has_failed |= kept > 0 && !sample_log_count_durations(copy->log, &count);

@@ -216,9 +216,10 @@ static bool prepare(struct diff *diff, struct error *error) {
     return true;
 }
 
-static void print_text(const struct diff *diff, const struct group_table *table) {
-    print_summary("Before: ", &diff->totals[BEFORE]);
-    print_summary("After:  ", &diff->totals[AFTER]);
+static bool print_text(const struct diff *diff, const struct group_table *table) {
+    if (!print_summary("Before: ", &diff->totals[BEFORE]) ||
+        !print_summary("After:  ", &diff->totals[AFTER]))
+        return false;
     struct change whole = comparison_change(&diff->comparison, diff->comparison.totals);
     if (diff->normalization == BY_TOTAL && !diff->totals[AFTER].is_filtered)
         puts("Change: in shares of each profile, since they are normalised for total count");
@@ -228,6 +229,7 @@ static void print_text(const struct diff *diff, const struct group_table *table)
                diff->normalized_for ? "normalised for " : "not normalised",
                diff->normalized_for ? diff->normalized_for : "");
     comparison_print(&diff->comparison, table, &diff->grouping, diff->limit);
+    return true;
 }
 
 static void print_json(const struct diff *diff, const struct group_table *table) {
@@ -277,8 +279,8 @@ static bool compare(struct diff *diff) {
         return false;
     if (arguments_has(diff->arguments, "json"))
         print_json(diff, &table);
-    else if (!diff->output)
-        print_text(diff, &table);
+    else if (!diff->output && !print_text(diff, &table))
+        return !report_failure("out of memory");
     return diff->fail_above < 0 || comparison_passes(&diff->comparison, &table, diff->fail_above);
 }
 

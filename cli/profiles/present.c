@@ -50,6 +50,7 @@ static void print_line(const char *heading, struct buffer *text) {
     utf8_append_printable(&line, text->data, text->size);
     if (line.size > 0)
         printf("%s%s\n", heading, line.data);
+    text->failed |= line.failed;
     buffer_free(&line);
     buffer_truncate(text, 0);
 }
@@ -87,7 +88,7 @@ static bool next_notice(const struct metadata *metadata, size_t *cursor, const c
     return false;
 }
 
-void print_summary(const char *heading, const struct totals *totals) {
+bool print_summary(const char *heading, const struct totals *totals) {
     const struct metadata *metadata = &totals->metadata;
     struct buffer text = {0};
     append_overview(&text, totals);
@@ -130,7 +131,9 @@ void print_summary(const char *heading, const struct totals *totals) {
         buffer_printf(&text, "note: %s", notice);
         print_line(margin, &text);
     }
+    bool is_whole = !text.failed;
     buffer_free(&text);
+    return is_whole;
 }
 
 void report_notices(const struct metadata *metadata) {

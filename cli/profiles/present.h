@@ -9,8 +9,9 @@
 struct unit_text format_amount(uint64_t count, enum count_unit unit, bool is_exact);
 const char *unit_name(const struct metadata *metadata);
 
-/* What was profiled and how complete the data is, in a few lines that start with `heading`. */
-void print_summary(const char *heading, const struct totals *totals);
+/* What was profiled and how complete the data is, in a few lines that start with `heading`. False
+ * without memory. */
+bool print_summary(const char *heading, const struct totals *totals);
 /* For an output that has no place for them. */
 void report_notices(const struct metadata *metadata);
 /* The summary as members of a JSON object, with no comma before or after. */

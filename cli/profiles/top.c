@@ -139,7 +139,8 @@ static bool print_text(struct top *top, struct group_table table) {
         table = by_app;
         top->grouping.by = BY_APP;
     }
-    print_summary("Profile: ", &top->totals);
+    if (!print_summary("Profile: ", &top->totals))
+        return false;
     if (table.matched.total[AFTER] > 0)
         printf("Matched: %s (%.1f%%), of which %s in those frames themselves\n",
                amount_of(top, table.matched.total[AFTER]).text,

@@ -1,14 +1,9 @@
 /* Whichever allocation fails, the result is either right or an error. */
-#include "cli/command.h"
 #include "tests/fuzz/failing_allocator.h"
 #include "tests/unit/output/profiles.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-extern const struct command merge_command, top_command, diff_command;
 
 static struct buffer stacks;
 
@@ -84,51 +79,12 @@ static void a_sum_loses_no_count(void **state) {
     profile_destroy(source);
 }
 
-struct invocation {
-    const struct command *command;
-    char *words[6];
-};
-
-static void attempt_command(void *context) {
-    struct invocation copy = *(const struct invocation *)context;
-    int streams[] = {dup(STDOUT_FILENO), dup(STDERR_FILENO), open("/dev/null", O_WRONLY)};
-    fflush(stdout);
-    dup2(streams[2], STDOUT_FILENO);
-    dup2(streams[2], STDERR_FILENO);
-    int status = command_run(copy.command, COUNT_OF(copy.words), copy.words);
-    fflush(stdout);
-    dup2(streams[0], STDOUT_FILENO);
-    dup2(streams[1], STDERR_FILENO);
-    for (size_t i = 0; i < COUNT_OF(streams); i++)
-        close(streams[i]);
-    assert_in_range(status, STATUS_SUCCESS,
-                    allocation_has_failed() ? STATUS_FAILURE : STATUS_SUCCESS);
-}
-
-static void commands(void **state) {
-    (void)state;
-    char folder[] = "/tmp/sampler-test-XXXXXX";
-    assert_true(mkdtemp(folder) && chdir(folder) == 0);
-    struct profile *profile = example();
-    assert_true(profile_write_file(profile, "a.collapsed.gz", NULL));
-    profile_destroy(profile);
-    struct invocation invocations[] = {
-        {&top_command, {"top", ".", "--from", "10:00Z", "-I", "A.*"}},
-        {&merge_command, {"merge", ".", "--total", "--label=env", "-o", "out.html"}},
-        {&diff_command, {"diff", ".", "a.collapsed.gz", "--fail-above=1", "-n", "1"}},
-    };
-    for (size_t i = 0; i < COUNT_OF(invocations); i++)
-        assert_true(fail_each_allocation(attempt_command, &invocations[i]) > 0);
-    assert_true(unlink("a.collapsed.gz") == 0 && unlink("out.html") == 0 && rmdir(folder) == 0);
-}
-
 int main(void) {
     for (int i = 100; i < 200; i++)
         buffer_printf(&stacks, "[main tid=1];[k=v];A.run;p\xc3\xa9/B%d.call %d\n", i, i);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writers_and_readers),
         cmocka_unit_test(a_sum_loses_no_count),
-        cmocka_unit_test(commands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

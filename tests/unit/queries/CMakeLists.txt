@@ -1,0 +1,1 @@
+add_unit_test(command_allocation cli_profiles example_logs failing_allocator)
