@@ -262,7 +262,8 @@ static enum walk_end push_frames(struct stack_table *table, const struct observa
 static void push_stack(struct stack_table *table, const struct observation *observation) {
     if (observation->sole_frame) {
         naming_append_plain(observation->sole_frame, &table->text);
-        push_text(table, KIND_UNKNOWN);
+        /* A cause is what its row is about, as a class is: --no-native must not hide it. */
+        push_text(table, observation->sole_frame[0] == '[' ? KIND_UNKNOWN : KIND_CLASS);
         return;
     }
     if (observation->texts[TEXT_CLASS]) {

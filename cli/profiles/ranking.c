@@ -29,6 +29,13 @@ struct name_notes {
 struct counter {
     uint64_t total;
     uint64_t last_stack; /* in which it was counted */
+    uint32_t open_calls; /* on the path to the node being visited */
+};
+
+/* Beside each node of a part. */
+struct branch {
+    uint64_t self, total;
+    uint32_t first_child, next_sibling; /* 0 ends a list */
 };
 
 struct ranking {
@@ -234,21 +241,9 @@ static bool looks_under_states(const struct part *part) {
     return strcmp(part->event->metadata.event, "wall") == 0 || part->tables.has_times;
 }
 
-/* Where `top` spends its time: the usual walk, with no branch that depends on the stack. */
-static void count_callers(struct ranking *ranking, struct walk walk, uint64_t weight) {
-    const struct role *roles = ranking->frame_roles;
-    uint64_t stack_number = ranking->stack_number;
-    struct counter *counters = ranking->counters;
-    for (uint32_t id = walk.next; id != PROFILE_ROOT; id = walk.nodes[id].parent) {
-        uint32_t frame = walk.nodes[id].frame;
-        if (UNLIKELY(!roles[frame].is_known)) {
-            find_role(ranking, frame);
-            counters = ranking->counters;
-        }
-        struct counter *counter = &counters[roles[frame].group];
-        counter->total += weight & -(uint64_t)(counter->last_stack != stack_number);
-        counter->last_stack = stack_number;
-    }
+static bool is_passed_over(const struct ranking *ranking, struct role role, uint32_t parent) {
+    return role.is_state && parent != PROFILE_ROOT &&
+           strcmp(ranking->part->event->metadata.event, "wall") == 0;
 }
 
 static void count_stack(struct ranking *ranking, uint32_t leaf, uint64_t weight, bool needs_self) {
@@ -262,16 +257,12 @@ static void count_stack(struct ranking *ranking, uint32_t leaf, uint64_t weight,
     while (needs_self && step(ranking, &walk)) {
         if (is_by_app && !walk.role.is_application)
             continue;
-        needs_self = walk.role.is_state && walk.next != PROFILE_ROOT &&
-                     strcmp(ranking->part->event->metadata.event, "wall") == 0;
+        needs_self = is_passed_over(ranking, walk.role, walk.next);
         (needs_self ? count_total : count_self)(ranking, walk.role.group, weight);
     }
-    if (!is_by_app && !ranking->part->spelling.no_native)
-        count_callers(ranking, walk, weight);
-    else
-        while (step(ranking, &walk))
-            if (!is_by_app || walk.role.is_application)
-                count_total(ranking, walk.role.group, weight);
+    while (step(ranking, &walk))
+        if (!is_by_app || walk.role.is_application)
+            count_total(ranking, walk.role.group, weight);
     if (needs_self)
         count_self(ranking, group_of_word(ranking, is_by_app ? NO_APP_GROUP : "[no_java_frames]"),
                    weight);
@@ -365,8 +356,44 @@ static bool count_columns(struct ranking *ranking, const struct sample_row *row)
     return has_self;
 }
 
+/* Counts each node's own weight, and turns `branches` into a tree of the nodes that have any. */
+static void sum_branches(struct ranking *ranking, struct branch *branches) {
+    const struct profile_node *nodes = profile_nodes(ranking->part->stacks);
+    for (uint32_t id = profile_node_count(ranking->part->stacks) - 1; id > PROFILE_ROOT; id--) {
+        struct branch *branch = &branches[id], *parent = &branches[nodes[id].parent];
+        if (branch->self > 0) {
+            struct role role = role_of(ranking, nodes[id].frame);
+            if (is_passed_over(ranking, role, nodes[id].parent))
+                role = role_of(ranking, nodes[nodes[id].parent].frame);
+            ranking->groups[role.group].self[ranking->side] += branch->self;
+        }
+        if ((branch->total += branch->self) > 0) {
+            parent->total += branch->total;
+            branch->next_sibling = parent->first_child;
+            parent->first_child = id;
+        }
+    }
+}
+
+/* If every frame counts, a node need be visited only once, however many stacks pass through it. */
+static void count_tree(struct ranking *ranking, struct branch *branches) {
+    const struct profile_node *nodes = profile_nodes(ranking->part->stacks);
+    sum_branches(ranking, branches);
+    for (uint32_t id = branches[PROFILE_ROOT].first_child; id;) {
+        uint32_t group = role_of(ranking, nodes[id].frame).group;
+        struct counter *counter = &ranking->counters[group];
+        counter->total += counter->open_calls++ == 0 ? branches[id].total : 0;
+        uint32_t next = branches[id].first_child;
+        for (; !next && id != PROFILE_ROOT; id = nodes[id].parent) {
+            ranking->counters[ranking->frame_roles[nodes[id].frame].group].open_calls--;
+            next = branches[id].next_sibling;
+        }
+        id = next;
+    }
+}
+
 /* Many rows share a stack, so each stack is walked once, with the sum of their weights. */
-static void count_frames(struct ranking *ranking, uint64_t *weights) {
+static void count_frames(struct ranking *ranking, struct branch *branches) {
     const struct part *part = ranking->part;
     enum group_by by = ranking->grouping.by;
     bool shows_columns = (by == BY_METHOD || by == BY_LINE) && !ranking->neighbours.glob;
@@ -374,10 +401,14 @@ static void count_frames(struct ranking *ranking, uint64_t *weights) {
         if (shows_columns && count_columns(ranking, row))
             count_stack(ranking, row->stack, row->weight, false);
         else
-            weights[row->stack] += row->weight;
-    for (uint32_t id = 0, end = profile_node_count(part->stacks); id < end; id++)
-        if (weights[id] > 0)
-            count_stack(ranking, id, weights[id], true);
+            branches[row->stack].self += row->weight;
+    bool counts_all = by != BY_APP && !ranking->neighbours.glob && !part->spelling.no_native;
+    uint32_t end = counts_all ? PROFILE_ROOT + 1 : profile_node_count(part->stacks);
+    for (uint32_t id = PROFILE_ROOT; id < end; id++)
+        if (branches[id].self > 0)
+            count_stack(ranking, id, branches[id].self, true);
+    if (counts_all)
+        count_tree(ranking, branches);
 }
 
 bool ranking_add(struct ranking *ranking, enum side side, const struct part *part) {
@@ -388,11 +419,11 @@ bool ranking_add(struct ranking *ranking, enum side side, const struct part *par
     ranking->frame_roles = calloc(profile_frame_count(part->stacks), sizeof(struct role));
     ranking->text_roles = calloc(profile_text_count(part->stacks), sizeof(struct role));
     ranking->thread_groups = calloc(part->tables.thread_count, sizeof(uint32_t));
-    uint64_t *weights = calloc(profile_node_count(part->stacks), sizeof *weights);
-    if (!ranking->frame_roles || !ranking->text_roles || !ranking->thread_groups || !weights)
+    struct branch *branches = calloc(profile_node_count(part->stacks), sizeof *branches);
+    if (!ranking->frame_roles || !ranking->text_roles || !ranking->thread_groups || !branches)
         ranking->has_failed = true;
     else if (groups_frames(&ranking->grouping))
-        count_frames(ranking, weights);
+        count_frames(ranking, branches);
     else
         for (size_t i = 0; i < part->row_count; i++) {
             ranking->stack_number++;
@@ -401,7 +432,7 @@ bool ranking_add(struct ranking *ranking, enum side side, const struct part *par
     free(ranking->frame_roles);
     free(ranking->text_roles);
     free(ranking->thread_groups);
-    free(weights);
+    free(branches);
     return !ranking->has_failed && !ranking->text.failed;
 }
 

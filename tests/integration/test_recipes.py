@@ -27,6 +27,9 @@ def test_each_incident_is_found_with_one_command(java, sampler, tmp_path):
     assert wait["value"] * 10_000 == pytest.approx(wait["duration_us"], rel=0.2)
     assert top(*slow, "--by", "app")["Incidents.checkFraud"] == wait["value"]
 
+    pauses = top("-e", "pause", "--no-native")
+    assert pauses == top("-e", "pause") and any("GC" in cause for cause in pauses)
+
     for event in "cpu", "wall":
         collapsed = Profile.read(*(tmp_path / "out").glob(f"*.{event}.collapsed.gz"))
         assert Profile.parse(sampler("merge", "out", "-e", event).stdout).stacks == collapsed.stacks

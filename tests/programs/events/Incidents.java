@@ -1,7 +1,7 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
-/** Serves 200 short requests, of which one waits for long and one burns CPU, and tells when. */
+/** Serves 200 short requests: one waits for long, one burns CPU and one stops the world. */
 public class Incidents {
     static volatile long sink;
 
@@ -41,6 +41,8 @@ public class Incidents {
                     checkFraud();
                 } else if (request == 150) {
                     reindex();
+                } else if (request == 180) {
+                    System.gc();
                 }
                 render();
             }
