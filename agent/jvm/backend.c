@@ -1,10 +1,10 @@
 /* Chooses the back end. */
 #include "agent/jvm/backend.h"
 
+#include "agent/base/notices.h"
 #include "agent/jvm/hotspot/backend.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/openj9/openj9.h"
-#include "agent/jvm/portable/extensions.h"
 #include "agent/jvm/portable/portable.h"
 #include "arch/host.h"
 #include "walker/hotspot/vm_structs.h"
@@ -31,7 +31,7 @@ void backend_prepare(JavaVM *java_vm, enum backend_choice wanted) {
 }
 
 static const struct vm_structs *vm_structs(void) {
-    void *library = setup.structs ? NULL : extension_library();
+    void *library = setup.structs ? NULL : jvm_library();
     if (library)
         setup.structs = vm_structs_open(library);
     return setup.structs;
@@ -43,7 +43,8 @@ static const struct backend *start_portable(JNIEnv *jni, const char *surprise,
     setup.structs = vm_structs();
     const struct backend *backend = portable_start(&setup, jni, error);
     if (backend && surprise)
-        log_warn("%s; the portable back end takes over: %s", surprise, backend->bias);
+        notice_raise("backend", LOG_LEVEL_WARN, "%s; the portable back end takes over: %s",
+                     surprise, backend->bias);
     else if (backend)
         log_notice("the portable back end is in use: %s", backend->bias);
     return backend;
@@ -61,7 +62,7 @@ static const struct backend *start_openj9(JNIEnv *jni, struct error *error) {
         return NULL;
     const char *hazard = openj9_async_hazard(release);
     if (hazard)
-        log_warn("%s; backend=portable is safe", hazard);
+        notice_raise("backend", LOG_LEVEL_WARN, "%s; backend=portable is safe", hazard);
     setup.walks_async = true;
     return portable_start(&setup, jni, error);
 }

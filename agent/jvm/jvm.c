@@ -1,6 +1,7 @@
 #include "agent/jvm/jvm.h"
 #include "agent/base/notices.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -106,4 +107,37 @@ bool jvm_set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool is_on) {
 void jvm_note_left_on(const char *what) {
     if (jvm_is_live())
         notice_raise("left_on", LOG_LEVEL_WARN, "the JVM would not switch off %s", what);
+}
+
+void jvmti_free(jvmtiEnv *jvmti, void *memory) {
+    if (memory)
+        (*jvmti)->Deallocate(jvmti, memory);
+}
+
+static void free_description(jvmtiEnv *jvmti, const jvmtiExtensionFunctionInfo *function) {
+    for (jint i = 0; i < function->param_count; i++)
+        jvmti_free(jvmti, function->params[i].name);
+    jvmti_free(jvmti, function->params);
+    jvmti_free(jvmti, function->errors);
+    jvmti_free(jvmti, function->short_description);
+    jvmti_free(jvmti, function->id);
+}
+
+jvmtiExtensionFunction jvm_extension(jvmtiEnv *jvmti, const char *id) {
+    jint count;
+    jvmtiExtensionFunctionInfo *functions;
+    if ((*jvmti)->GetExtensionFunctions(jvmti, &count, &functions) != JVMTI_ERROR_NONE)
+        return NULL;
+    jvmtiExtensionFunction found = NULL;
+    for (jint i = 0; i < count; i++) {
+        if (strcmp(functions[i].id, id) == 0)
+            found = functions[i].func;
+        free_description(jvmti, &functions[i]);
+    }
+    jvmti_free(jvmti, functions);
+    return found;
+}
+
+void *jvm_library(void) {
+    return dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
 }

@@ -42,3 +42,11 @@ bool jvm_set_event(jvmtiEnv *jvmti, jvmtiEvent event, bool is_on);
 
 /* Raises a notice that `what` could not be switched off, unless the JVM is not running anyway. */
 void jvm_note_left_on(const char *what);
+
+void jvmti_free(jvmtiEnv *jvmti, void *memory);
+
+/* One of the JVM's own additions to JVMTI, or NULL. */
+jvmtiExtensionFunction jvm_extension(jvmtiEnv *jvmti, const char *id);
+
+/* A handle for dlsym() on libjvm, which stays loaded; or NULL. */
+void *jvm_library(void);

@@ -17,8 +17,10 @@ bool virtual_threads_exist(void) {
     return jvm_feature_version() >= FIRST_JDK_WITH_VIRTUAL_THREADS;
 }
 
-static void release(jvmtiEnv *jvmti, void *memory) {
-    (*jvmti)->Deallocate(jvmti, memory);
+bool virtual_threads_add_capability(jvmtiEnv *jvmti) {
+    jvmtiCapabilities capabilities = {0};
+    ((unsigned char *)&capabilities)[CAPABILITY_BIT / 8] = 1 << CAPABILITY_BIT % 8;
+    return (*jvmti)->AddCapabilities(jvmti, &capabilities) == JVMTI_ERROR_NONE;
 }
 
 static void note_event(jvmtiEnv *jvmti, const jvmtiExtensionEventInfo *event) {
@@ -29,10 +31,10 @@ static void note_event(jvmtiEnv *jvmti, const jvmtiExtensionEventInfo *event) {
         unmount_event = event->extension_event_index;
 
     for (jint i = 0; i < event->param_count; i++)
-        release(jvmti, event->params[i].name);
-    release(jvmti, event->params);
-    release(jvmti, event->short_description);
-    release(jvmti, event->id);
+        jvmti_free(jvmti, event->params[i].name);
+    jvmti_free(jvmti, event->params);
+    jvmti_free(jvmti, event->short_description);
+    jvmti_free(jvmti, event->id);
 }
 
 static bool find_events(jvmtiEnv *jvmti) {
@@ -42,7 +44,7 @@ static bool find_events(jvmtiEnv *jvmti) {
         return false;
     for (jint i = 0; i < count; i++)
         note_event(jvmti, &events[i]);
-    release(jvmti, events);
+    jvmti_free(jvmti, events);
     return mount_event && unmount_event;
 }
 
@@ -53,10 +55,8 @@ static bool set_callback(jvmtiEnv *jvmti, jint event, virtual_thread_callback *c
 
 bool virtual_threads_subscribe(jvmtiEnv *jvmti, virtual_thread_callback *on_mount,
                                virtual_thread_callback *on_unmount) {
-    jvmtiCapabilities capabilities = {0};
-    ((unsigned char *)&capabilities)[CAPABILITY_BIT / 8] = 1 << CAPABILITY_BIT % 8;
-    return virtual_threads_exist() && find_events(jvmti) &&
-           (*jvmti)->AddCapabilities(jvmti, &capabilities) == JVMTI_ERROR_NONE &&
+
+    return virtual_threads_exist() && find_events(jvmti) && virtual_threads_add_capability(jvmti) &&
            set_callback(jvmti, mount_event, on_mount) &&
            set_callback(jvmti, unmount_event, on_unmount);
 }

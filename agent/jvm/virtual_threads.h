@@ -9,6 +9,7 @@
 typedef void JNICALL virtual_thread_callback(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
 
 bool virtual_threads_exist(void);
+bool virtual_threads_add_capability(jvmtiEnv *jvmti);
 
 /* False if this JVM has no such events. */
 bool virtual_threads_subscribe(jvmtiEnv *jvmti, virtual_thread_callback *on_mount,

@@ -1,7 +1,6 @@
 #include "agent/jvm/openj9/openj9.h"
 
 #include "agent/jvm/jvm.h"
-#include "agent/jvm/portable/extensions.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -19,7 +18,7 @@ static jvmtiEnv *async_jvmti;
 static jvmtiExtensionFunction get_vm_thread;
 
 bool openj9_is_running(jvmtiEnv *jvmti) {
-    return extension_function(jvmti, "com.ibm.GetStackTraceExtended") != NULL;
+    return jvm_extension(jvmti, "com.ibm.GetStackTraceExtended") != NULL;
 }
 
 int openj9_release(const char *vm_version) {
@@ -145,10 +144,10 @@ static bool is_too_old(int release) {
 }
 
 bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error *error) {
-    void *library = extension_library();
+    void *library = jvm_library();
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
-    get_vm_thread = extension_function(jvmti, "com.ibm.GetJ9vmThread");
+    get_vm_thread = jvm_extension(jvmti, "com.ibm.GetJ9vmThread");
     if (!walker || !get_vm_thread || is_too_old(release) || !find_interpreter(jni))
         return fail(error, "backend=openj9 needs OpenJ9 0.44, or 0.53 on AArch64; "
                            "use backend=portable");

@@ -37,8 +37,3 @@ static inline const struct named_method *frame_named_method(const struct frame *
 static inline bool frame_is_native_method(const struct frame *frame) {
     return frame && frame_named_method(frame)->is_native;
 }
-
-static inline void jvmti_free(jvmtiEnv *jvmti, void *memory) {
-    if (memory)
-        (*jvmti)->Deallocate(jvmti, memory);
-}

@@ -1,14 +1,13 @@
 #include "agent/jvm/portable/jvmti_stacks.h"
 
 #include "agent/jvm/jvm.h"
-#include "agent/jvm/portable/extensions.h"
 #include "agent/jvm/portable/method_cache.h"
+#include "agent/jvm/virtual_threads.h"
 
 #include <stdlib.h>
 
 enum {
-    /* can_support_virtual_threads, which the headers of older JDKs leave unnamed. */
-    VIRTUAL_THREADS_CAPABILITY = 44,
+
     /* Asks which frames are compiled, and which of those are inlined. */
     OPENJ9_WITH_KINDS = 4 | 8,
 };
@@ -56,10 +55,10 @@ static const struct raw_stack unavailable = {.end = WALK_NO_JAVA_FRAMES};
 void jvmti_stacks_prepare(enum frame_kind kind) {
     jvmtiEnv *jvmti = jvm_jvmti();
     jvm.kind = kind;
-    jvm.extended_traces = extension_function(jvmti, "com.ibm.GetThreadListStackTracesExtended");
+    jvm.extended_traces = jvm_extension(jvmti, "com.ibm.GetThreadListStackTracesExtended");
     if (jvm.extended_traces)
-        jvm.extended_trace = extension_function(jvmti, "com.ibm.GetStackTraceExtended");
-    jvm.virtual_thread_of = extension_function(jvmti, "com.sun.hotspot.functions.GetVirtualThread");
+        jvm.extended_trace = jvm_extension(jvmti, "com.ibm.GetStackTraceExtended");
+    jvm.virtual_thread_of = jvm_extension(jvmti, "com.sun.hotspot.functions.GetVirtualThread");
     method_cache_prepare();
 }
 
@@ -165,13 +164,8 @@ jthread jvmti_stacks_mounted_thread(jthread carrier) {
     if (!jvm.virtual_thread_of)
         return NULL;
     jvmtiError problem = jvm.virtual_thread_of(jvmti, carrier, &mounted);
-    if (problem == JVMTI_ERROR_MUST_POSSESS_CAPABILITY) {
-        jvmtiCapabilities wanted = {0};
-        ((unsigned char *)&wanted)[VIRTUAL_THREADS_CAPABILITY / 8] =
-            1 << VIRTUAL_THREADS_CAPABILITY % 8;
-        if ((*jvmti)->AddCapabilities(jvmti, &wanted) == JVMTI_ERROR_NONE)
-            problem = jvm.virtual_thread_of(jvmti, carrier, &mounted);
-    }
+    if (problem == JVMTI_ERROR_MUST_POSSESS_CAPABILITY && virtual_threads_add_capability(jvmti))
+        problem = jvm.virtual_thread_of(jvmti, carrier, &mounted);
     return problem ? NULL : mounted;
 }
 

@@ -3,7 +3,7 @@
 #include "agent/jvm/portable/thread_ids.h"
 
 #include "agent/base/notices.h"
-#include "agent/jvm/portable/extensions.h"
+#include "agent/jvm/jvm.h"
 #include "support/buffer.h"
 #include "support/clock.h"
 #include "support/peek.h"
@@ -65,7 +65,7 @@ struct thread_ids *thread_ids_new(jvmtiEnv *jvmti, JNIEnv *jni, const struct vm_
         return NULL;
     ids->jvmti = jvmti;
     pthread_mutex_init(&ids->lock, NULL);
-    ids->extension = extension_function(jvmti, "com.ibm.GetOSThreadID");
+    ids->extension = jvm_extension(jvmti, "com.ibm.GetOSThreadID");
     if (structs)
         try_layout(ids, jni, structs);
     if (!ids->extension && !ids->address_field &&
