@@ -96,7 +96,8 @@ static bool start(const struct source_setup *setup, struct error *error) {
                                             .can_generate_garbage_collection_events = 1};
     const jvmtiEventCallbacks callbacks = {.ObjectFree = on_free,
                                            .GarbageCollectionFinish = on_pause_end};
-    jvmtiEnv *jvmti = live.jvmti = jvm_new_jvmti();
+    jvmtiEnv *jvmti = jvm_new_jvmti();
+    live.jvmti = jvmti;
     return (jvmti && jvm_subscribe(jvmti, &capabilities, &callbacks) && report(jvmti, true)) ||
            fail(error, "the JVM will not report freed objects, which live needs");
 }

@@ -9,7 +9,8 @@ static bool start(const struct source_setup *setup, struct error *error) {
     if (!timers_open(setup->options->signal, error))
         return false;
     timers_set_interval(setup->rate);
-    return is_on = true;
+    is_on = true;
+    return true;
 }
 
 static void stop(JNIEnv *jni) {

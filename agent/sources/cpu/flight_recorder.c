@@ -39,7 +39,8 @@ void flight_recorder_make_way(void) {
     }
     /* No capability is asked for: any would make the JVM expect classes to be redefined. */
     const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load};
-    jvmtiEnv *jvmti = watcher = jvm_new_jvmti();
+    jvmtiEnv *jvmti = jvm_new_jvmti();
+    watcher = jvmti;
     if (!jvmti ||
         (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) != JVMTI_ERROR_NONE ||
         !jvm_set_event(jvmti, JVMTI_EVENT_CLASS_LOAD, true))

@@ -96,7 +96,8 @@ bool waits_is_open(wait_token token) {
 }
 
 void waits_end_all(void) {
-    int64_t now = all_ended_at = clock_now(CLOCK_MONOTONIC);
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    all_ended_at = now;
     for (uint32_t number = pool.highest; number > 0; number--) {
         int64_t end = tickets[number].end;
         if (end < 0)
