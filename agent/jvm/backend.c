@@ -4,6 +4,7 @@
 #include "agent/base/notices.h"
 #include "agent/jvm/hotspot/backend.h"
 #include "agent/jvm/jvm.h"
+#include "agent/jvm/jvm_library.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/portable/portable.h"
 #include "arch/host.h"
@@ -30,17 +31,10 @@ void backend_prepare(JavaVM *java_vm, enum backend_choice wanted) {
         hotspot_enable_debug_info(hotspot);
 }
 
-static const struct vm_structs *vm_structs(void) {
-    void *library = setup.structs ? NULL : jvm_library();
-    if (library)
-        setup.structs = vm_structs_open(library);
-    return setup.structs;
-}
-
 /* `surprise` is why a JVM that should have a better back end has none, or NULL. */
 static const struct backend *start_portable(JNIEnv *jni, const char *surprise,
                                             struct error *error) {
-    setup.structs = vm_structs();
+    setup.structs = jvm_library_structs();
     const struct backend *backend = portable_start(&setup, jni, error);
     if (backend && surprise)
         notice_raise("backend", LOG_LEVEL_WARN, "%s; the portable back end takes over: %s",
@@ -115,5 +109,5 @@ bool backend_verify(jvmtiEnv *jvmti, JNIEnv *jni, const struct backend **backend
 bool backend_jvm_flag(const char *name) {
     if (hotspot)
         return hotspot_flag(hotspot, name);
-    return vm_structs() && vm_flag_is_on(vm_structs(), name);
+    return jvm_library_structs() && vm_flag_is_on(jvm_library_structs(), name);
 }

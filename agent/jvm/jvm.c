@@ -1,7 +1,6 @@
 #include "agent/jvm/jvm.h"
 #include "agent/base/notices.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -136,8 +135,4 @@ jvmtiExtensionFunction jvm_extension(jvmtiEnv *jvmti, const char *id) {
     }
     jvmti_free(jvmti, functions);
     return found;
-}
-
-void *jvm_library(void) {
-    return dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
 }

@@ -47,6 +47,3 @@ void jvmti_free(jvmtiEnv *jvmti, void *memory);
 
 /* One of the JVM's own additions to JVMTI, or NULL. */
 jvmtiExtensionFunction jvm_extension(jvmtiEnv *jvmti, const char *id);
-
-/* A handle for dlsym() on libjvm, which stays loaded; or NULL. */
-void *jvm_library(void);

@@ -96,7 +96,7 @@ void *native_hook_original(const struct native_hook *hook) {
     return hook->original;
 }
 
-static bool bind(struct native_hook *hook, void *function, JNIEnv *jni) {
+static bool register_function(struct native_hook *hook, void *function, JNIEnv *jni) {
     jclass target = (*jni)->FindClass(jni, hook->class_name);
     if (jvm_failed(jni))
         return false;
@@ -112,7 +112,7 @@ static bool bind_first_time(struct native_hook *hook, JNIEnv *jni) {
         !jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true))
         return false;
     binder.jni = jni;
-    bind(hook, hook->replacement, jni);
+    register_function(hook, hook->replacement, jni);
     binder.jni = NULL;
     if (!jvm_set_event(binder.jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, false))
         jvm_note_left_on("its reports of native methods");
@@ -121,12 +121,12 @@ static bool bind_first_time(struct native_hook *hook, JNIEnv *jni) {
 
 bool native_hook_install(struct native_hook *hook, JNIEnv *jni) {
     if (!hook->is_installed)
-        hook->is_installed =
-            hook->original ? bind(hook, hook->replacement, jni) : bind_first_time(hook, jni);
+        hook->is_installed = hook->original ? register_function(hook, hook->replacement, jni)
+                                            : bind_first_time(hook, jni);
     return hook->is_installed;
 }
 
 void native_hook_remove(struct native_hook *hook, JNIEnv *jni) {
-    if (hook->is_installed && (hook->is_installed = !bind(hook, hook->original, jni)))
+    if (hook->is_installed && (hook->is_installed = !register_function(hook, hook->original, jni)))
         jvm_note_left_on(hook->method_name);
 }

@@ -144,7 +144,8 @@ static bool is_too_old(int release) {
 }
 
 bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error *error) {
-    void *library = jvm_library();
+    /* OpenJ9 is many libraries, and JVMTI is not in the one that has the walker. */
+    void *library = dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
     get_vm_thread = jvm_extension(jvmti, "com.ibm.GetJ9vmThread");

@@ -272,9 +272,9 @@ bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stack
     stack_thread.stacks = stacks;
     stack_thread.group = system_group(jni);
     pthread_t thread;
-    int problem = sem_init(&stack_thread.has_started, 0, 0) != 0
-                      ? errno
-                      : own_thread_start(&thread, "sampler stacks", run, NULL);
+    if (sem_init(&stack_thread.has_started, 0, 0) != 0)
+        return fail(error, "cannot make a semaphore: %s", strerror(errno));
+    int problem = own_thread_start(&thread, "sampler stacks", run, NULL);
     if (problem)
         return fail(error, "cannot start a thread: %s", strerror(problem));
     pthread_detach(thread);

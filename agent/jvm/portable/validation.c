@@ -60,7 +60,7 @@ static bool has_known_root(struct raw_stack stack, const struct frame *named_roo
 /* Only a native method has native frames, or can put a thread to sleep for long. */
 static enum java_timing timing_of(const struct stack_request *request, struct raw_stack stack,
                                   const struct stack_reply *reply) {
-    if (reply->depth == 0 || !frame_is_native_method(reply->frames[0]))
+    if (stack.depth == 0 || !frame_is_native_method(reply->frames[0]))
         return JAVA_LATER;
     if (threads_is_asleep(request->tid))
         return request->is_cpu_sample ? JAVA_AFTER_WORK : JAVA_LATER;
