@@ -123,10 +123,9 @@ static size_t table_bytes(const struct table *table, size_t capacity) {
 
 static bool resize(struct sample_log *log, struct table *table, size_t capacity) {
     size_t slot_count = slots_for(table, capacity);
-    uint32_t *slots = slot_count != table->slot_count ? malloc(slot_count * sizeof *slots) : NULL;
-    void *items = slots || slot_count == table->slot_count
-                      ? realloc(table->items, capacity * table->item_size)
-                      : NULL;
+    bool needs_slots = slot_count > 0 && slot_count != table->slot_count;
+    uint32_t *slots = needs_slots ? malloc(slot_count * sizeof *slots) : NULL;
+    void *items = slots || !needs_slots ? realloc(table->items, capacity * table->item_size) : NULL;
     if (!items) {
         free(slots);
         return false;

@@ -80,7 +80,9 @@ def test_the_collapsed_files_are_sums_of_the_samples(java, sampler, folder, spel
         sums = Profile.read(*folder.glob(f"*.{event}.collapsed.gz"))
         assert sums.total > 0
         for inputs in (samples_files(folder), [folder]):
-            assert Profile.parse(sampler("merge", "-e", event, *inputs).stdout).stacks == sums.stacks
+            assert (
+                Profile.parse(sampler("merge", "-e", event, *inputs).stdout).stacks == sums.stacks
+            )
 
 
 def test_without_times_there_are_only_sums(java, sampler, folder):
