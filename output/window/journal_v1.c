@@ -141,7 +141,8 @@ static bool take_record(struct byte_cursor *file, struct byte_cursor *payload,
         summary->damaged = !is_all_zero(file->at + zeros, file->left - zeros);
         return false;
     }
-    *payload = (struct byte_cursor){.at = byte_cursor_take(file, end) + HEADER_SIZE, .left = size};
+    *payload = (struct byte_cursor){.at = file->at + HEADER_SIZE, .left = size};
+    byte_cursor_take(file, end);
     return true;
 }
 
