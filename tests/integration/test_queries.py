@@ -408,6 +408,8 @@ def test_snapshots_are_never_summed_over_time(sampler, top, heaps):
         (["--from", "12:10:10", "--to", "12:10:20"], 1010),
     ]:
         assert top(heaps, "-e", "live", *options)["long[]"] == ticks
+        sampler("merge", heaps, *options, "-o", "cut.samples")
+        assert top("cut.samples")["long[]"] == ticks
     merged = Profile.parse(sampler("merge", *sorted(heaps.iterdir(), reverse=True)).stdout)
     assert merged.stacks["a.Clock.tick", "long[]"] == 2099
 

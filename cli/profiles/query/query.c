@@ -118,6 +118,14 @@ static bool happens_in_time(const struct part_event *event) {
     return !(event->traits & TRAIT_SNAPSHOT) && strcmp(event->metadata.event, "holder") != 0;
 }
 
+/* A copy that is cut would pass off a later snapshot as that of its own end. It takes one only as
+ * the last resort that a sum would take too. */
+static bool belongs_in_copy(const struct run *run, const struct part_event *event) {
+    struct time_range window = times_of(&event->metadata);
+    return !(event->traits & TRAIT_SNAPSHOT) || window.start <= run->range.start ||
+           time_range_holds((struct time_range){0, run->range.end}, window);
+}
+
 /* Choosing logs */
 
 static bool overlaps(const struct run *run, struct time_range window, bool can_be_cut) {
@@ -147,9 +155,9 @@ static const struct part_event *take_events(struct run *run, struct part *part) 
     const struct part_event *taken = NULL;
     for (size_t id = 0; id < part->tables.event_count; id++) {
         struct part_event *event = &part->events[id];
-        bool is_wanted = takes_one_event(run)
-                             ? chosen && event == chosen
-                             : run->query->mode == QUERY_COPY || happens_in_time(event);
+        bool is_wanted = takes_one_event(run)             ? chosen && event == chosen
+                         : run->query->mode == QUERY_COPY ? belongs_in_copy(run, event)
+                                                          : happens_in_time(event);
         bool can_be_cut = part->tables.has_times && !(event->traits & TRAIT_SNAPSHOT);
         event->is_taken = is_wanted && overlaps(run, part->window, can_be_cut) &&
                           !is_repeat(run, &event->metadata);
