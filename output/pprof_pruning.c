@@ -1,5 +1,7 @@
 #include "output/pprof_pruning.h"
 
+#include "support/text.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -16,10 +18,6 @@ enum verdict {
     KEPT,
     DROPPED,
 };
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* These three return the end of what they translated, or NULL. */
 static const char *translate_escape(const char *at, struct buffer *posix) {

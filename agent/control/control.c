@@ -1,6 +1,6 @@
 #include "agent/control/control.h"
 
-#include "agent/base/log.h"
+#include "agent/base/notices.h"
 #include "agent/base/own_thread.h"
 #include "agent/control/admission.h"
 #include "agent/control/conversation.h"
@@ -150,8 +150,9 @@ static struct own_descriptor open_listener(void) {
     if (listener >= 0 && bind(listener, (struct sockaddr *)&address.name, address.size) == 0 &&
         listen(listener, CLIENT_LIMIT) == 0)
         return own_descriptor(listener);
-    log_info("cannot listen for the sampler command, which will have to attach: %s",
-             strerror(errno));
+    notice_raise("control", LOG_LEVEL_INFO,
+                 "cannot listen for the sampler command, which will have to attach: %s",
+                 strerror(errno));
     if (listener >= 0)
         close(listener);
     return own_descriptor(-1);

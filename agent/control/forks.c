@@ -1,6 +1,6 @@
 #include "agent/control/forks.h"
 
-#include "agent/base/log.h"
+#include "agent/base/notices.h"
 #include "support/channel.h"
 
 #include <errno.h>
@@ -11,7 +11,8 @@ void forks_hand_down_agent(void) {
     const char *options = getenv(FORK_OPTIONS_VARIABLE);
     if (options &&
         (setenv("JAVA_TOOL_OPTIONS", options, 1) != 0 || unsetenv(FORK_OPTIONS_VARIABLE) != 0))
-        log_warn("the JVMs that this one starts may not be profiled: %s", strerror(errno));
+        notice_raise("forks", LOG_LEVEL_WARN,
+                     "the JVMs that this one starts may not be profiled: %s", strerror(errno));
 }
 
 bool forks_is_repeated_load(const char *options) {

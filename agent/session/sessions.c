@@ -1,5 +1,6 @@
 #include "agent/session/sessions.h"
 
+#include "agent/base/notices.h"
 #include "agent/base/own_thread.h"
 #include "agent/jvm/backend.h"
 #include "agent/session/drain.h"
@@ -156,7 +157,8 @@ static uint32_t try_to_start(struct options *options, struct error *error) {
     }
     /* Native code can call exit() without the JVM's knowing. */
     if (atomic_exchange(&owner, getpid()) == 0 && atexit(stop_for_exit) != 0)
-        log_warn("out of memory: no profile will be written if native code ends the process");
+        notice_raise("exit", LOG_LEVEL_WARN,
+                     "out of memory: no profile will be written if native code ends the process");
 
     struct session *session = session_open(options, error);
     if (!session)

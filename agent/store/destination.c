@@ -351,9 +351,12 @@ static bool write_file(const struct writing *writing) {
     if (file < 0)
         return file_is_refusal(errno) && write_in_place(writing);
     struct stat status;
-    if (file_is_regular(writing->home, writing->name, &status) && status.st_uid == geteuid())
-        fchmod(file, status.st_mode & 0777);
-    if (fill(writing, file) && fstat(file, &status) == 0 && put_in_place(writing, partial.text)) {
+    /* A private file stays private. Some file systems have no modes. */
+    bool has_mode = !file_is_regular(writing->home, writing->name, &status) ||
+                    status.st_uid != geteuid() || fchmod(file, status.st_mode & 0777) == 0 ||
+                    errno == EPERM || errno == EOPNOTSUPP;
+    if (has_mode && fill(writing, file) && fstat(file, &status) == 0 &&
+        put_in_place(writing, partial.text)) {
         writing->window->size += status.st_size;
         close(file);
         return true;

@@ -17,8 +17,10 @@ static void *pin_file(int file) {
     void *pin = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
     if (pin == MAP_FAILED)
         return NULL;
-    madvise(pin, 1, MADV_DONTFORK);
-    return pin;
+    if (madvise(pin, 1, MADV_DONTFORK) == 0)
+        return pin;
+    munmap(pin, 1);
+    return NULL;
 }
 
 static void hold_lock(struct journal_file *journal, int folder, const char *name, int file) {

@@ -1,15 +1,13 @@
 #include "cli/jvm/replies.h"
 
+#include "support/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char see_its_log[] = "the agent could not start; the JVM's standard error says why";
-
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* Moves past a line that is one number. */
 static bool read_number_line(const char **at, long *number) {

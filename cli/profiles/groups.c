@@ -3,6 +3,7 @@
 #include "output/frame_name.h"
 #include "output/generated_names.h"
 #include "support/glob.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -26,10 +27,6 @@ static const struct {
     [BY_STATE] = {"state", "--by state", NEED_STATES},
     [BY_SPAN] = {"span", "--by span", NEED_SPANS},
 };
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 int grouping_parse(struct selection *selection, struct grouping *grouping) {
     const struct arguments *arguments = selection->arguments;

@@ -1,5 +1,7 @@
 #include "walker/hotspot/code_cache.h"
 
+#include "support/text.h"
+
 enum {
     FETCHED_PARTS = 8,
     HEADER_LINES = 6,
@@ -85,13 +87,6 @@ static uintptr_t find_block(const struct code_heap *heap, uintptr_t pc) {
         segment -= hop;
     }
     return 0;
-}
-
-static bool starts_with(const char *text, const char *start) {
-    for (; *start; text++, start++)
-        if (*text != *start)
-            return false;
-    return true;
 }
 
 static enum blob_kind kind_named(const char *name) {

@@ -2,6 +2,7 @@
 #include "walker/modules/module_table.h"
 
 #include "support/hash.h"
+#include "support/text.h"
 #include "walker/modules/function_name.h"
 
 #include <errno.h>
@@ -40,10 +41,6 @@ void module_retire(struct modules *modules, struct module *module) {
     symbols_free(module->symbols);
     free(module->library.path);
     module_table_retire(modules, &module->link);
-}
-
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool is_vdso(const struct loaded_object *object) {
