@@ -4,6 +4,7 @@
 #include "agent/capture/capture.h"
 #include "agent/profile/window.h"
 #include "agent/sources/source.h"
+#include "agent/threads/labels.h"
 
 #include <stdatomic.h>
 
@@ -111,6 +112,7 @@ void sources_record(const struct observation *observation) {
 }
 
 void sources_record_dropped(void) {
+    labels_report_misfits();
     for (enum event event = 0; event < EVENT_COUNT; event++) {
         struct dropped *dropped = &capture_state.dropped[event];
         uint64_t samples = dropped->samples ? atomic_exchange(&dropped->samples, 0) : 0;

@@ -1,8 +1,14 @@
 #include "agent/threads/labels.h"
 
+#include "agent/base/notices.h"
+#include "support/clock.h"
 #include "support/index_pool.h"
 
+#include <inttypes.h>
+#include <string.h>
 #include <sys/mman.h>
+
+#define MISFIT_NOTICE_LIFE (60 * SECOND)
 
 _Static_assert(sizeof(struct label_block) == LABEL_BLOCK_SIZE, "Java counts on the size");
 
@@ -74,6 +80,26 @@ void labels_release_from_virtual_thread(uint32_t block) {
             return;
         }
     }
+}
+
+void labels_report_misfits(void) {
+    static struct label_misfits reported;
+    static int64_t reported_at;
+    if (!label_store)
+        return;
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (memcmp(&reported, label_store->blocks[0].text, sizeof reported) == 0) {
+        if (reported_at && now - reported_at > MISFIT_NOTICE_LIFE)
+            notice_withdraw("labels");
+        return;
+    }
+    reported_at = now;
+    memcpy(&reported, label_store->blocks[0].text, sizeof reported);
+    notice_raise("labels", LOG_LEVEL_INFO,
+                 "labels did not fit; since the JVM began, at least %" PRIu64 " were cut short, "
+                 "%" PRIu64 " left out as their thread had too many, and %" PRIu64
+                 " left out as too many threads had labels",
+                 reported.cut, reported.thread_full, reported.no_block);
 }
 
 size_t labels_memory(void) {

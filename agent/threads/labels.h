@@ -17,6 +17,13 @@ struct label_block {
     char text[LABEL_BLOCK_SIZE - 16]; /* key, NUL, value, NUL, and so on */
 };
 
+/* In place of the text of block 0, which no thread has. Java only ever adds to these. */
+struct label_misfits {
+    uint64_t cut;
+    uint64_t thread_full;
+    uint64_t no_block;
+};
+
 enum {
     LABEL_BUCKETS = 1 << 13,
     LABEL_BUCKET_SIZE = 8,
@@ -43,5 +50,8 @@ uint32_t labels_claim_for_virtual_thread(uint64_t id);
 
 void labels_release_from_thread(struct thread *thread);
 void labels_release_from_virtual_thread(uint32_t block);
+
+/* For the drain thread: gives notice if more labels have not fitted. */
+void labels_report_misfits(void);
 
 size_t labels_memory(void);

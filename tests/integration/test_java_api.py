@@ -29,6 +29,8 @@ def test_labels_nest_and_are_bounded(java):
         assert labels_of(result.profile, f"Labelled.{method}") == {labels}
     assert result.profile.count("^[endpoint=/cart];Labelled.main;Labelled.outer") > 0
     assert result.figures["available"] == 1
+    notice = result.profile.metadata["notice.labels"]
+    assert "1 were cut short, 84 left out as their thread had too many, and 0 left" in notice
 
 
 def test_the_command_filters_by_label(java, sampler):

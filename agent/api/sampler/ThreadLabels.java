@@ -11,6 +11,9 @@ final class ThreadLabels {
     // As in agent/threads/labels.h.
     private static final int BLOCK_SIZE = 512;
     private static final int TEXT_OFFSET = 16;
+    private static final int CUT_COUNT = TEXT_OFFSET;
+    private static final int THREAD_FULL_COUNT = TEXT_OFFSET + 8;
+    private static final int NO_BLOCK_COUNT = TEXT_OFFSET + 16;
 
     private static final int LABEL_LIMIT = 16;
     private static final int KEY_LIMIT = 64;
@@ -27,6 +30,7 @@ final class ThreadLabels {
     private int block;
     private int size;
     private int count;
+    private boolean wasCut;
     private Label innermost;
 
     static ThreadLabels current() {
@@ -46,11 +50,25 @@ final class ThreadLabels {
             this.blocks = blocks;
             block = isVirtual ? VirtualBlocks.claim(thread) : Agent.claimBlock(0);
         }
-        if (block == 0 || count == LABEL_LIMIT) {
+        if (block == 0) {
+            countMisfit(NO_BLOCK_COUNT);
             return Label.NONE;
         }
         Label label = new Label(this, key, value);
-        return append(label) ? label : Label.NONE;
+        wasCut = false;
+        if (count == LABEL_LIMIT || !append(label)) {
+            countMisfit(THREAD_FULL_COUNT);
+            return Label.NONE;
+        }
+        if (wasCut) {
+            countMisfit(CUT_COUNT);
+        }
+        return label;
+    }
+
+    /** Threads that count at the same moment may count as one, which is better than a lock. */
+    private void countMisfit(int offset) {
+        blocks.putLong(offset, blocks.getLong(offset) + 1);
     }
 
     void close(Label label) {
@@ -125,6 +143,7 @@ final class ThreadLabels {
             char c = text.charAt(i);
             int width = c > 0 && c < 0x80 ? 1 : c < 0x800 ? 2 : 3;
             if (at + (Character.isHighSurrogate(c) ? 2 * width : width) > start + most) {
+                wasCut = true;
                 break;
             }
             if (at + width >= limit) {
