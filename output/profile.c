@@ -43,10 +43,21 @@ struct profile {
 
 enum {
     FIRST_CAPACITY = 64,
+    LARGE_ARRAY = 128 << 10,
 };
 
 static bool may_allocate(const struct profile *profile, size_t bytes) {
     return profile->memory_limit == 0 || profile->memory + bytes <= profile->memory_limit;
+}
+
+/* Under a limit, what one large array has to spare is lost to the others, so it takes small steps,
+ * and at the end ever smaller ones. */
+static size_t growth_of(const struct profile *profile, size_t capacity, size_t item_size) {
+    if (profile->memory_limit == 0)
+        return capacity / 2;
+    size_t room = profile->memory_limit - smaller(profile->memory, profile->memory_limit);
+    return smaller(capacity * item_size < LARGE_ARRAY ? capacity / 2 : capacity / 8,
+                   room / 2 / item_size);
 }
 
 static bool reserve(struct profile *profile, void *array_address, size_t *capacity, size_t needed,
@@ -54,10 +65,14 @@ static bool reserve(struct profile *profile, void *array_address, size_t *capaci
     if (LIKELY(needed <= *capacity))
         return true;
     size_t old = *capacity;
-    size_t wanted = smaller(larger(larger(needed, FIRST_CAPACITY), old + old / 2), PROFILE_NONE);
+    size_t grown = old + larger(growth_of(profile, old, item_size), FIRST_CAPACITY);
+    size_t wanted = smaller(larger(needed, grown), PROFILE_NONE);
+    void *array;
+    memcpy(&array, array_address, sizeof array);
     if (needed > wanted || !may_allocate(profile, (wanted - old) * item_size) ||
-        !array_reserve(array_address, capacity, wanted, item_size))
+        !(array = realloc(array, wanted * item_size)))
         return false;
+    memcpy(array_address, &array, sizeof array);
     *capacity = wanted;
     profile->memory += (wanted - old) * item_size;
     return true;
@@ -76,7 +91,10 @@ static bool index_reserve(struct profile *profile, struct index *index) {
         return true;
     struct index grown = {.size = larger(index->size * 2, FIRST_CAPACITY)};
     size_t added = (grown.size - index->size) * sizeof(struct slot);
-    if (!may_allocate(profile, added) || !(grown.slots = malloc(grown.size * sizeof(struct slot))))
+    /* A crowded index is slower, but better than none. */
+    if (!may_allocate(profile, added))
+        return index->used < index->size / 16 * 15;
+    if (!(grown.slots = malloc(grown.size * sizeof(struct slot))))
         return false;
     /* A fresh page that is read first faults twice, and the second time interrupts the other cores.
      */
@@ -167,6 +185,11 @@ uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t 
         return id;
     return is_plain_ascii(bytes, size) ? add_text(profile, bytes, size, hash)
                                        : intern_cleaned_text(profile, bytes, size);
+}
+
+bool profile_has_text(const struct profile *profile, const char *bytes, size_t size) {
+    return size == 0 ||
+           find_text(profile, bytes, size, (uint32_t)hash_bytes(bytes, size)) != PROFILE_NONE;
 }
 
 uint32_t profile_intern_frame(struct profile *profile, struct profile_frame frame) {

@@ -71,6 +71,8 @@ uint32_t profile_intern_from(struct profile *profile, const struct profile *sour
 uint32_t profile_intern_frame(struct profile *profile, struct profile_frame frame);
 /* The same, but returns a text id. */
 uint32_t profile_intern_text(struct profile *profile, const char *bytes, size_t size);
+/* For a text that needs no cleaning. */
+bool profile_has_text(const struct profile *profile, const char *bytes, size_t size);
 
 /* Finds or adds a node. Gives PROFILE_OVERFLOW without memory, under PROFILE_OVERFLOW, and for
  * the frame PROFILE_NONE, so a caller need check nothing and still loses no count. */

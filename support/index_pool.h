@@ -14,6 +14,10 @@ struct index_pool {
     _Atomic uint64_t returned; /* the top of a stack, below a count of its changes */
 };
 
+static inline bool index_pool_has_returned(const struct index_pool *pool) {
+    return (uint32_t)pool->returned != 0;
+}
+
 /* 0 if all are taken. */
 uint32_t index_pool_take(struct index_pool *pool);
 void index_pool_return(struct index_pool *pool, uint32_t index);

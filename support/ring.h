@@ -35,3 +35,10 @@ void ring_pop(struct ring *ring);
 /* Sends an empty ring back to its first bytes, so that the later pages stay untouched. The caller
  * must be both the producer and the consumer. */
 void ring_rewind(struct ring *ring);
+
+/* The largest capacity that is at most `bytes`, within two bounds that are capacities. */
+static inline size_t ring_capacity_for(size_t bytes, size_t least, size_t most) {
+    while (most > least && most > bytes)
+        most /= 2;
+    return most;
+}

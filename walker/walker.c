@@ -116,6 +116,8 @@ static void finish_trace(struct walk *walk, enum walk_end end, struct trace *tra
         .awaits_rules = walk->awaits_rules,
     };
     trace->size = trace->pieces[0].size + trace->pieces[1].size + trace->pieces[2].size;
+    if (UNLIKELY(trace->size > walker->longest_trace))
+        __atomic_store_n(&walker->longest_trace, (uint32_t)trace->size, __ATOMIC_RELAXED);
 }
 
 HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *request,

@@ -22,8 +22,12 @@ void walker_tend(struct walker *walker);
 size_t walker_memory(const struct walker *walker);
 
 enum {
-    LEAST_WALKER_MEMORY = 640 << 10
+    LEAST_WALKER_MEMORY = 640 << 10,
+    LEAST_SMALL_WALKER_MEMORY = 96 << 10, /* a very deep stack adds to this */
 };
+
+/* Before its first walk. It finds the same frames, but remembers only a few stacks. */
+void walker_make_small(struct walker *walker);
 
 /* Bounds walker_memory() and its reader's trace_reader_memory() together, by starting their caches
  * afresh sooner, which loses nothing. It may be walking meanwhile. Pages in use are not given back.

@@ -23,6 +23,11 @@ enum {
                   WALK_DEPTH_LIMIT / 8 * 7 * sizeof(site_id),
     /* The reader's blocks are never quite full, and the last walk goes past the mark. */
     SLACK_BYTES = 96 << 10,
+    UNUSED_BYTES = 2 * PAGE_BELOW_HUGE,
+    /* The indexes, and the first page of each other array. */
+    SMALL_FIXED_BYTES = SMALL_SITE_SLOTS * sizeof(site_id) +
+                        SMALL_METHOD_SLOTS * sizeof(method_id) + (size_t)7 * PAGE_BELOW_HUGE,
+    SMALL_SLACK_BYTES = 32 << 10,
 };
 _Static_assert(FIXED_BYTES + 2 * SLACK_BYTES <= (int)LEAST_WALKER_MEMORY, "room is left for sites");
 _Static_assert(sizeof(struct walker) <= HUGE_PAGE, "a walker fits in one huge page");
@@ -73,7 +78,19 @@ void walker_free(struct walker *walker) {
         munmap(walker, HUGE_PAGE);
 }
 
+void walker_make_small(struct walker *walker) {
+    walker->is_small = true;
+    sites_make_small(&walker->sites);
+    walker_limit_memory(walker, 0);
+}
+
 void walker_limit_memory(struct walker *walker, size_t bytes) {
+    if (walker->is_small) {
+        walker->memory_limit = 0;
+        bytes = smaller(larger(bytes, LEAST_SMALL_WALKER_MEMORY), MOST_SITE_BYTES);
+        walker->sites.most_bytes = bytes - SMALL_FIXED_BYTES - SMALL_SLACK_BYTES;
+        return;
+    }
     walker->memory_limit = bytes;
     bool is_huge = walker->may_have_huge_page || bytes >= LIMIT_FOR_A_HUGE_PAGE;
     size_t taken = (is_huge ? HUGE_PAGE : FIXED_BYTES) + SLACK_BYTES;
@@ -109,5 +126,9 @@ size_t walker_memory(const struct walker *walker) {
     if (walker->may_have_huge_page)
         return HUGE_PAGE;
     bool has_walked = __atomic_load_n(&walker->sites.walk_number, __ATOMIC_RELAXED) != 0;
-    return has_walked ? FIXED_BYTES + sites_memory(&walker->sites) : 0;
+    if (!has_walked)
+        return UNUSED_BYTES;
+    size_t longest_trace = __atomic_load_n(&walker->longest_trace, __ATOMIC_RELAXED);
+    return (walker->is_small ? SMALL_FIXED_BYTES + longest_trace : FIXED_BYTES) +
+           sites_memory(&walker->sites);
 }

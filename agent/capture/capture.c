@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 enum {
-
     LONGEST_TEXT = 4096,
     /* Reading the clock is a noticeable part of a short walk, so few are timed. */
     TIMED_EVERY = 16,
@@ -64,10 +63,10 @@ static uint16_t size_of_text(const char *text) {
 
 /* Reading a name costs several cache misses, so the drain thread remembers it. It is sent again
  * after a quarter of a second, and through each new lane, since lanes are read in any order. */
-static bool is_name_due(struct capture *capture, uint16_t *stamp) {
+static bool is_name_due(const struct lane *lane, struct capture *capture, uint16_t *stamp) {
     enum thread_naming naming = capture_state.thread_naming;
-    *stamp = (uint16_t)(0x8000 | capture->sample.time >> NAME_LIFETIME_BITS << 8 |
-                        capture->thread->lane);
+    *stamp =
+        (uint16_t)(0x8000 | capture->sample.time >> NAME_LIFETIME_BITS << LANE_BITS | lane->number);
     return naming == NAMING_EXACT ||
            (naming == NAMING_RECENT && capture->thread->name_stamp != *stamp);
 }
@@ -87,10 +86,11 @@ static size_t gather_texts(struct capture *capture, bool has_name, struct texts 
     return align_up(size, sizeof(uint64_t));
 }
 
-static bool write_record(struct ring *ring, struct capture *capture, const struct trace *trace) {
+static bool write_record(struct lane *lane, struct capture *capture, const struct trace *trace) {
+    struct ring *ring = &lane->ring;
     struct texts texts;
     uint16_t name_stamp;
-    bool has_name = is_name_due(capture, &name_stamp);
+    bool has_name = is_name_due(lane, capture, &name_stamp);
     size_t trace_offset = gather_texts(capture, has_name, &texts);
     char *record = ring_reserve(ring, trace_offset + trace->size);
     if (!record)
@@ -145,7 +145,7 @@ HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, stru
     };
     struct trace trace = {0};
     lane->backend->trace(lane->tracer, &request, &trace);
-    if (!write_record(&lane->ring, capture, &trace))
+    if (!write_record(lane, capture, &trace))
         return false;
     capture->is_urgent = trace.awaits_rules;
     lane->backend->trace_delivered(lane->tracer);
@@ -196,13 +196,15 @@ HOT_CODE bool capture_sample(struct capture *capture) {
     if (LIKELY(lane)) {
         /* One that has been replaced cannot be trusted, even until the lane gets the new one. */
         is_written = lane->backend == backend_in_use && capture_into(lane, capture, depth);
+        capture->is_urgent |=
+            ring_used(&lane->ring) >= smaller(lane->ring.capacity / 4, WAKE_DRAIN_AT);
         lane_release(lane);
     }
     if (UNLIKELY(!is_written)) {
         capture_state.dropped[capture->sample.event].weight += capture->sample.weight;
         capture_state.dropped[capture->sample.event].samples++;
     }
-    if (UNLIKELY(!is_written || capture->is_urgent || ring_used(&lane->ring) >= WAKE_DRAIN_AT))
+    if (UNLIKELY(!is_written || capture->is_urgent))
         doorbell_ring();
     else
         doorbell_ring_if_idle();

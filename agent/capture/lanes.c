@@ -17,7 +17,8 @@ HOT_CODE struct lane *lanes_claim(struct lanes *lanes, uint8_t *preferred) {
         struct lane *lane = &lanes->lane[i];
         if (!atomic_load_explicit(&lane->is_claimed, memory_order_relaxed) &&
             lane_try_claim(lane)) {
-            *preferred = (uint8_t)i;
+            if (!lane->is_spare)
+                *preferred = (uint8_t)i;
             return lane;
         }
     }

@@ -5,13 +5,18 @@
 #include "support/ring.h"
 
 enum {
-    LANE_LIMIT = 64
+    LANE_BITS = 9,
+    LANE_LIMIT = 1 << LANE_BITS,
 };
 
 struct backend;
 
 struct lane {
     alignas(CACHE_LINE) atomic_bool is_claimed;
+    uint16_t number;
+    /* It has small caches, and is for moments when the others are taken. Those come first, and are
+     * fewer than 256. */
+    bool is_spare;
     /* These belong to whoever has the claim. */
     const struct backend *backend;
     void *tracer;
@@ -28,7 +33,8 @@ struct lanes {
     struct lane lane[LANE_LIMIT];
 };
 
-/* Tries lane `*preferred` first, and remembers the one it got. NULL if all are claimed. */
+/* Tries lane `*preferred` first, and remembers the one it got, unless that is a spare. NULL if all
+ * are claimed. */
 struct lane *lanes_claim(struct lanes *lanes, uint8_t *preferred);
 
 static inline bool lane_try_claim(struct lane *lane) {

@@ -52,10 +52,13 @@ struct backend {
      */
     bool (*describe_allocation)(JNIEnv *jni, jobject object, struct allocation *allocation);
 
-    void *(*tracer_new)(struct modules *modules);
+    /* A small one is for a spare lane, as after walker_make_small(). */
+    void *(*tracer_new)(struct modules *modules, bool is_small);
     void (*tracer_free)(void *tracer);
     void (*tracer_tend)(void *tracer); /* now and then, unclaimed; may be NULL */
     size_t (*tracer_memory)(const void *tracer);
+    /* For the tracer and its reader together, as walker_limit_memory(). */
+    void (*tracer_limit_memory)(void *tracer, size_t bytes);
     /* These two must be signal-safe. They are as walker_walk() and walker_trace_delivered(). */
     void (*trace)(void *tracer, const struct trace_request *request, struct trace *trace);
     void (*trace_delivered)(void *tracer);

@@ -53,6 +53,7 @@ static const char after_events[] =
     "The agent\n"
     "  backend=NAME     The stack walker: auto (default), hotspot, portable or openj9\n"
     "  memlimit=SIZE    The most memory to use (64m)\n"
+    "  cpulimit=N%      Sample less often above this share of the CPU (10%)\n"
     "  signal=N         The signal for the timers (SIGPROF, unless it is taken)\n"
     "  log=PATH         Append messages to a file, not to standard error\n"
     "  loglevel=LEVEL   debug, info, warn (default), error or none\n"

@@ -16,6 +16,7 @@ static const struct options defaults = {
     .times = true,
     .depth = 2048,
     .memory_limit = 64 << 20,
+    .cpu_limit = 0.1,
     .log_level = LOG_LEVEL_WARN,
 };
 

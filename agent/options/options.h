@@ -51,6 +51,7 @@ struct option_tag {
 };
 
 /* Every default is filled in. Strings are NULL when not given, and live until options_free(). */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by topic; one for each session
 struct options {
     enum options_action action;
     const char *text; /* as given */
@@ -82,7 +83,8 @@ struct options {
 
     enum backend_choice backend;
     uint64_t memory_limit;
-    int signal; /* 0 leaves the choice to the agent */
+    double cpu_limit; /* above 0, and up to 1, which is no limit */
+    int signal;       /* 0 leaves the choice to the agent */
     const char *log;
     enum log_level log_level;
     bool log_level_is_given;

@@ -68,6 +68,19 @@ static bool set_memory_limit(struct parse *parse, char *value, struct error *err
     return parse->options->memory_limit >= 1 << 20 || fail(error, "the least is 1m");
 }
 
+/* Not by strtod(), which follows the application's locale. */
+static bool set_cpu_limit(struct parse *parse, char *value, struct error *error) {
+    double digits = 0, whole = 100;
+    const char *at = value;
+    for (; *at >= '0' && *at <= '9'; at++)
+        digits = 10 * digits + (*at - '0');
+    for (bool has_point = *at == '.' && at++; has_point && *at >= '0' && *at <= '9'; whole *= 10)
+        digits = 10 * digits + (*at++ - '0');
+    parse->options->cpu_limit = digits / whole;
+    return (strcmp(at, "%") == 0 && digits > 0 && parse->options->cpu_limit <= 1) ||
+           fail(error, "expected a share above 0%%, such as 2.5%%; 100%% is no limit");
+}
+
 static bool set_interval(struct parse *parse, char *value, struct error *error) {
     (void)error;
     parse->interval = value;
@@ -201,6 +214,7 @@ const struct setting settings[] = {
     VALUE("tag", set_tag, "region:eu"),
     VALUE("backend", set_backend, "portable"),
     VALUE("memlimit", set_memory_limit, "64m"),
+    VALUE("cpulimit", set_cpu_limit, "10%"),
     VALUE("signal", set_signal, "26"),
     TEXT("log", log, "sampler.log"),
     VALUE("loglevel", set_log_level, "info"),

@@ -1,5 +1,6 @@
 #include "agent/profile/lane_reader.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/notices.h"
 #include "agent/capture/capture.h"
 #include "agent/capture/stack_room.h"
@@ -7,7 +8,6 @@
 #include "support/clock.h"
 #include "walker/modules/library_hook.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -20,13 +20,24 @@
 enum {
     /* Holds the deepest trace several times over. Pages count only once they are touched. */
     RING_SIZE = 2 << 20,
-    FIRST_LANES_FOR_CORES = 8,
-    SPARE_LANES = 2,
+    LEAST_RING_SIZE = 256 << 10,
+    LEAST_SPARE_RING_SIZE = 64 << 10,
+    /* Every core's timer can fire on the same tick, so there is a lane for each from the start. */
+    EXTRA_LANES = 2,
     /* For producers that are preempted, which those outside a handler often are. */
-    LATER_SPARE_LANES = 12,
+    LATER_EXTRA_LANES = 12,
+    /* The rest are spares. */
+    MOST_FULL_LANES = 10,
+    LIMIT_FOR_EACH_FULL_LANE = 6 << 20,
+    /* What a lane comes to once it is used. The spares may take half of the limit. */
+    FULL_LANE_BYTES = LEAST_WALKER_MEMORY + LEAST_RING_SIZE,
+    SPARE_LANE_BYTES = 128 << 10,
+    /* The most that a tracer and its reader get is one part in so many of the limit. */
+    TENDED_LANE_SHARE = 10,
+    FULL_LANE_SHARE = 32,
+    USUAL_MODULES_BYTES = 2 << 20,
     /* Tending costs memory, and the low lanes take most samples. */
     TENDED_LANES = 2,
-    KEPT_RING_BYTES = 256 << 10,
 
     WALK_STACK_USE = 7 << 10,
     USUAL_SIGNAL_FRAME = 5 << 10,
@@ -38,7 +49,8 @@ enum {
 struct lane_state {
     void *reader;
     uint32_t replacements;
-    size_t touched;
+    size_t touched;     /* of the ring */
+    size_t ring_wanted; /* its capacity, as the budget now has it */
 };
 
 /* The name that a thread last sent. */
@@ -54,16 +66,11 @@ static struct {
     size_t name_bytes;
     struct modules *modules;
     size_t cores;
+    size_t full_lanes;
     struct lane_state readers[LANE_LIMIT];
 } reading;
 
 static struct lanes *const lanes = &capture_state.lanes;
-
-static size_t count_cores(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
-                                                               : LANE_LIMIT;
-}
 
 static void set_stack_margins(void) {
     size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
@@ -75,7 +82,7 @@ static void set_stack_margins(void) {
 /* The lane is claimed, or not yet in use. It is unchanged on failure. */
 static bool equip(unsigned index) {
     const struct backend *backend = backend_in_use;
-    void *tracer = backend->tracer_new(reading.modules);
+    void *tracer = backend->tracer_new(reading.modules, lanes->lane[index].is_spare);
     void *reader = tracer ? backend->reader_new(reading.modules) : NULL;
     if (!reader) {
         if (tracer)
@@ -95,10 +102,18 @@ static bool equip(unsigned index) {
     return true;
 }
 
+static size_t least_ring_size(const struct lane *lane) {
+    return lane->is_spare ? LEAST_SPARE_RING_SIZE : LEAST_RING_SIZE;
+}
+
 static bool add_lane(void) {
     unsigned index = lanes->count;
-    if (index >= smaller(LANE_LIMIT, reading.cores + LATER_SPARE_LANES))
+    size_t most = reading.full_lanes + budget_limit() / 2 / SPARE_LANE_BYTES;
+    if (index >= smaller(smaller(LANE_LIMIT, most), reading.cores + LATER_EXTRA_LANES))
         return false;
+    struct lane *lane = &lanes->lane[index];
+    lane->number = (uint16_t)index;
+    lane->is_spare = index >= reading.full_lanes;
     void *bytes = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
@@ -108,8 +123,8 @@ static bool add_lane(void) {
         munmap(bytes, RING_SIZE);
         return false;
     }
-    lanes->lane[index].ring.bytes = bytes;
-    lanes->lane[index].ring.capacity = RING_SIZE;
+    lane->ring.bytes = bytes;
+    lane->ring.capacity = reading.readers[index].ring_wanted = least_ring_size(lane);
     lanes->count = index + 1;
     return true;
 }
@@ -170,19 +185,39 @@ static size_t empty_lane(unsigned index, observer *observe) {
         ring_pop(ring);
     }
     size_t *touched = &reading.readers[index].touched;
-    *touched = larger(*touched, smaller(end, RING_SIZE));
+    *touched = larger(*touched, align_up(smaller(end, ring->capacity), SMALLEST_PAGE));
     return count;
+}
+
+/* The lane is claimed and empty. */
+static void give_pages_back(unsigned index, size_t kept) {
+    struct ring *ring = &lanes->lane[index].ring;
+    size_t *touched = &reading.readers[index].touched;
+    ring_rewind(ring);
+    if (*touched > kept && madvise(ring->bytes + kept, RING_SIZE - kept, MADV_DONTNEED) == 0)
+        *touched = kept;
 }
 
 /* Gives back the pages that a burst has touched, once the lane has been quiet for a round. */
 static void shrink_lane(unsigned index) {
     struct lane *lane = &lanes->lane[index];
-    size_t *touched = &reading.readers[index].touched;
-    if (*touched <= KEPT_RING_BYTES || !lane_try_claim(lane))
+    if (reading.readers[index].touched <= least_ring_size(lane) || !lane_try_claim(lane))
         return;
-    if (ring_used(&lane->ring) == 0 && madvise(lane->ring.bytes + KEPT_RING_BYTES,
-                                               RING_SIZE - KEPT_RING_BYTES, MADV_DONTNEED) == 0)
-        *touched = KEPT_RING_BYTES;
+    if (ring_used(&lane->ring) == 0)
+        give_pages_back(index, least_ring_size(lane));
+    lane_release(lane);
+}
+
+/* Only an empty ring can change, so for a busy one a later round tries again. */
+static void resize_ring(unsigned index) {
+    struct lane *lane = &lanes->lane[index];
+    size_t wanted = reading.readers[index].ring_wanted;
+    if (lane->ring.capacity == wanted || !lane_try_claim(lane))
+        return;
+    if (ring_used(&lane->ring) == 0) {
+        give_pages_back(index, wanted);
+        lane->ring.capacity = wanted;
+    }
     lane_release(lane);
 }
 
@@ -196,17 +231,21 @@ static void replace_backend_of(unsigned index, observer *observe) {
     lane_release(lane);
 }
 
-bool lane_reader_open(struct error *error) {
+bool lane_reader_open(size_t cores, struct error *error) {
     if (!reading.modules) {
         if (!(reading.modules = modules_new()))
             return fail(error, "out of memory for the list of libraries");
         library_hook_install(reading.modules);
         set_stack_margins();
+        reading.full_lanes = smaller(smaller(cores + EXTRA_LANES, MOST_FULL_LANES),
+                                     larger(budget_limit() / LIMIT_FOR_EACH_FULL_LANE, 1));
     }
-    reading.cores = count_cores();
-    size_t wanted = smaller(reading.cores, FIRST_LANES_FOR_CORES) + SPARE_LANES;
-    while (lanes->count < wanted && add_lane()) {
+    reading.cores = cores;
+    while (lanes->count < cores + EXTRA_LANES && add_lane()) {
     }
+    lane_reader_limit_memory();
+    for (unsigned i = 0; i < lanes->count; i++)
+        resize_ring(i);
     return lanes->count > 0 || fail(error, "out of memory for samples");
 }
 
@@ -221,10 +260,15 @@ size_t lane_reader_read_all(observer *observe) {
     const char *problem = modules_problem(reading.modules);
     if (problem)
         notice_raise("native_frames", LOG_LEVEL_WARN, "%s", problem);
+    if (modules_have_left_out_names(reading.modules))
+        notice_raise("native_names", LOG_LEVEL_INFO,
+                     "memlimit left no room for a large library's symbols, so its functions are "
+                     "named by their offsets");
     if (backend_in_use->update)
         backend_in_use->update(reading.modules);
     if (atomic_exchange(&lanes->were_all_claimed, false)) {
-        for (unsigned added = 0, wanted = lanes->count / 2; added < wanted && add_lane();)
+        for (unsigned added = 0, wanted = lanes->count / 2;
+             added < wanted && budget_claim(0, SPARE_LANE_BYTES) && add_lane();)
             added++;
     }
 
@@ -233,6 +277,7 @@ size_t lane_reader_read_all(observer *observe) {
         size_t count = empty_lane(i, observe);
         replace_backend_of(i, observe);
         lane_rewind(&lanes->lane[i]);
+        resize_ring(i);
         if (count == 0)
             shrink_lane(i);
         else if (i < TENDED_LANES && lanes->lane[i].backend->tracer_tend)
@@ -249,14 +294,60 @@ int64_t lane_reader_capture_time(void) {
     return total;
 }
 
+static size_t cache_memory(unsigned index) {
+    const struct lane *lane = &lanes->lane[index];
+    return lane->backend->reader_memory(reading.readers[index].reader) +
+           lane->backend->tracer_memory(lane->tracer);
+}
+
 size_t lane_reader_memory(void) {
     size_t total = reading.modules ? modules_memory(reading.modules) : 0;
     total += reading.name_capacity * sizeof *reading.names + reading.name_bytes;
+    for (unsigned i = 0; i < lanes->count; i++)
+        total += reading.readers[i].touched + cache_memory(i);
+    return total;
+}
+
+/* A library that finds no room for its symbols never gets them, so this much is always allowed. */
+static size_t assured_modules_memory(void) {
+    return smaller(budget_most(), USUAL_MODULES_BYTES + budget_limit() / 32);
+}
+
+size_t lane_reader_promised_memory(void) {
+    size_t assured = assured_modules_memory();
+    size_t in_modules = reading.modules ? modules_memory(reading.modules) : 0;
+    size_t total = (assured - smaller(assured, in_modules)) / 2;
     for (unsigned i = 0; i < lanes->count; i++) {
-        const struct lane_state *reader = &reading.readers[i];
-        const struct backend *backend = lanes->lane[i].backend;
-        total += reader->touched + backend->reader_memory(reader->reader) +
-                 backend->tracer_memory(lanes->lane[i].tracer);
+        size_t usual = lanes->lane[i].is_spare ? SPARE_LANE_BYTES : FULL_LANE_BYTES;
+        size_t missing = usual - smaller(usual, reading.readers[i].touched + cache_memory(i));
+        total += i == 0 || lanes->lane[i].is_spare ? missing : missing / 2;
     }
     return total;
+}
+
+/* Of what is spare, the rings may take about half between them, and the caches the other half. */
+static void limit_lane(unsigned index, size_t spare) {
+    const struct lane *lane = &lanes->lane[index];
+    size_t limit = budget_limit();
+    size_t most = limit / TENDED_LANE_SHARE, growth = spare / 8;
+    if (lane->is_spare) {
+        most = limit / 4 / larger(lanes->count, FULL_LANE_SHARE);
+        growth = spare / 8 / lanes->count;
+    } else if (index >= TENDED_LANES) {
+        most = limit / FULL_LANE_SHARE;
+        growth = spare / 4 / reading.full_lanes;
+    }
+    lane->backend->tracer_limit_memory(lane->tracer, smaller(most, cache_memory(index) + growth));
+    reading.readers[index].ring_wanted =
+        ring_capacity_for(growth, least_ring_size(lane), RING_SIZE);
+}
+
+void lane_reader_limit_memory(void) {
+    if (!reading.modules)
+        return;
+    modules_limit_memory(reading.modules, larger(budget_cap(modules_memory(reading.modules)),
+                                                 assured_modules_memory()));
+    size_t spare = budget_spare();
+    for (unsigned i = 0; i < lanes->count; i++)
+        limit_lane(i, spare);
 }

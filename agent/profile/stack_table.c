@@ -1,6 +1,5 @@
 #include "agent/profile/stack_table.h"
 
-#include "agent/capture/lanes.h"
 #include "agent/profile/frame_names.h"
 #include "output/samples/fold.h"
 #include "support/glob.h"
@@ -14,9 +13,9 @@ enum {
     EXTRA_FRAMES = 2, /* the class, and a marker */
     RECENT_PATHS = 8,
     KNOWN_STACKS = 1 << 10,
-    /* In eighths of the limit. The last is kept for the nodes that mark the cuts. */
-    DETAIL_EIGHTHS = 4,
-    NEW_STACK_EIGHTHS = 7,
+    LEAST_GAIN = 16 << 10,
+    BYTES_FOR_A_CUT = 80,   /* its node, and a row */
+    BYTES_FOR_A_LABEL = 80, /* beside its text */
 };
 
 /* What a frame of the walker's has become. */
@@ -57,12 +56,14 @@ struct known_stack {
 struct stack_table {
     const struct options *options;
     struct profile *tree;
-    size_t limit;
+    struct stack_limits limits;
+    size_t cut_bytes, label_bytes;
     uint32_t cut_frame;
     bool is_full;
     bool keeps_detail;
 
-    struct lane_names lanes[LANE_LIMIT];
+    struct lane_names *lanes;
+    size_t lane_count;
     /* A stack that was seen lately costs one lookup, by a hash of the walker's frames. */
     struct known_stack known[KNOWN_STACKS];
     /* A thread's next stack mostly starts like its last one, which saves those lookups. */
@@ -84,7 +85,9 @@ struct stack_table *stack_table_new(const struct options *options, struct profil
     table->tree = tree;
     table->keeps_detail = options->times;
     table->cut_frame = profile_intern_name(tree, "[incomplete:memlimit]");
+    /* These are needed most when there is no room left for them. */
     profile_child(tree, PROFILE_ROOT, table->cut_frame);
+    profile_child(tree, PROFILE_ROOT, profile_intern_name(tree, DROPPED_FRAME));
     return table;
 }
 
@@ -97,8 +100,9 @@ static void forget_names(struct lane_names *names) {
 void stack_table_free(struct stack_table *table) {
     if (!table)
         return;
-    for (size_t i = 0; i < LANE_LIMIT; i++)
+    for (size_t i = 0; i < table->lane_count; i++)
         forget_names(&table->lanes[i]);
+    free(table->lanes);
     for (size_t i = 0; i < RECENT_PATHS; i++)
         free(table->recent[i].steps);
     buffer_free(&table->text);
@@ -107,8 +111,9 @@ void stack_table_free(struct stack_table *table) {
 }
 
 size_t stack_table_memory(const struct stack_table *table) {
-    size_t total = sizeof *table + table->capacity * sizeof *table->frames;
-    for (size_t i = 0; i < LANE_LIMIT; i++)
+    size_t total = sizeof *table + table->capacity * sizeof *table->frames +
+                   table->lane_count * sizeof *table->lanes;
+    for (size_t i = 0; i < table->lane_count; i++)
         total += (table->lanes[i].by_id.capacity + table->lanes[i].by_method.capacity) *
                  sizeof(struct named);
     for (size_t i = 0; i < RECENT_PATHS; i++)
@@ -116,10 +121,15 @@ size_t stack_table_memory(const struct stack_table *table) {
     return total;
 }
 
-void stack_table_limit_memory(struct stack_table *table, size_t bytes) {
-    table->is_full &= bytes <= table->limit;
-    table->limit = bytes;
-    profile_limit_memory(table->tree, bytes / 8 * NEW_STACK_EIGHTHS);
+void stack_table_limit_memory(struct stack_table *table, struct stack_limits limits) {
+    /* Otherwise new stacks would take what the tree has grown by for the cuts. */
+    if (limits.new_stacks >
+        larger(table->limits.new_stacks, profile_memory(table->tree)) + LEAST_GAIN)
+        table->is_full = false;
+    if (table->is_full)
+        limits.new_stacks = smaller(limits.new_stacks, table->limits.new_stacks);
+    table->limits = limits;
+    profile_limit_memory(table->tree, limits.new_stacks);
 }
 
 bool stack_table_is_coarse(const struct stack_table *table) {
@@ -127,11 +137,11 @@ bool stack_table_is_coarse(const struct stack_table *table) {
 }
 
 static void give_up_detail_if_short(struct stack_table *table) {
-    if (!table->keeps_detail || !table->limit ||
-        profile_memory(table->tree) < table->limit / 8 * DETAIL_EIGHTHS)
+    if (!table->keeps_detail || !table->limits.detail ||
+        profile_memory(table->tree) < table->limits.detail)
         return;
     table->keeps_detail = false;
-    for (size_t i = 0; i < LANE_LIMIT; i++)
+    for (size_t i = 0; i < table->lane_count; i++)
         forget_names(&table->lanes[i]);
 }
 
@@ -290,10 +300,24 @@ static uint32_t step_down(struct stack_table *table, uint32_t parent, uint32_t f
     return table->is_full ? PROFILE_NONE : node;
 }
 
+/* PROFILE_OVERFLOW if there is no room even for that. */
+static uint32_t mark_cut(struct stack_table *table, uint32_t parent) {
+    uint32_t node = profile_find_child(table->tree, parent, table->cut_frame);
+    size_t most = table->limits.cuts;
+    if (node != PROFILE_NONE)
+        return node;
+    if (most && table->cut_bytes >= most)
+        return PROFILE_OVERFLOW;
+    profile_limit_memory(table->tree,
+                         most ? profile_memory(table->tree) + (most - table->cut_bytes) / 2 : 0);
+    node = profile_child(table->tree, parent, table->cut_frame);
+    profile_limit_memory(table->tree, table->limits.new_stacks);
+    table->cut_bytes += BYTES_FOR_A_CUT;
+    return node;
+}
+
 static struct placed_stack cut_below(struct stack_table *table, uint32_t parent) {
-    profile_limit_memory(table->tree, table->limit);
-    uint32_t node = profile_child(table->tree, parent, table->cut_frame);
-    stack_table_limit_memory(table, table->limit);
+    uint32_t node = mark_cut(table, parent);
     while (node == PROFILE_OVERFLOW && parent != PROFILE_ROOT) {
         parent = profile_nodes(table->tree)[parent].parent;
         uint32_t earlier_cut = profile_find_child(table->tree, parent, table->cut_frame);
@@ -358,7 +382,9 @@ struct placed_stack stack_table_add(struct stack_table *table,
     if (hash && known->hash == hash)
         return known->placed;
     give_up_detail_if_short(table);
-    if (!begin_stack(table, observation->stack.depth + EXTRA_FRAMES))
+    if (!begin_stack(table, observation->stack.depth + EXTRA_FRAMES) ||
+        !array_grow_zeroed(&table->lanes, &table->lane_count, observation->lane + 1,
+                           sizeof *table->lanes))
         return cut_below(table, PROFILE_ROOT);
     push_stack(table, observation);
     struct placed_stack placed =
@@ -380,6 +406,20 @@ static bool is_overridden(const char *key, const char *end) {
     return false;
 }
 
+/* Labels with ever new values must not crowd out the stacks. */
+static struct named take_label(struct stack_table *table) {
+    struct buffer *text = &table->text;
+    if (table->limits.labels && !text->failed &&
+        !profile_has_text(table->tree, text->data, text->size)) {
+        table->label_bytes += text->size + BYTES_FOR_A_LABEL;
+        if (table->label_bytes > table->limits.labels) {
+            buffer_truncate(text, 0);
+            return (struct named){.frame = NO_ROOM};
+        }
+    }
+    return take_text(table, KIND_LABEL, NULL, 0);
+}
+
 struct placed_stack stack_table_add_labels(struct stack_table *table,
                                            const struct observation *observation) {
     struct placed_stack placed = {.node = PROFILE_ROOT};
@@ -391,7 +431,7 @@ struct placed_stack stack_table_add_labels(struct stack_table *table,
         if (is_overridden(key, end))
             continue;
         naming_append_label(key, value, &table->text);
-        struct named label = take_text(table, KIND_LABEL, NULL, 0);
+        struct named label = take_label(table);
         uint32_t node =
             label.frame == NO_ROOM ? PROFILE_NONE : step_down(table, placed.node, label.frame);
         placed.matches |= label.matches;

@@ -21,12 +21,20 @@ struct placed_stack {
     bool is_cut;
 };
 
+/* In bytes; 0 is no limit. */
+struct stack_limits {
+    /* The sizes up to which the tree takes lines and kinds, and new stacks. */
+    size_t detail, new_stacks;
+    /* What the nodes that mark cuts may add to that, and what labels may take of it. */
+    size_t cuts, labels;
+};
+
 /* Both arguments must outlive it. NULL if out of memory. */
 struct stack_table *stack_table_new(const struct options *options, struct profile *tree);
 void stack_table_free(struct stack_table *table);
 /* Without the tree's. */
 size_t stack_table_memory(const struct stack_table *table);
-void stack_table_limit_memory(struct stack_table *table, size_t bytes);
+void stack_table_limit_memory(struct stack_table *table, struct stack_limits limits);
 /* Whether it has had to leave out lines and kinds. */
 bool stack_table_is_coarse(const struct stack_table *table);
 

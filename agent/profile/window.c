@@ -14,8 +14,9 @@
 #define NO_ROOM (UINT32_MAX - 1)
 
 enum {
-    /* What the stack table may take of the log's memory; rows thin to make way for it. */
-    STACK_PERCENT = 75
+    /* When only one part in so many of the limit is left: */
+    SHRINK_ROWS_AT = 10,
+    CUT_STACKS_AT = 24,
 };
 
 struct open_row {
@@ -44,6 +45,7 @@ struct window {
     struct window_event events[EVENT_LIMIT];
     struct buffer text;
     size_t memory_limit;
+    size_t limited_at; /* the log's memory when its parts last got their limits */
     int64_t utc_offset;
     int64_t clock_step; /* since the open rows were dated */
     uint64_t random;
@@ -84,6 +86,12 @@ static void add_under_marker(struct window *window, const struct window_event *e
     struct sample_row row = marker_row(window, event, marker, weight);
     if (row.weight)
         sample_log_add(window->log, &row);
+}
+
+/* What one part of the log has taken is no longer there for the others. */
+static void follow_growth(struct window *window) {
+    if (UNLIKELY(sample_log_memory(window->log) != window->limited_at))
+        window_limit_memory(window, window->memory_limit);
 }
 
 static struct buffer *empty_text(struct window *window) {
@@ -224,6 +232,7 @@ void windows_record(const struct observation *observation) {
         bool is_wanted = make_row(window, event, observation, &row);
         if (!keep_open(window, event, sample, is_wanted ? &row : NULL) && is_wanted && row.weight)
             sample_log_add(window->log, &row);
+        follow_growth(window);
     }
 }
 
@@ -401,14 +410,31 @@ static size_t memory_beside_log(const struct window *window) {
 }
 
 size_t window_memory(const struct window *window) {
-    return memory_beside_log(window) + sample_log_memory(window->log);
+    return memory_beside_log(window) + sample_log_memory(window->log) +
+           sample_log_writing_memory(window->log);
 }
 
+/* What is left, short of the last part in `kept`, if that is not 0. */
+static size_t room_in(const struct window *window, size_t kept) {
+    size_t limit = window->memory_limit - (kept ? window->memory_limit / kept : 0);
+    return limit - smaller(limit, window_memory(window));
+}
+
+/* With the room to write it, a byte of the tree costs 2.5, and a byte of the rows 1.5. */
 void window_limit_memory(struct window *window, size_t bytes) {
     window->memory_limit = bytes;
-    size_t for_log = bytes - smaller(memory_beside_log(window), bytes / 2);
-    sample_log_limit_memory(window->log, for_log);
-    stack_table_limit_memory(window->stacks, for_log / 100 * STACK_PERCENT);
+    if (room_in(window, SHRINK_ROWS_AT) == 0)
+        sample_log_shrink(window->log);
+    size_t tree = profile_memory(sample_log_stacks(window->log));
+    size_t largest_tree = bytes / 5 * 2;
+    window->limited_at = sample_log_memory(window->log);
+    sample_log_limit_memory(window->log, window->limited_at + room_in(window, 0) / 3 * 2);
+    stack_table_limit_memory(
+        window->stacks,
+        (struct stack_limits){.detail = largest_tree / 2,
+                              .new_stacks = tree + room_in(window, CUT_STACKS_AT) / 5 * 2,
+                              .cuts = largest_tree / 32,
+                              .labels = largest_tree / 4});
 }
 
 static uint32_t carry_thread_over(struct window *window, const struct sample_log *old,
@@ -450,6 +476,7 @@ static void carry_rows_over(struct window *window, struct window_event *event,
             row.span = sample_log_intern_span(window->log, &sample_log_tables(old).spans[row.span]);
         uint32_t handle = sample_log_open_row(window->log, &row);
         open->handle = handle ? handle : NO_ROOM;
+        follow_growth(window);
     }
     free(new_nodes);
 }

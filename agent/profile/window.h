@@ -39,6 +39,7 @@ void window_free(struct window *window);
 void window_begin(struct window *window);
 /* The steady clock plus this is UTC. */
 void window_set_clock(struct window *window, int64_t utc_offset);
+/* Both include what it will take to write the log. */
 size_t window_memory(const struct window *window);
 void window_limit_memory(struct window *window, size_t bytes);
 /* Hands the log over, and begins another with the subjects that are still open. NULL, and no

@@ -1,15 +1,14 @@
 #include "agent/session/drain.h"
 
-#include "agent/base/budget.h"
 #include "agent/base/doorbell.h"
 #include "agent/base/fault_guard.h"
 #include "agent/base/own_thread.h"
 #include "agent/jvm/backend.h"
 #include "agent/profile/lane_reader.h"
+#include "agent/session/memory.h"
+#include "agent/session/throttle.h"
 #include "agent/sources/process/readings.h"
 #include "agent/sources/sources.h"
-#include "agent/threads/labels.h"
-#include "agent/threads/threads.h"
 
 /* Each wake starts with cold caches, and costs as much as dozens of samples. */
 #define LONG_NAP CHECKPOINT_PERIOD
@@ -53,31 +52,16 @@ struct session **drain_sessions(void) {
     return drain.sessions;
 }
 
-/* Whatever the rest of the agent leaves of the budget goes to the open windows. */
 static void share_memory(int64_t now) {
-    size_t others = lane_reader_memory() + threads_memory() + labels_memory() + sources_memory();
-    size_t windows = 0, count = 0;
-    for (size_t i = 0; i < SESSION_LIMIT; i++) {
-        if (!drain.sessions[i])
-            continue;
-        struct store_health store;
-        store_health(drain.sessions[i]->store, &store);
-        others += sizeof(struct session) + store.memory;
-        windows += window_memory(drain.sessions[i]->window);
-        count++;
-    }
-    drain.cost.memory = others + windows;
+    drain.cost.memory = memory_share(drain.sessions);
     drain.memory_shared_at = now;
-    for (size_t i = 0; count && i < SESSION_LIMIT; i++) {
-        if (drain.sessions[i])
-            window_limit_memory(drain.sessions[i]->window, budget_for_windows(others) / count);
-    }
 }
 
 struct agent_cost drain_cost(void) {
     drain.cpu_time_read_at = clock_now(CLOCK_MONOTONIC);
     drain.cost.cpu_time = own_threads_cpu_time() + lane_reader_capture_time();
     share_memory(drain.cpu_time_read_at);
+    throttle_watch(drain.cpu_time_read_at, drain.cost.cpu_time);
     return drain.cost;
 }
 
@@ -163,7 +147,10 @@ static void run_round(void) {
         if (drain.sessions[i])
             wait = sooner(wait, tend(drain.sessions[i], now, samples > 0));
     }
-    if (now.steady - drain.memory_shared_at >= (samples ? BUDGET_PERIOD : COST_PERIOD))
+    if (samples && now.steady - drain.cpu_time_read_at >= COST_PERIOD)
+        drain_cost();
+    else if (is_called ||
+             now.steady - drain.memory_shared_at >= (samples ? BUDGET_PERIOD : COST_PERIOD))
         share_memory(now.steady);
     wait = sooner(wait, sources_tick(clock_now(CLOCK_MONOTONIC)));
     if (!mailbox.calls)

@@ -9,11 +9,13 @@
 #include "agent/jvm/jvm.h"
 #include "agent/profile/lane_reader.h"
 #include "agent/session/drain.h"
+#include "agent/session/throttle.h"
 #include "agent/sources/cpu/flight_recorder.h"
 #include "agent/sources/sources.h"
 #include "agent/threads/threads.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 enum {
@@ -41,6 +43,8 @@ static void add_demand(struct options *demand, const struct options *options) {
     }
     demand->depth = (uint32_t)larger(demand->depth, options->depth);
     demand->memory_limit = larger(demand->memory_limit, options->memory_limit);
+    if (options->cpu_limit > demand->cpu_limit)
+        demand->cpu_limit = options->cpu_limit;
     demand->naming.lines |= options->naming.lines;
     demand->threads |= options->threads;
     demand->times |= options->times;
@@ -61,7 +65,9 @@ static bool demand_task(void *demand, struct error *error) {
 
 static bool lanes_task(void *unused, struct error *error) {
     (void)unused;
-    return lane_reader_open(error);
+    cpu_set_t allowed;
+    bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    return lane_reader_open(is_known ? (size_t)CPU_COUNT(&allowed) : LANE_LIMIT, error);
 }
 
 /* The JVM reports threads and classes only while something is sampled. */
@@ -135,6 +141,7 @@ static bool update(struct options *demand, struct error *error) {
     struct jvm_visit visit;
     if (!drain_call(demand_task, demand, error) || !jvm_enter(&visit, error))
         return false;
+    throttle_apply(demand);
     bool is_applied = apply(demand, visit.jni, error);
     jvm_leave(&visit);
     return is_applied;

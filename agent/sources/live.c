@@ -1,5 +1,6 @@
 #include "agent/sources/live.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/notices.h"
 #include "agent/capture/java_sample.h"
 #include "agent/jvm/jvm.h"
@@ -37,6 +38,7 @@ static struct {
     atomic_uint users;       /* of that environment */
     struct index_pool pool;
     atomic_uint count;
+    atomic_size_t capacity;
     _Atomic uint64_t last_serial;
 
     /* Objects up to this serial have been through a collection. */
@@ -89,6 +91,9 @@ static bool report(jvmtiEnv *jvmti, bool is_on) {
 
 static bool start(const struct source_setup *setup, struct error *error) {
     (void)setup;
+    size_t fitting = budget_most() / (sizeof *objects + sizeof *links + OPEN_ROW_COST);
+    /* It does not shrink under the objects that it has. */
+    live.capacity = larger(smaller(fitting, OBJECT_LIMIT), live.count ? live.capacity : 0);
     if (live.jvmti)
         return true;
     const jvmtiCapabilities capabilities = {.can_tag_objects = 1,
@@ -132,8 +137,8 @@ static jvmtiEnv *use_jvmti(void) {
 
 /* Past half full, the table takes ever fewer objects, each of which stands for more. */
 static double share_to_follow(void) {
-    double room = 2 * (1 - (double)live.count / OBJECT_LIMIT);
-    return room >= 1 ? 1 : room * room;
+    double room = 2 * (1 - (double)live.count / (double)live.capacity);
+    return room >= 1 ? 1 : room > 0 ? room * room : 0;
 }
 
 static void follow(jvmtiEnv *jvmti, jobject object, struct sample *sample) {

@@ -60,6 +60,7 @@ struct source {
     int64_t (*tick)(int64_t now);
     /* Before a checkpoint and at the end of a window: counts what it has held back. */
     void (*settle)(void);
+    /* What it holds. Before it takes more, it asks agent/base/budget.h. */
     size_t (*memory)(void);
 };
 

@@ -34,6 +34,11 @@ void queue_append(struct queue *queue, struct window *window) {
     queue->last = window;
 }
 
+static void set_writing_memory(struct queue *queue, struct window *window, size_t bytes) {
+    queue->writing_memory += bytes - window->writing_memory;
+    window->writing_memory = bytes;
+}
+
 void queue_set_finished(struct queue *queue, struct window *window) {
     const struct content *content = &window->content;
     queue->finished_count += window->state != STATE_FINISHED;
@@ -42,12 +47,14 @@ void queue_set_finished(struct queue *queue, struct window *window) {
     window->memory = sizeof *window + content->packed.capacity +
                      (content->log ? sample_log_memory(content->log) : 0);
     queue->memory += window->memory;
+    set_writing_memory(queue, window, content->log ? sample_log_writing_memory(content->log) : 0);
 }
 
 static void empty_window(struct queue *queue, struct window *window) {
     queue->finished_count -= window->state == STATE_FINISHED;
     queue->memory -= window->memory;
     window->memory = 0;
+    set_writing_memory(queue, window, 0);
     window->state = STATE_DROPPED;
     content_free(&window->content);
     chunk_free(&window->pending);

@@ -42,6 +42,7 @@ struct window {
     enum window_state state;
     struct content content;
     size_t memory; /* Of the content. */
+    size_t writing_memory;
     struct chunk pending;
     bool lost_journal;     /* Asks the drain thread to begin another. */
     bool known_to_writer;  /* From then on, only the writer may remove the window. */
@@ -61,6 +62,7 @@ struct queue {
     size_t event_count;
     size_t finished_count;
     size_t memory;
+    size_t writing_memory; /* On top of that, for the windows that are not packed. */
     uint64_t lost_windows, lost_samples;
     struct loss unrecorded; /* What no window on the disk tells of yet. */
 };

@@ -310,6 +310,7 @@ void store_health(struct store *store, struct store_health *health) {
         .dropped_samples = store->queue.lost_samples,
         .queued_windows = store->queue.finished_count,
         .memory = store->queue.memory + store->encoder_memory,
+        .writing_memory = store->queue.writing_memory,
         .failing = store->journal_is_failing || store->window_is_failing,
         .last_error = store->last_error,
     };

@@ -27,9 +27,10 @@ struct store_health {
     uint64_t dropped_windows;
     uint64_t dropped_samples;
     size_t queued_windows;
-    size_t memory;    /* Queued windows and journal state. */
-    int64_t cpu_time; /* Of the writer thread. */
-    bool failing;     /* The last write failed, or has not returned for seconds. */
+    size_t memory;         /* Queued windows and journal state. */
+    size_t writing_memory; /* On top of that, while a window is being written. */
+    int64_t cpu_time;      /* Of the writer thread. */
+    bool failing;          /* The last write failed, or has not returned for seconds. */
     struct error last_error;
 };
 

@@ -1,8 +1,8 @@
 #include "agent/threads/labels.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/notices.h"
 #include "support/clock.h"
-#include "support/index_pool.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,6 +14,7 @@ _Static_assert(sizeof(struct label_block) == LABEL_BLOCK_SIZE, "Java counts on t
 
 static atomic_uint links[LABEL_BLOCK_LIMIT + 1];
 static struct index_pool pool = {.links = links, .limit = LABEL_BLOCK_LIMIT};
+static atomic_bool has_run_short;
 
 void *labels_open(size_t *size) {
     *size = sizeof label_store->blocks;
@@ -31,7 +32,11 @@ void *labels_open(size_t *size) {
 }
 
 static uint32_t claim(uint64_t virtual_thread) {
-    uint32_t block = index_pool_take(&pool);
+    uint32_t block = budget_take_index(&pool, sizeof(struct label_block));
+    if (!block && pool.highest < LABEL_BLOCK_LIMIT && !atomic_exchange(&has_run_short, true))
+        notice_raise("labels", LOG_LEVEL_INFO,
+                     "memlimit left no room for the labels of more than %u threads at once",
+                     pool.highest);
     if (block) {
         label_store->blocks[block].size = 0;
         label_store->blocks[block].virtual_thread = virtual_thread;

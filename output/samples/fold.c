@@ -43,6 +43,7 @@ struct speller {
     size_t path_capacity;
     struct buffer text;
     bool has_failed;
+    bool has_lost_names;
 };
 
 struct speller *speller_create(const struct sample_log *log, struct spelling spelling,
@@ -262,19 +263,45 @@ bool fold_metadata(const struct sample_log *log, unsigned event, struct metadata
     return is_good;
 }
 
+/* Each thread and each set of labels has its own copy of a stack, so a fold can be many times as
+ * large as its log. Past the limit, a row that needs more nodes goes without the two. */
+static uint32_t place_within(struct speller *speller, const struct sample_row *row, size_t limit) {
+    if (!limit || !(row->labels || (row->thread && speller->spelling.threads)))
+        return speller_place(speller, row);
+    bool had_failed = speller->has_failed;
+    profile_limit_memory(speller->profile, limit);
+    uint32_t node = speller_place(speller, row);
+    profile_limit_memory(speller->profile, SIZE_MAX);
+    if (node != PROFILE_OVERFLOW)
+        return node;
+    speller->has_failed = had_failed;
+    speller->has_lost_names = true;
+    struct sample_row bare = *row;
+    bare.thread = bare.labels = 0;
+    return speller_place(speller, &bare);
+}
+
 bool fold_into(struct profile *profile, const struct sample_log *log, const struct fold *fold) {
     struct speller *speller = speller_create(log, fold->spelling, profile);
     struct log_tables tables = sample_log_tables(log);
+    size_t limit = sample_log_fold_limit(log);
+    if (limit)
+        profile_limit_memory(profile, SIZE_MAX); /* it then grows in small steps */
     for (const struct sample_row *row = tables.rows; row < tables.rows + tables.row_count; row++) {
         if (row->event != fold->event)
             continue;
         uint64_t weight = fold->weigh ? fold->weigh(fold->context, row) : row->weight;
         if (weight > 0)
-            profile_add(profile, speller ? speller_place(speller, row) : PROFILE_OVERFLOW, weight);
+            profile_add(profile, speller ? place_within(speller, row, limit) : PROFILE_OVERFLOW,
+                        weight);
     }
     bool is_whole = speller && !speller->has_failed;
+    is_whole &= fold_metadata(log, fold->event, profile_metadata(profile));
+    if (speller && speller->has_lost_names)
+        metadata_set(profile_metadata(profile), "notice.names_left_out",
+                     "to stay under the memory limit, some samples have no thread and no labels");
     speller_destroy(speller);
-    return fold_metadata(log, fold->event, profile_metadata(profile)) && is_whole;
+    return is_whole;
 }
 
 struct profile *fold_event(const struct sample_log *log, unsigned event) {

@@ -36,6 +36,8 @@ struct sample_log {
     uint64_t thinnings;
     size_t memory, memory_limit;
     bool cannot_shrink; /* thinning has been tried for that in vain */
+    size_t thread_name_bytes;
+    bool has_lost_details;
     bool has_times;
     struct spelling spelling;
 };
@@ -43,11 +45,18 @@ struct sample_log {
 enum {
     FIRST_CAPACITY = 16,
     BUCKET_BITS = 5,
-    /* A table may take one part in this many of the limit, however much the others have taken. */
-    SMALL_SHARE = 32,
-    ROWS_SHARE = 4,
-    /* Rather than lose what a collapsed file shows, the rows take more. */
-    ROWS_LARGEST_SHARE = 2,
+    LARGE_TABLE = 128 << 10,
+    /* These are each one part in so many of the limit. Rows thin rather than take the last fifth,
+     * which is for new stacks and threads, unless they are few. */
+    KEPT_SHARE = 5,
+    FEW_ROWS_SHARE = 16,
+    /* A table may take this, however much the others have taken. */
+    SMALL_SHARE = 64,
+    /* Virtual threads can each have a name of their own. */
+    THREAD_NAMES_SHARE = 8,
+    BYTES_FOR_A_THREAD = 48, /* beside its name */
+    /* zlib's state, and buffers. */
+    LEAST_WRITING_MEMORY = 448 << 10,
 };
 
 static const char *const state_names[THREAD_STATE_COUNT] = {
@@ -142,17 +151,28 @@ static bool resize(struct sample_log *log, struct table *table, size_t capacity)
     return true;
 }
 
-/* With a `share` of 0, the memory limit is no obstacle. */
-static bool grow(struct sample_log *log, struct table *table, size_t share) {
-    size_t capacity = larger(table->capacity + table->capacity / 2, FIRST_CAPACITY);
-    capacity = smaller(capacity, LOG_MOST_ROWS);
-    size_t bytes = table_bytes(table, capacity);
-    size_t added = bytes - table_bytes(table, table->capacity);
-    /* Memory is hard to get back, so half is left for the stacks that may yet come. */
-    size_t stacks = larger(profile_memory(log->stacks), log->memory_limit / 2);
-    bool is_allowed = log->memory_limit == 0 || share == 0 || bytes <= log->memory_limit / share ||
-                      log->memory + added + stacks <= log->memory_limit;
-    return is_allowed && capacity > table->capacity && resize(log, table, capacity);
+/* Under a limit a large table takes small steps, and at the end ever smaller ones. */
+static bool grow(struct sample_log *log, struct table *table, size_t limit) {
+    size_t bytes = table_bytes(table, table->capacity), others = sample_log_memory(log) - bytes;
+    size_t step = table->capacity / (log->memory_limit && bytes >= LARGE_TABLE ? 8 : 2);
+    size_t least_step = larger(table->capacity / 32, FIRST_CAPACITY);
+    for (step = larger(step, least_step); step >= least_step; step /= 2) {
+        size_t capacity = smaller(table->capacity + step, LOG_MOST_ROWS);
+        if (!log->memory_limit || others + table_bytes(table, capacity) <= limit)
+            return capacity > table->capacity && resize(log, table, capacity);
+    }
+    return false;
+}
+
+static bool is_within_share(const struct sample_log *log, const struct table *table, size_t share) {
+    return table_bytes(table, table->capacity) < log->memory_limit / share;
+}
+
+static void tell_of_lost_details(struct sample_log *log) {
+    if (!log->has_lost_details)
+        metadata_set(profile_metadata(log->stacks), "notice.details_left_out",
+                     "some threads, spans or readings found no room under the memory limit");
+    log->has_lost_details = true;
 }
 
 /* There must be room. */
@@ -164,10 +184,11 @@ static void put_item(struct table *table, const void *item) {
 
 static bool add_item(struct sample_log *log, enum table_name name, const void *item) {
     struct table *table = &log->tables[name];
-    if (table->count == table->capacity && !grow(log, table, SMALL_SHARE)) {
+    if (table->count == table->capacity &&
+        !grow(log, table,
+              is_within_share(log, table, SMALL_SHARE) ? SIZE_MAX : log->memory_limit)) {
         if (name != OPEN_ROWS)
-            metadata_set(profile_metadata(log->stacks), "notice.details_left_out",
-                         "some threads, spans or readings found no room under the memory limit");
+            tell_of_lost_details(log);
         return false;
     }
     put_item(table, item);
@@ -280,6 +301,13 @@ struct metadata *sample_log_event_metadata(struct sample_log *log, unsigned even
 
 uint32_t sample_log_intern_thread(struct sample_log *log, const char *name, size_t name_size,
                                   uint64_t id, bool is_virtual) {
+    if (log->memory_limit && !profile_has_text(log->stacks, name, name_size)) {
+        log->thread_name_bytes += name_size + BYTES_FOR_A_THREAD;
+        if (log->thread_name_bytes > log->memory_limit / THREAD_NAMES_SHARE) {
+            tell_of_lost_details(log);
+            name_size = 0;
+        }
+    }
     struct log_thread thread = {id, profile_intern_text(log->stacks, name, name_size), is_virtual};
     if (thread.name == PROFILE_NONE)
         thread.name = PROFILE_EMPTY_TEXT;
@@ -302,14 +330,34 @@ static bool thin(struct sample_log *log, size_t capacity, enum thinning_depth de
     return rows->count <= goal;
 }
 
+static bool is_nearly_full(const struct table *table) {
+    return table->count > table->capacity - table->capacity / 16;
+}
+
 /* Once threads and labels are gone, there are at most a few rows for each node of the stack table.
  * That has a limit of its own, so stacks are given up only when memory has really run out. */
 static void make_room_for_row(struct sample_log *log) {
     struct table *rows = &log->tables[ROWS];
-    if (!grow(log, rows, ROWS_SHARE) && !thin(log, rows->capacity, THIN_DETAILS) &&
-        !grow(log, rows, ROWS_LARGEST_SHARE) && !thin(log, rows->capacity, THIN_NAMES) &&
-        !grow(log, rows, 0))
-        thin(log, rows->capacity, THIN_STACKS);
+    size_t limit = log->memory_limit, capacity = rows->capacity;
+    size_t kept = is_within_share(log, rows, FEW_ROWS_SHARE) ? 0 : limit / KEPT_SHARE;
+    if (grow(log, rows, limit - kept) || thin(log, capacity, THIN_DETAILS))
+        return;
+    /* Two steps at once, as each time here costs a thinning. */
+    if (grow(log, rows, limit))
+        grow(log, rows, limit);
+    else if (is_nearly_full(rows) && !thin(log, capacity, THIN_NAMES) && is_nearly_full(rows) &&
+             !grow(log, rows, SIZE_MAX))
+        thin(log, capacity, THIN_STACKS);
+}
+
+bool sample_log_shrink(struct sample_log *log) {
+    struct table *rows = &log->tables[ROWS];
+    size_t capacity = rows->capacity / 4 * 3;
+    if (log->cannot_shrink || capacity < THINNING_FEWEST_ROWS ||
+        is_within_share(log, rows, FEW_ROWS_SHARE))
+        return false;
+    log->cannot_shrink = rows->count > capacity && !thin(log, capacity, THIN_DETAILS);
+    return !log->cannot_shrink && resize(log, rows, capacity);
 }
 
 static bool add_to_sum(struct sample_log *log, const struct sample_row *row) {
@@ -460,14 +508,19 @@ size_t sample_log_memory(const struct sample_log *log) {
     return log->memory + profile_memory(log->stacks);
 }
 
+/* A fold copies the stack table, and notes where each node went. Encoding the rest takes half as
+ * much as it holds, and open rows are copied as they close. */
+size_t sample_log_writing_memory(const struct sample_log *log) {
+    const struct table *open = &log->tables[OPEN_ROWS];
+    return LEAST_WRITING_MEMORY + profile_memory(log->stacks) / 2 * 3 + log->memory / 2 +
+           table_bytes(open, open->capacity);
+}
+
+size_t sample_log_fold_limit(const struct sample_log *log) {
+    size_t room = log->memory_limit - smaller(log->memory_limit, sample_log_memory(log));
+    return log->memory_limit ? room / 2 + profile_memory(log->stacks) / 8 * 9 + LARGE_TABLE : 0;
+}
+
 void sample_log_limit_memory(struct sample_log *log, size_t bytes) {
     log->memory_limit = bytes;
-    struct table *rows = &log->tables[ROWS];
-    size_t capacity = rows->capacity / 3 * 2;
-    if (bytes == 0 || sample_log_memory(log) <= bytes || capacity < THINNING_FEWEST_ROWS ||
-        table_bytes(rows, capacity) < bytes / ROWS_SHARE || log->cannot_shrink)
-        return;
-    log->cannot_shrink = rows->count > capacity && !thin(log, capacity, THIN_DETAILS);
-    if (!log->cannot_shrink)
-        resize(log, rows, capacity);
 }

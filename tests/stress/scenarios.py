@@ -66,7 +66,7 @@ ABOUT_NATIVE_CODE = (
 
 
 def all_events(java: Java, folder: str = "windows") -> str:
-    options = f"dir={folder},loop=1s,memlimit={MEMORY_LIMIT_KIB}k,{FASTEST}"
+    options = f"dir={folder},loop=1s,memlimit={MEMORY_LIMIT_KIB}k,cpulimit=100%,{FASTEST}"
     return f"{options},{ALLOCATION}" if java.jvm.version >= 11 else options
 
 
@@ -136,7 +136,7 @@ def _check_levels(process: Process) -> None:
     growth = Levels.of(process.pid).resident_kib - first.resident_kib
     own = agent_status(process.pid)["memory_bytes"] >> 10
     assert growth <= own + JVM_GROWTH_KIB, f"grew by {growth} KiB; the agent owns to {own}"
-    assert own <= 2 * MEMORY_LIMIT_KIB, f"the agent has {own} KiB"
+    assert own <= MEMORY_LIMIT_KIB, f"the agent has {own} KiB"
 
 
 def read_windows(folder: Path) -> Profile:

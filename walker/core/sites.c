@@ -22,22 +22,37 @@ static void empty(struct sites *sites) {
 
 void sites_init(struct sites *sites) {
     sites->most_bytes = MOST_SITE_BYTES;
+    sites->site_mask = SITE_SLOTS - 1;
+    sites->method_mask = COUNT_OF(sites->method_index) - 1;
     empty(sites);
+}
+
+void sites_make_small(struct sites *sites) {
+    sites->site_mask = SMALL_SITE_SLOTS - 1;
+    sites->method_mask = SMALL_METHOD_SLOTS - 1;
+}
+
+static size_t capacity_for(uint16_t mask) {
+    return (mask + 1U) / 2;
+}
+
+static bool is_nearly_full(uint32_t count, uint16_t mask, size_t spare) {
+    return count > capacity_for(mask) - smaller(spare, capacity_for(mask) / 2);
 }
 
 static void start_afresh(struct sites *sites) {
     sites->most_sites_before = larger(sites->most_sites_before, sites->site_count);
     sites->most_methods_before = larger(sites->most_methods_before, sites->method_count);
     if (sites->site_count > NO_ID + 1)
-        memset(sites->site_index, 0, sizeof sites->site_index);
+        memset(sites->site_index, 0, (sites->site_mask + 1U) * sizeof(site_id));
     if (sites->method_count > NO_ID + 1)
-        memset(sites->method_index, 0, sizeof sites->method_index);
+        memset(sites->method_index, 0, (sites->method_mask + 1U) * sizeof(method_id));
     empty(sites);
 }
 
 HOT_CODE void sites_begin_walk(struct sites *sites, bool wants_lines) {
-    bool is_full = sites->site_count > SITE_LIMIT - SPARE_SITES ||
-                   sites->method_count > METHOD_LIMIT - SPARE_METHODS ||
+    bool is_full = is_nearly_full(sites->site_count, sites->site_mask, SPARE_SITES) ||
+                   is_nearly_full(sites->method_count, sites->method_mask, SPARE_METHODS) ||
                    sites->bytes > atomic_load_explicit(&sites->most_bytes, memory_order_relaxed) ||
                    sites->header.definitions_size > DEFINITIONS_CAPACITY / 2;
     if (UNLIKELY(++sites->walk_number == METHOD_IS_PERMANENT)) {
@@ -52,7 +67,7 @@ HOT_CODE void sites_begin_walk(struct sites *sites, bool wants_lines) {
 
 HOT_CODE method_id *sites_method_slot(struct sites *sites, uintptr_t address) {
     for (size_t at = hash_word(address);; at++) {
-        method_id *slot = &sites->method_index[at % COUNT_OF(sites->method_index)];
+        method_id *slot = &sites->method_index[at & sites->method_mask];
         if (*slot == NO_ID || sites->method[*slot].address == address)
             return slot;
     }
@@ -78,7 +93,7 @@ static void keep_draft(struct sites *sites, struct definition definition) {
 
 HOT_CODE struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
                                 struct definition definition) {
-    if (sites->site_count == SITE_LIMIT || !sites_draft(sites, definition.size))
+    if (sites->site_count == capacity_for(sites->site_mask) || !sites_draft(sites, definition.size))
         return NULL;
     keep_draft(sites, definition);
     site_id *slot = sites_slot(sites, key);
@@ -92,7 +107,7 @@ HOT_CODE struct site *sites_add(struct sites *sites, uintptr_t key, enum site_ki
 
 method_id sites_add_method(struct sites *sites, struct known_method method,
                            struct definition definition) {
-    if (sites->method_count == METHOD_LIMIT)
+    if (sites->method_count == capacity_for(sites->method_mask))
         return NO_ID;
     keep_draft(sites, definition);
     method_id *slot = sites_method_slot(sites, method.address);

@@ -68,6 +68,8 @@ enum {
     DEFINITIONS_CAPACITY = 96 * 1024,
     SITE_SLOTS = 2 * SITE_LIMIT,
     MOST_SITE_BYTES = 4 << 20,
+    SMALL_SITE_SLOTS = 4096,
+    SMALL_METHOD_SLOTS = 2048,
 };
 
 struct sites {
@@ -76,6 +78,7 @@ struct sites {
     uint32_t bytes;         /* roughly what all that is defined takes, here and in the reader */
     atomic_uint most_bytes; /* any thread may lower it */
     uint32_t walk_number;
+    uint16_t site_mask, method_mask; /* of the slots in use, which are twice as many as the items */
     uint32_t most_sites_before, most_methods_before; /* pages stay when it starts afresh */
     bool has_lines;
     /* The header and the definitions that have not been delivered yet. */
@@ -89,6 +92,8 @@ struct sites {
 
 /* `sites` is zeroed. */
 void sites_init(struct sites *sites);
+/* Before the first walk. It then holds few stacks, and touches few pages. */
+void sites_make_small(struct sites *sites);
 
 /* Starts afresh if little room is left, or if lines are wanted for the first time. */
 void sites_begin_walk(struct sites *sites, bool wants_lines);
@@ -103,13 +108,13 @@ static inline site_id sites_id(const struct sites *sites, const struct site *sit
 
 /* Where the search for `key` starts. */
 static inline const site_id *sites_first_slot(const struct sites *sites, uintptr_t key) {
-    return &sites->site_index[hash_word(key) % SITE_SLOTS];
+    return &sites->site_index[hash_word(key) & sites->site_mask];
 }
 
 /* The index slot that has `key`, or the free one where it belongs. */
 static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
     for (size_t at = hash_word(key);; at++) {
-        site_id *slot = &sites->site_index[at % SITE_SLOTS];
+        site_id *slot = &sites->site_index[at & sites->site_mask];
         if (*slot == NO_ID || sites->site[*slot].key == key)
             return slot;
     }
@@ -129,7 +134,7 @@ static inline site_id sites_find_caller(struct sites *sites, site_id callee, uin
 /* For methods, as sites_first_slot() and sites_slot(). */
 static inline const method_id *sites_first_method_slot(const struct sites *sites,
                                                        uintptr_t address) {
-    return &sites->method_index[hash_word(address) % COUNT_OF(sites->method_index)];
+    return &sites->method_index[hash_word(address) & sites->method_mask];
 }
 
 method_id *sites_method_slot(struct sites *sites, uintptr_t address);

@@ -69,6 +69,8 @@ struct walker {
     uintptr_t process_entry;
     bool has_asked_for_huge_page, may_have_huge_page; /* the background thread's */
     size_t memory_limit;                              /* likewise */
+    bool is_small;
+    uint32_t longest_trace;
     struct sites sites;
 
     site_id trace[WALK_DEPTH_LIMIT + 2];

@@ -41,8 +41,11 @@ static bool watches_for_leaving(JNIEnv *jni) {
     return backend_hotspot_thread_key != 0;
 }
 
-static void *tracer_new(struct modules *modules) {
-    return walker_new(host_cpu(), modules, backend_hotspot_vm);
+static void *tracer_new(struct modules *modules, bool is_small) {
+    struct walker *walker = walker_new(host_cpu(), modules, backend_hotspot_vm);
+    if (walker && is_small)
+        walker_make_small(walker);
+    return walker;
 }
 
 static void tracer_free(void *walker) {
@@ -55,6 +58,10 @@ static void tracer_tend(void *walker) {
 
 static size_t tracer_memory(const void *walker) {
     return walker_memory(walker);
+}
+
+static void tracer_limit_memory(void *walker, size_t bytes) {
+    walker_limit_memory(walker, bytes);
 }
 
 static void *reader_new(struct modules *modules) {
@@ -105,6 +112,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .tracer_free = tracer_free,
         .tracer_tend = tracer_tend,
         .tracer_memory = tracer_memory,
+        .tracer_limit_memory = tracer_limit_memory,
         .trace = backend_hotspot_trace,
         .trace_delivered = backend_hotspot_trace_delivered,
         .reader_new = reader_new,

@@ -7,7 +7,9 @@
 
 enum {
     /* Holds the deepest stack a few times over. */
-    CHANNEL_RING_SIZE = 1 << 20
+    CHANNEL_RING_SIZE = 1 << 20,
+    /* Under a low `memlimit`, and for a spare lane. */
+    LEAST_CHANNEL_RING_SIZE = 64 << 10,
 };
 
 /* The reader hands out the frames of three owners, whose ids take turns. */

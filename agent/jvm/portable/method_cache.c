@@ -1,5 +1,6 @@
 #include "agent/jvm/portable/method_cache.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/notices.h"
 #include "agent/jvm/jvm.h"
 #include "support/arena.h"
@@ -13,6 +14,9 @@
 enum {
     BUCKETS = 4096,
     FULL_CATALOG = 4 << 20,
+    LEAST_CATALOG = 128 << 10,
+    /* Each lane has a catalog, and a reader may still hold the one before. */
+    CATALOG_SHARE = 16,
     BINDING_BUCKETS = 2048,
     BINDINGS_PER_BUCKET = 4,
 };
@@ -292,9 +296,15 @@ static size_t size_in_use(const struct method_cache *cache) {
     return cache->catalog->arena.size + cache->size_of_lines;
 }
 
+static bool is_full(const struct method_cache *cache) {
+    size_t size = size_in_use(cache);
+    return size > smaller(FULL_CATALOG, budget_limit() / CATALOG_SHARE) ||
+           (size > LEAST_CATALOG && budget_spare() == 0);
+}
+
 struct catalog *method_cache_name(struct method_cache *cache, JNIEnv *jni, struct raw_stack stack,
                                   bool wants_lines, const struct frame **frames) {
-    if ((!cache->catalog || size_in_use(cache) > FULL_CATALOG) && !start_catalog(cache, jni))
+    if ((!cache->catalog || is_full(cache)) && !start_catalog(cache, jni))
         return NULL;
     cache->stack_number++;
     cache->is_out_of_memory = false;

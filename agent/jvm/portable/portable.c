@@ -49,14 +49,14 @@ static void tracer_free(void *context) {
     free(tracer);
 }
 
-static void *tracer_new(struct modules *modules) {
+static void *tracer_new(struct modules *modules, bool is_small) {
     struct portable_tracer *tracer = malloc(sizeof *tracer);
     if (!tracer)
         return NULL;
     bool walks_async = portable.setup.walks_async;
     *tracer = (struct portable_tracer){
         .walker = walker_new(host_cpu(), modules, NULL),
-        .channel = stack_thread_open_channel(),
+        .channel = stack_thread_open_channel(is_small),
         .needs_signal_stack = portable.setup.is_openj9,
         .async_frames = walks_async ? malloc(JAVA_DEPTH_LIMIT * sizeof(struct raw_frame)) : NULL,
         .callbacks = jvmti_stacks_new(SOURCE_CALLBACK),
@@ -65,6 +65,8 @@ static void *tracer_new(struct modules *modules) {
         .joined =
             malloc(sizeof(struct trace_start) + sizeof(struct trace_header) + DEFINITIONS_CAPACITY),
     };
+    if (tracer->walker && is_small)
+        walker_make_small(tracer->walker);
     if (tracer->walker && tracer->channel && (tracer->async_frames || !walks_async) &&
         tracer->callbacks && tracer->joined)
         return tracer;
@@ -84,6 +86,11 @@ static size_t tracer_memory(const void *context) {
     return walker_memory(tracer->walker) + jvmti_stacks_memory(tracer->callbacks) +
            touched(&tracer->channel->requests) + touched(&tracer->channel->replies) +
            (tracer == first ? jvmti_stacks_memory(portable.stacks) : 0);
+}
+
+/* The caches of Java methods ask the budget themselves. */
+static void tracer_limit_memory(void *context, size_t bytes) {
+    walker_limit_memory(((struct portable_tracer *)context)->walker, bytes / 2);
 }
 
 static bool is_listed(pid_t tid) {
@@ -107,6 +114,7 @@ static struct backend describe_backend(const struct portable_setup *setup) {
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
         .tracer_memory = tracer_memory,
+        .tracer_limit_memory = tracer_limit_memory,
         .trace = portable_trace,
         .trace_delivered = portable_trace_delivered,
         .reader_new = portable_reader_new,

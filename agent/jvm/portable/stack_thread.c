@@ -1,5 +1,6 @@
 #include "agent/jvm/portable/stack_thread.h"
 
+#include "agent/base/budget.h"
 #include "agent/base/notices.h"
 #include "agent/base/own_thread.h"
 #include "agent/jvm/jvm.h"
@@ -284,12 +285,14 @@ bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stack
     return true;
 }
 
-struct channel *stack_thread_open_channel(void) {
+struct channel *stack_thread_open_channel(bool is_small) {
     struct channel *channel = stack_thread.channels;
     while (channel && channel->is_open)
         channel = channel->next;
     if (!channel) {
-        size_t size = (size_t)2 * CHANNEL_RING_SIZE + sizeof *channel;
+        size_t capacity = ring_capacity_for(is_small ? 0 : budget_limit() / 64,
+                                            LEAST_CHANNEL_RING_SIZE, CHANNEL_RING_SIZE);
+        size_t size = 2 * capacity + sizeof *channel;
         unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (bytes == MAP_FAILED)
@@ -297,8 +300,8 @@ struct channel *stack_thread_open_channel(void) {
         (void)madvise(bytes, size, MADV_NOHUGEPAGE); /* fails where there are none */
         channel = (struct channel *)(bytes + size) - 1;
         channel->requests.bytes = bytes;
-        channel->replies.bytes = bytes + CHANNEL_RING_SIZE;
-        channel->requests.capacity = channel->replies.capacity = CHANNEL_RING_SIZE;
+        channel->replies.bytes = bytes + capacity;
+        channel->requests.capacity = channel->replies.capacity = capacity;
         channel->next = stack_thread.channels;
         stack_thread.channels = channel;
     }

@@ -14,7 +14,7 @@ void stack_thread_set_java_thread(struct thread *thread, JNIEnv *jni, jthread ja
 /* The rest is for the drain thread. */
 
 /* NULL if out of memory. One that has not been used is given back by clearing `is_open`. */
-struct channel *stack_thread_open_channel(void);
+struct channel *stack_thread_open_channel(bool is_small);
 
 /* False if the request has not been dealt with in time. */
 bool stack_thread_await(struct channel *channel, uint32_t number, int64_t sent_at);

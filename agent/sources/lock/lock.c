@@ -166,4 +166,5 @@ const struct source lock_source = {
     .record = record,
     .tick = tick,
     .settle = settle,
+    .memory = waits_memory,
 };

@@ -1,10 +1,10 @@
 #include "agent/sources/lock/waits.h"
 
+#include "agent/base/budget.h"
 #include "agent/capture/java_sample.h"
 #include "agent/profile/window.h"
 #include "agent/sources/source.h"
 #include "support/clock.h"
-#include "support/index_pool.h"
 
 enum {
     TICKET_LIMIT = 1 << 14,
@@ -26,6 +26,10 @@ struct ticket {
     uint32_t generation;
     int64_t counted_until;
     _Atomic int64_t end; /* while the thread waits, the negative of its token */
+};
+
+enum {
+    TICKET_BYTES = sizeof(struct ticket) + 2 * sizeof(uint32_t)
 };
 
 static struct ticket tickets[TICKET_LIMIT + 1];
@@ -62,7 +66,7 @@ static bool take_sample(jvmtiEnv *jvmti, JNIEnv *jni, struct sample sample, jobj
 /* Returns `token` with a ticket, or 0. */
 static wait_token send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, wait_token token,
                                    int64_t now) {
-    uint32_t number = index_pool_take(&pool);
+    uint32_t number = budget_take_index(&pool, TICKET_BYTES + OPEN_ROW_COST);
     if (!number)
         return 0;
     struct ticket *ticket = &tickets[number];
@@ -147,4 +151,8 @@ void waits_count(int64_t now) {
             index_pool_return(&pool, number);
         }
     }
+}
+
+size_t waits_memory(void) {
+    return (size_t)pool.highest * TICKET_BYTES;
 }

@@ -34,3 +34,4 @@ void waits_observe(const struct sample *sample);
 
 /* Counts the time that has passed. */
 void waits_count(int64_t now);
+size_t waits_memory(void);

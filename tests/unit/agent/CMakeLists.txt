@@ -3,6 +3,8 @@ add_unit_test(cpu_weight signal_safe)
 add_unit_test(window agent failing_allocator)
 add_unit_test(cgroup agent)
 add_unit_test(index_pool support)
+add_unit_test(many_cores agent)
+add_unit_test(throttle agent)
 
 # A sanitizer's calls are not signal-safe, and only one sanitizer can be linked.
 if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")

@@ -121,7 +121,7 @@ static void patterns_see_frames_as_they_are_spelled(void **state) {
 
 static void random_stacks_stay_within_the_budget_and_all_count(void **state) {
     (void)state;
-    const size_t budget = 1 << 20;
+    const size_t budget = 4 << 20;
     const uint32_t samples = 50000;
     open_window("dir=d");
     window_limit_memory(window, budget);
@@ -131,7 +131,7 @@ static void random_stacks_stay_within_the_budget_and_all_count(void **state) {
             frames[bit] = (i * 2654435761U) >> bit & 1 ? &left : &right;
         record(frames, COUNT_OF(frames), (struct sample){.time = i, .weight = INTERVAL});
     }
-    assert_in_range(window_memory(window), budget / 4 * 3, budget / 4 * 5);
+    assert_in_range(window_memory(window), budget / 8 * 7, budget);
     uint64_t shortened = window_health(window, EVENT_CPU)->shortened;
     close_window();
     assert_int_equal(weight_at_leaf(NULL), samples);

@@ -97,7 +97,7 @@ static void check_thinning(unsigned stack_count, unsigned thread_count, const ch
     sample_log_limit_memory(thinned, LIMIT);
     fill(whole, stack_count, thread_count);
     fill(thinned, stack_count, thread_count);
-    assert_in_range(sample_log_memory(thinned), LIMIT / 4, LIMIT / 4 * 3);
+    assert_in_range(sample_log_memory(thinned), LIMIT / 4 * 3, LIMIT);
     assert_string_equal(thinning_notice(whole), "");
     assert_non_null(strstr(thinning_notice(thinned), notice));
 
@@ -140,8 +140,9 @@ static void test_a_lower_limit_takes_memory_back(void **state) {
     fill(log, 5, 2);
     uint64_t total = total_weight(log);
     assert_true(sample_log_memory(log) > 4 * LIMIT);
-    for (int call = 0; call < 10; call++)
-        sample_log_limit_memory(log, LIMIT);
+    sample_log_limit_memory(log, LIMIT);
+    while (sample_log_memory(log) > LIMIT)
+        assert_true(sample_log_shrink(log));
     assert_in_range(sample_log_memory(log), LIMIT / 2, LIMIT);
     assert_int_equal(total_weight(log), total);
     sample_log_destroy(log);
