@@ -12,7 +12,6 @@ def strange(java, layout):
     return f"-agentpath:{java.library('strange_layout.c')}={layout}"
 
 
-
 @pytest.mark.parametrize(
     "layout, reason", [("wrong", "differs from JVMTI's"), ("compiled", "its compiled methods")]
 )

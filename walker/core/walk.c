@@ -48,7 +48,8 @@ static const struct registers *registers_on_return(struct walk *walk) {
 }
 
 HOT_CODE bool walk_follow(struct walk *walk, uintptr_t low, uintptr_t high,
-                 bool (*accept)(void *, const struct follower *, enum follow_stop), void *context) {
+                          bool (*accept)(void *, const struct follower *, enum follow_stop),
+                          void *context) {
     struct follow_request request = {
         .cpu = walk->walker->cpu,
         .stack = &walk->stack,

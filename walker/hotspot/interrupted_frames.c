@@ -103,7 +103,8 @@ HOT_CODE static enum walk_end move_to_caller(struct walk *walk, struct position 
     return walk_move(walk, caller, arrival);
 }
 
-HOT_CODE static bool leaves(struct search *search, const struct follower *follower, enum follow_stop stop) {
+HOT_CODE static bool leaves(struct search *search, const struct follower *follower,
+                            enum follow_stop stop) {
     if (stop == FOLLOW_AT_RETURN)
         return follow_return(follower, &search->caller);
     return stop == FOLLOW_AT_JUMP && search->takes_jumps &&
@@ -113,7 +114,8 @@ HOT_CODE static bool leaves(struct search *search, const struct follower *follow
 
 /* A return proves more than a jump, which may be a switch, so all paths are tried for one first. */
 HOT_CODE static bool follow_blob(struct search *search,
-                        bool (*accept)(void *, const struct follower *, enum follow_stop)) {
+                                 bool (*accept)(void *, const struct follower *,
+                                                enum follow_stop)) {
     const struct blob *blob = search->blob;
     if (walk_follow(search->walk, blob->start, blob->end, accept, search))
         return true;
@@ -148,7 +150,7 @@ static bool is_switch(const struct search *search, const struct follower *follow
 }
 
 HOT_CODE static bool accept_in_method(void *context, const struct follower *follower,
-                             enum follow_stop stop) {
+                                      enum follow_stop stop) {
     struct search *search = context;
     if (stop == FOLLOW_AT_CALL)
         return blob_describes_call(search->walk->vm, search->blob, follower->registers.pc) &&

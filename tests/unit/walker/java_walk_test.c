@@ -77,6 +77,23 @@ static void a_deoptimised_frame_keeps_its_inlined_methods(void **state) {
     assert_string_equal(model_walk(model), mixed);
 }
 
+/* As from JDK 26: the handler is entered at a jump, which leads back to its call. */
+static void a_deoptimisation_handler_can_be_interrupted_before_its_entry(void **state) {
+    static const uint8_t handler[] = {0xe8, 0, 0, 0, 0x10, 0xeb, 0xf9};
+    const int call_size = 5;
+    struct model *model = *state;
+    struct model_blob *blob = model_compile(6, 2, (struct model_method *[]){&outer, &inner});
+    blob->stubs_at -= call_size;
+    model_push_interpreted(model, &main_method, 0);
+    model_push_compiled(model, blob);
+    model_deoptimize(model, blob);
+    memcpy((void *)(model->top.pc - call_size), handler, sizeof handler);
+    for (int step = 0; step < 2; step++, model->top.pc -= call_size) {
+        registers_of_position(model->cpu, model->top, &model->registers);
+        assert_string_equal(model_walk(model), "[root];App.main:0_0;App.outer:0_j;App.inner:0_i");
+    }
+}
+
 static void a_method_that_takes_an_unloaded_ones_address_has_its_own_name(void **state) {
     build_mixed(*state, NULL);
     assert_string_equal(model_walk(*state), mixed);
@@ -274,6 +291,7 @@ int main(void) {
         ON_BOTH(interpreted_compiled_and_inlined_frames_keep_their_order),
         ON_BOTH(lines_come_from_each_frames_own_bytecode),
         ON_BOTH(a_deoptimised_frame_keeps_its_inlined_methods),
+        ON(x86_64, a_deoptimisation_handler_can_be_interrupted_before_its_entry),
         ON_BOTH(a_method_that_takes_an_unloaded_ones_address_has_its_own_name),
         ON_BOTH(code_that_takes_a_flushed_methods_address_is_decoded_anew),
         ON_BOTH(freed_code_is_not_taken_from_the_cache),
