@@ -29,12 +29,12 @@ enum {
     /* The rest are spares. */
     MOST_FULL_LANES = 10,
     LIMIT_FOR_EACH_FULL_LANE = 6 << 20,
-    /* What a lane comes to once it is used. The spares may take half of the limit. */
-    FULL_LANE_BYTES = LEAST_WALKER_MEMORY + LEAST_RING_SIZE,
+    /* What a spare comes to once it is used. They may take half of the limit. */
     SPARE_LANE_BYTES = 128 << 10,
     /* The most that a tracer and its reader get is one part in so many of the limit. */
     TENDED_LANE_SHARE = 10,
     FULL_LANE_SHARE = 32,
+    TENDED_RING_SHARE = 64,
     USUAL_MODULES_BYTES = 2 << 20,
     /* Tending costs memory, and the low lanes take most samples. */
     TENDED_LANES = 2,
@@ -103,7 +103,11 @@ static bool equip(unsigned index) {
 }
 
 static size_t least_ring_size(const struct lane *lane) {
-    return lane->is_spare ? LEAST_SPARE_RING_SIZE : LEAST_RING_SIZE;
+    if (lane->is_spare)
+        return LEAST_SPARE_RING_SIZE;
+    /* A full window is when the drain thread stops longest, to thin it. */
+    size_t share = lane->number < TENDED_LANES ? budget_limit() / TENDED_RING_SHARE : 0;
+    return ring_capacity_for(share, LEAST_RING_SIZE, RING_SIZE);
 }
 
 static bool add_lane(void) {
@@ -201,10 +205,11 @@ static void give_pages_back(unsigned index, size_t kept) {
 /* Gives back the pages that a burst has touched, once the lane has been quiet for a round. */
 static void shrink_lane(unsigned index) {
     struct lane *lane = &lanes->lane[index];
-    if (reading.readers[index].touched <= least_ring_size(lane) || !lane_try_claim(lane))
+    size_t kept = lane->is_spare ? LEAST_SPARE_RING_SIZE : LEAST_RING_SIZE;
+    if (reading.readers[index].touched <= kept || !lane_try_claim(lane))
         return;
     if (ring_used(&lane->ring) == 0)
-        give_pages_back(index, least_ring_size(lane));
+        give_pages_back(index, kept);
     lane_release(lane);
 }
 
@@ -318,9 +323,10 @@ size_t lane_reader_promised_memory(void) {
     size_t in_modules = reading.modules ? modules_memory(reading.modules) : 0;
     size_t total = (assured - smaller(assured, in_modules)) / 2;
     for (unsigned i = 0; i < lanes->count; i++) {
-        size_t usual = lanes->lane[i].is_spare ? SPARE_LANE_BYTES : FULL_LANE_BYTES;
+        const struct lane *lane = &lanes->lane[i];
+        size_t usual = lane->is_spare ? SPARE_LANE_BYTES : LEAST_WALKER_MEMORY + least_ring_size(lane);
         size_t missing = usual - smaller(usual, reading.readers[i].touched + cache_memory(i));
-        total += i == 0 || lanes->lane[i].is_spare ? missing : missing / 2;
+        total += i == 0 || lane->is_spare ? missing : missing / 2;
     }
     return total;
 }

@@ -14,7 +14,6 @@ _Static_assert(sizeof(struct label_block) == LABEL_BLOCK_SIZE, "Java counts on t
 
 static atomic_uint links[LABEL_BLOCK_LIMIT + 1];
 static struct index_pool pool = {.links = links, .limit = LABEL_BLOCK_LIMIT};
-static atomic_bool has_run_short;
 
 void *labels_open(size_t *size) {
     *size = sizeof label_store->blocks;
@@ -33,10 +32,6 @@ void *labels_open(size_t *size) {
 
 static uint32_t claim(uint64_t virtual_thread) {
     uint32_t block = budget_take_index(&pool, sizeof(struct label_block));
-    if (!block && pool.highest < LABEL_BLOCK_LIMIT && !atomic_exchange(&has_run_short, true))
-        notice_raise("labels", LOG_LEVEL_INFO,
-                     "memlimit left no room for the labels of more than %u threads at once",
-                     pool.highest);
     if (block) {
         label_store->blocks[block].size = 0;
         label_store->blocks[block].virtual_thread = virtual_thread;
@@ -103,7 +98,7 @@ void labels_report_misfits(void) {
     notice_raise("labels", LOG_LEVEL_INFO,
                  "labels did not fit; since the JVM began, at least %" PRIu64 " were cut short, "
                  "%" PRIu64 " left out as their thread had too many, and %" PRIu64
-                 " left out as too many threads had labels",
+                 " left out as too many threads had labels for the table or memlimit",
                  reported.cut, reported.thread_full, reported.no_block);
 }
 
