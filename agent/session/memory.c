@@ -55,13 +55,14 @@ static struct tally add_up(struct session *const sessions[SESSION_LIMIT]) {
     return tally;
 }
 
+/* The figure has some to spare, as the caches will grow with the limit. */
 static void tell_if_too_low(size_t needed) {
     if (needed <= budget_limit())
         notice_withdraw("memlimit_too_low");
     else
         notice_raise("memlimit_too_low", LOG_LEVEL_INFO,
                      "memlimit is too low to be kept: the agent needs %zum here",
-                     align_up(needed, 1 << 20) >> 20);
+                     align_up(needed + needed / 4, 1 << 20) >> 20);
 }
 
 static void limit_windows(struct session *const sessions[SESSION_LIMIT], const struct tally *tally,

@@ -501,6 +501,7 @@ struct sample_log *sample_log_copy(const struct sample_log *log) {
         return NULL;
     }
     add_open_rows(copy, log);
+    copy->memory_limit = log->memory_limit;
     return copy;
 }
 

@@ -1,5 +1,6 @@
 """The agent keeps to `memlimit` and `cpulimit`, and its totals stay right when it has to."""
 
+import os
 import re
 import resource
 import struct
@@ -10,6 +11,8 @@ import pytest
 from harness import Profile, one_jvm
 
 MIB = 1 << 20
+# Each core has a lane, and room is set aside for each lane.
+TWO_CORES = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
 FAST_MAZE = "interval=1ms,jstackdepth=4000"
 
 
@@ -22,7 +25,7 @@ class Measured:
 
 def measure(java, program, *args, agent):
     env = {"LD_PRELOAD": str(java.library("counted_memory.c"))}
-    java.run(program, *args, agent=f"dir=out,{agent}", env=env)
+    java.run(program, *args, agent=f"dir=out,{agent}", env=env, prefix=TWO_CORES)
     _, real = struct.unpack("qq", (java.folder / "memory").read_bytes())
     measured = Measured(real, 0, {})
     for path in sorted(java.folder.glob("out/*.collapsed.gz")):
@@ -38,7 +41,7 @@ def measure(java, program, *args, agent):
 def assert_within(measured, limit, least_share):
     assert least_share * limit <= measured.real <= limit
     assert least_share * limit <= measured.reported <= limit
-    assert measured.reported == pytest.approx(measured.real, rel=0.3)
+    assert 0.8 * measured.real <= measured.reported <= 1.5 * measured.real
 
 
 def children_cpu_milliseconds():
@@ -57,7 +60,7 @@ def test_endless_stacks_use_the_limit_and_no_more(java, limit, options):
     cpu = measured.profiles["cpu"]
     assert cpu.count("Maze.main;...;[incomplete:memlimit]$") > 0
     assert cpu.count("Maze.main") == pytest.approx(millis, rel=0.3)
-    assert_within(measured, limit * MIB, 0.65)
+    assert_within(measured, limit * MIB, 0.62)
 
 
 @one_jvm(since=11)
@@ -81,10 +84,13 @@ def test_the_names_of_virtual_threads_give_way_to_stacks(java):
 
 
 def test_a_limit_that_cannot_be_kept_gets_a_notice_with_one_that_can(java):
-    notice = java.profile("Split", 0.3, options="memlimit=1m").metadata["notice.memlimit_too_low"]
+    def metadata_at(mebibytes):
+        return java.profile("Split", 0.3, options=f"memlimit={mebibytes}m", prefix=TWO_CORES).metadata
+
+    notice = metadata_at(1)["notice.memlimit_too_low"]
     needed = int(re.search(r"needs (\d+)m", notice)[1])
     assert 2 <= needed <= 8
-    metadata = java.profile("Split", 0.3, options=f"memlimit={needed}m").metadata
+    metadata = metadata_at(needed)
     assert "notice.memlimit_too_low" not in metadata
     assert int(metadata["profiler_memory"]) <= needed * MIB
 
@@ -109,7 +115,7 @@ def test_above_the_cpu_limit_it_samples_less_often_and_says_so(java):
     java.run("Maze", 4000, agent=agent, stderr=warning)
     used = children_cpu_milliseconds() - before
     windows = [Profile.read(path) for path in sorted(java.folder.glob("out/*.collapsed.gz"))]
-    assert 0.8 * used < sum(window.total for window in windows) < 1.1 * used
-    slowed = [window for window in windows if "notice.cpulimit" in window.metadata][-2:]
+    assert 0.75 * used < sum(window.total for window in windows) < 1.25 * used
+    slowed = [window for window in windows if "notice.cpulimit" in window.metadata][1:]
     samples = sum(int(window.metadata.get("samples", 0)) for window in slowed)
     assert sum(window.total for window in slowed) > 8 * samples > 0

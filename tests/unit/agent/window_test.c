@@ -5,6 +5,7 @@
 #include "output/samples/fold.h"
 #include "tests/fuzz/failing_allocator.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/unit/unit.h"
@@ -139,6 +140,28 @@ static void random_stacks_stay_within_the_budget_and_all_count(void **state) {
     assert_int_equal(weight_at_leaf("[incomplete:memlimit]"), shortened);
 }
 
+static void endless_labels_leave_room_for_stacks(void **state) {
+    (void)state;
+    const size_t budget = 4 << 20;
+    const uint32_t samples = 50000;
+    open_window("dir=d");
+    window_limit_memory(window, budget);
+    for (uint32_t i = 0; i < samples; i++) {
+        char labels[64];
+        int length = snprintf(labels, sizeof labels, "request%c%040u", '\0', i);
+        struct sample sample = {.weight = INTERVAL, .text_sizes[TEXT_LABELS] = length + 1};
+        windows_record(&(struct observation){.sample = &sample,
+                                             .texts[TEXT_LABELS] = labels,
+                                             .stack = {.frames = left_stack, .depth = 2}});
+    }
+    record(right_stack, 2, (struct sample){.weight = INTERVAL});
+    assert_in_range(window_health(window, EVENT_CPU)->shortened, samples / 2, samples - 1000);
+    assert_in_range(window_memory(window), budget / 2, budget);
+    close_window();
+    assert_int_equal(weight_at_leaf("A.left"), samples);
+    assert_int_equal(weight_at_leaf("A.right"), 1);
+}
+
 static struct sample wait_at(int64_t time, uint32_t generation, bool is_same_wait) {
     return (struct sample){.time = time,
                            .weight = INTERVAL,
@@ -246,6 +269,7 @@ int main(void) {
         TEST(open_waits_keep_their_stack_and_start_in_the_next_window),
         TEST(a_snapshot_holds_what_is_there_at_its_end),
         TEST(dropped_samples_keep_their_weight),
+        TEST(endless_labels_leave_room_for_stacks),
         TEST(no_count_is_lost_when_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
