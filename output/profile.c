@@ -196,6 +196,7 @@ uint32_t profile_intern_frame(struct profile *profile, struct profile_frame fram
     uint32_t hash = (uint32_t)hash_bytes(&frame, sizeof frame);
     size_t probe = hash;
     for (uint32_t id; (id = index_next(&profile->frame_index, hash, &probe));)
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an empty index gives no id
         if (memcmp(&profile->frames[id - 1], &frame, sizeof frame) == 0)
             return id - 1;
     if (!reserve(profile, &profile->frames, &profile->frame_capacity,

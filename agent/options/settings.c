@@ -69,6 +69,7 @@ static bool set_memory_limit(struct parse *parse, char *value, struct error *err
 }
 
 /* Not by strtod(), which follows the application's locale. */
+// NOLINTNEXTLINE(readability-non-const-parameter): every setter has this type
 static bool set_cpu_limit(struct parse *parse, char *value, struct error *error) {
     double digits = 0, whole = 100;
     const char *at = value;

@@ -324,7 +324,8 @@ size_t lane_reader_promised_memory(void) {
     size_t total = (assured - smaller(assured, in_modules)) / 2;
     for (unsigned i = 0; i < lanes->count; i++) {
         const struct lane *lane = &lanes->lane[i];
-        size_t usual = lane->is_spare ? SPARE_LANE_BYTES : LEAST_WALKER_MEMORY + least_ring_size(lane);
+        size_t usual =
+            lane->is_spare ? SPARE_LANE_BYTES : LEAST_WALKER_MEMORY + least_ring_size(lane);
         size_t missing = usual - smaller(usual, reading.readers[i].touched + cache_memory(i));
         total += i == 0 || lane->is_spare ? missing : missing / 2;
     }

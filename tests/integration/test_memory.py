@@ -85,7 +85,9 @@ def test_the_names_of_virtual_threads_give_way_to_stacks(java):
 
 def test_a_limit_that_cannot_be_kept_gets_a_notice_with_one_that_can(java):
     def metadata_at(mebibytes):
-        return java.profile("Split", 0.3, options=f"memlimit={mebibytes}m", prefix=TWO_CORES).metadata
+        return java.profile(
+            "Split", 0.3, options=f"memlimit={mebibytes}m", prefix=TWO_CORES
+        ).metadata
 
     notice = metadata_at(1)["notice.memlimit_too_low"]
     needed = int(re.search(r"needs (\d+)m", notice)[1])
