@@ -17,7 +17,8 @@ enum {
      * such as the list of threads. */
     MARGIN_SHARE = 48,
     HEADROOM_SHARE = 64,
-    /* A window begins to fill while the one before it is still being written. */
+    /* A window begins to fill while the one before it is still being written, or beside a full one
+     * of another session. */
     OVERLAP_SHARE = 15,
     /* It needs no room to be written yet, so that comes to a limit of this much. */
     LEAST_WINDOWS_SHARE = 6,
@@ -70,11 +71,11 @@ static void limit_windows(struct session *const sessions[SESSION_LIMIT], const s
     size_t overlap = tally->has_loop ? left / OVERLAP_SHARE : 0;
     size_t for_all = larger(less(left - overlap, tally->stores), left / LEAST_WINDOWS_SHARE);
     size_t growth = less(for_all, tally->windows) / tally->count;
+    size_t least = larger(left / OVERLAP_SHARE / larger(tally->count - 1, 1), LEAST_FOR_A_WINDOW);
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
         if (sessions[i])
-            window_limit_memory(
-                sessions[i]->window,
-                larger(window_memory(sessions[i]->window) + growth, LEAST_FOR_A_WINDOW));
+            window_limit_memory(sessions[i]->window,
+                                larger(window_memory(sessions[i]->window) + growth, least));
     }
 }
 
