@@ -287,5 +287,6 @@ void trace_reader_read(struct trace_reader *reader, const void *bytes, size_t si
         buffer_truncate(&reader->thread_name, 0);
         buffer_append(&reader->thread_name, (const char *)bytes + name_at, header.name_size);
         stack->virtual_thread = reader->thread_name.size ? reader->thread_name.data : "";
+        stack->virtual_thread_id = header.virtual_thread_id;
     }
 }

@@ -120,10 +120,8 @@ static void finish_trace(struct walk *walk, enum walk_end end, struct trace *tra
         __atomic_store_n(&walker->longest_trace, (uint32_t)trace->size, __ATOMIC_RELAXED);
 }
 
-HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *request,
-                          struct trace *trace) {
-    struct walk walk = {
-        .at = position_of_registers(walker->cpu, request->registers),
+static inline struct walk new_walk(struct walker *walker, const struct walk_request *request) {
+    return (struct walk){
         .arrival = ARRIVED_BY_INTERRUPT,
         .max_depth = smaller(request->max_depth, WALK_DEPTH_LIMIT),
         .sites = &walker->sites,
@@ -135,15 +133,25 @@ HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *requ
         .request = request,
         .walker = walker,
     };
+}
+
+static inline void begin_trace(struct walk *walk) {
+    sites_begin_walk(walk->sites, walk->request->wants_lines);
+    struct trace_header *header = &walk->sites->header;
+    header->flags &= TRACE_STARTS_AFRESH;
+    header->slices_size = header->name_size = 0;
+    if (walk->vm)
+        hotspot_begin_walk(walk);
+}
+
+HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *request,
+                          struct trace *trace) {
+    struct walk walk = new_walk(walker, request);
+    walk.at = position_of_registers(walker->cpu, request->registers);
     struct peek_copies *copies =
         UNLIKELY(!atomic_load_explicit(&peek_is_guarded, memory_order_relaxed)) ? peek_begin_reuse()
                                                                                 : NULL;
-    sites_begin_walk(walk.sites, request->wants_lines);
-    struct trace_header *header = &walk.sites->header;
-    header->flags &= TRACE_STARTS_AFRESH;
-    header->slices_size = header->name_size = 0;
-    if (walk.vm)
-        hotspot_begin_walk(&walk);
+    begin_trace(&walk);
 
     enum walk_end end = WALK_CONTINUES;
     struct native_site leaf;
@@ -157,6 +165,18 @@ HOT_CODE void walker_walk(struct walker *walker, const struct walk_request *requ
     if (UNLIKELY(copies))
         peek_end_reuse(copies);
     finish_trace(&walk, end, trace);
+}
+
+void walker_walk_frozen(struct walker *walker, const struct walk_request *request,
+                        struct heap_reader *heap, uintptr_t continuation, struct trace *trace) {
+    struct walk walk = new_walk(walker, request);
+    walk.arrival = ARRIVED_BY_JAVA_CALL;
+    struct peek_copies *copies = peek_is_guarded ? NULL : peek_begin_reuse();
+    begin_trace(&walk);
+    enum walk_end end = step_chunks(&walk, heap, continuation);
+    if (copies)
+        peek_end_reuse(copies);
+    finish_trace(&walk, end == WALK_CONTINUES ? WALK_ROOT : end, trace);
 }
 
 HOT_CODE void walker_trace_delivered(struct walker *walker) {

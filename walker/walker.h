@@ -4,6 +4,7 @@
 
 #include "walker/core/frame.h"
 
+struct heap_reader;
 struct hotspot;
 struct walker;
 struct trace_reader;
@@ -48,6 +49,11 @@ struct trace {
 
 /* Signal-safe, for one thread at a time. The trace is valid until the walker's next use. */
 void walker_walk(struct walker *walker, const struct walk_request *request, struct trace *trace);
+
+/* Likewise, for the frames that a Continuation object has in the heap. Of the request, only the
+ * depth and the wish for lines count. The caller must find out whether they changed meanwhile. */
+void walker_walk_frozen(struct walker *walker, const struct walk_request *request,
+                        struct heap_reader *heap, uintptr_t continuation, struct trace *trace);
 
 /* Signal-safe. Says that the last trace has been copied, and will reach the reader. Otherwise the
  * next trace repeats what this one introduced. */

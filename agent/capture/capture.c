@@ -42,19 +42,16 @@ static uint32_t label_block_of(const struct thread *thread, const struct label_s
     const struct backend *backend = backend_in_use;
     uint64_t id =
         store->has_virtual_threads && backend->java_thread_id ? backend->java_thread_id(thread) : 0;
-    for (size_t i = 0; id && i < LABEL_BUCKET_SIZE; i++) {
-        uint64_t entry = store->buckets[id % LABEL_BUCKETS][i];
-        if (entry >> LABEL_BLOCK_BITS == id)
-            return entry % (1U << LABEL_BLOCK_BITS);
-    }
-    return thread->label_block;
+    uint32_t block = id ? labels_block_of_virtual_thread(store, id) : 0;
+    return block ? block : thread->label_block;
 }
 
-static const char *labels_of(const struct thread *thread, uint16_t *size) {
-    const struct label_store *store = label_store;
-    uint32_t block = LIKELY(!store) ? 0 : label_block_of(thread, store);
-    *size = block ? (uint16_t)smaller(store->blocks[block].size, sizeof store->blocks->text) : 0;
-    return *size ? store->blocks[block].text : NULL;
+HOT_CODE const char *capture_read_block(const struct label_store *store, uint32_t block,
+                                        struct sample *sample) {
+    uint16_t size =
+        block ? (uint16_t)smaller(store->blocks[block].size, sizeof store->blocks->text) : 0;
+    sample->text_sizes[TEXT_LABELS] = size;
+    return size ? store->blocks[block].text : NULL;
 }
 
 static uint16_t size_of_text(const char *text) {
@@ -78,7 +75,9 @@ static size_t gather_texts(struct capture *capture, bool has_name, struct texts 
     sizes[TEXT_THREAD_NAME] = size_of_text(texts->text[TEXT_THREAD_NAME]);
     texts->text[TEXT_CLASS] = capture->class_signature;
     sizes[TEXT_CLASS] = size_of_text(capture->class_signature);
-    texts->text[TEXT_LABELS] = labels_of(capture->thread, &sizes[TEXT_LABELS]);
+    const struct label_store *store = label_store;
+    texts->text[TEXT_LABELS] = capture_read_block(
+        store, LIKELY(!store) ? 0 : label_block_of(capture->thread, store), &capture->sample);
 
     size_t size = sizeof(struct sample);
     for (size_t i = 0; i < TEXT_COUNT; i++)

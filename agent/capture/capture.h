@@ -47,3 +47,10 @@ struct capture {
 
 /* False if the sample was dropped, and counted as that, with its weight. */
 bool capture_sample(struct capture *capture);
+
+struct label_store;
+
+/* Gives the sample what Java has put into a thread's block, which is 0 if there is none. Returns
+ * the labels' text, which changes when that thread runs on, or NULL. */
+const char *capture_read_block(const struct label_store *store, uint32_t block,
+                               struct sample *sample);

@@ -20,6 +20,11 @@ struct subject {
     uint32_t generation;
 };
 
+enum {
+    /* So many of the highest numbers are for virtual threads, which have no slot to go by. */
+    VIRTUAL_SUBJECTS = 1024
+};
+
 /* In a lane, this is followed by the texts, padding to 8 bytes, and the back end's trace. */
 struct sample {
     int64_t time;           /* on the steady clock; a wait's start */

@@ -17,6 +17,8 @@ enum {
     /* When only one part in so many of the limit is left: */
     SHRINK_ROWS_AT = 10,
     CUT_STACKS_AT = 24,
+
+    MEMORY_PER_THREAD = 256,
 };
 
 struct open_row {
@@ -49,6 +51,7 @@ struct window {
     int64_t utc_offset;
     int64_t clock_step; /* since the open rows were dated */
     uint64_t random;
+    bool lacks_thread_ids;
 };
 
 static struct window *open_windows;
@@ -101,6 +104,20 @@ static struct buffer *empty_text(struct window *window) {
     return &window->text;
 }
 
+/* There can be a virtual thread for each request, and the log never thins its threads. */
+static uint64_t virtual_thread_id(struct window *window, const struct stack *stack) {
+    if (!window->options->times || window->lacks_thread_ids)
+        return 0;
+    if (sample_log_tables(window->log).thread_count > window->memory_limit / MEMORY_PER_THREAD) {
+        window->lacks_thread_ids = true;
+        notice_raise("thread_ids", LOG_LEVEL_INFO,
+                     "memlimit left no room for the ids of more virtual threads; raise it, or "
+                     "shorten loop");
+        notice_withdraw("thread_ids");
+    }
+    return stack->virtual_thread_id;
+}
+
 static uint32_t thread_of(struct window *window, const struct observation *observation) {
     const char *virtual_thread = observation->stack.virtual_thread;
     const char *name = virtual_thread ? virtual_thread : observation->texts[TEXT_THREAD_NAME];
@@ -110,8 +127,9 @@ static uint32_t thread_of(struct window *window, const struct observation *obser
     struct buffer *text = empty_text(window);
     if (name)
         utf8_append_new_name(text, name, strlen(name));
-    return sample_log_intern_thread(window->log, text->data, text->size,
-                                    virtual_thread ? 0 : observation->sample->tid,
+    uint64_t id = virtual_thread ? virtual_thread_id(window, &observation->stack)
+                                 : (uint64_t)observation->sample->tid;
+    return sample_log_intern_thread(window->log, text->data, text->size, id,
                                     virtual_thread != NULL);
 }
 
@@ -156,6 +174,11 @@ static bool make_row(struct window *window, struct window_event *event,
     health_count_sample(&event->health, observation->sole_frame ? NULL : &observation->stack,
                         stack.is_cut || labels.is_cut);
     return true;
+}
+
+/* The numbers of virtual threads wrap around to the first places. */
+static uint32_t place_of(struct subject subject) {
+    return subject.number + VIRTUAL_SUBJECTS;
 }
 
 static bool has_row(const struct open_row *open) {
@@ -204,10 +227,10 @@ static bool is_same_wait(struct window *window, const struct open_row *open,
 static bool keep_open(struct window *window, struct window_event *event,
                       const struct sample *sample, const struct sample_row *row) {
     if (!sample->subject.number ||
-        !array_grow_zeroed(&event->subjects, &event->subject_capacity, sample->subject.number + 1,
-                           sizeof *event->subjects))
+        !array_grow_zeroed(&event->subjects, &event->subject_capacity,
+                           place_of(sample->subject) + 1, sizeof *event->subjects))
         return false;
-    struct open_row *open = &event->subjects[sample->subject.number];
+    struct open_row *open = &event->subjects[place_of(sample->subject)];
     /* An earlier sample may come later, through another lane. */
     if (open->handle && (int32_t)(sample->subject.generation - open->generation) < 0)
         return false;
@@ -238,9 +261,9 @@ void windows_record(const struct observation *observation) {
 
 /* 0 if the window has not seen the subject. */
 static uint32_t handle_of(const struct window_event *event, struct subject subject) {
-    return subject.number < event->subject_capacity &&
-                   event->subjects[subject.number].generation == subject.generation
-               ? event->subjects[subject.number].handle
+    return place_of(subject) < event->subject_capacity &&
+                   event->subjects[place_of(subject)].generation == subject.generation
+               ? event->subjects[place_of(subject)].handle
                : 0;
 }
 
@@ -270,9 +293,9 @@ void windows_weigh(unsigned event, struct subject subject, uint64_t weight) {
 void windows_end(unsigned number, struct subject subject) {
     for (struct window *window = NULL; (window = window_of_event(window, number));) {
         struct window_event *event = &window->events[number];
-        if (subject.number < event->subject_capacity &&
-            (int32_t)(subject.generation - event->subjects[subject.number].generation) >= 0)
-            close_row(window, event, &event->subjects[subject.number]);
+        if (place_of(subject) < event->subject_capacity &&
+            (int32_t)(subject.generation - event->subjects[place_of(subject)].generation) >= 0)
+            close_row(window, event, &event->subjects[place_of(subject)]);
     }
 }
 
@@ -352,6 +375,7 @@ static bool begin_log(struct window *window) {
     }
     window->log = log;
     window->stacks = stacks;
+    window->lacks_thread_ids = false;
     for (size_t i = 0; i < EVENT_LIMIT; i++) {
         struct window_event *event = &window->events[i];
         event->health = (struct health){0};

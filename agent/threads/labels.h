@@ -40,6 +40,17 @@ struct label_store {
 /* NULL until the API is first used. A handler may read it; the rest is not signal-safe. */
 extern struct label_store *_Atomic label_store;
 
+/* Signal-safe. 0 if it has none. */
+static inline uint32_t labels_block_of_virtual_thread(const struct label_store *store,
+                                                      uint64_t id) {
+    for (size_t i = 0; i < LABEL_BUCKET_SIZE; i++) {
+        uint64_t entry = store->buckets[id % LABEL_BUCKETS][i];
+        if (entry >> LABEL_BLOCK_BITS == id)
+            return entry % (1U << LABEL_BLOCK_BITS);
+    }
+    return 0;
+}
+
 /* All the blocks, from number 0; NULL if out of memory. */
 void *labels_open(size_t *size);
 

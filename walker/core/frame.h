@@ -67,4 +67,5 @@ struct stack {
     enum walk_end end;
     enum walk_end gap;
     const char *virtual_thread; /* its name in modified UTF-8, or ""; NULL if not on one */
+    uint64_t virtual_thread_id; /* Java's; 0 if unknown */
 };

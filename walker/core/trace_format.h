@@ -33,6 +33,7 @@ struct trace_header {
     uint32_t slices_size;
     /* The JVM is seldom interrupted twice in one place, so that is not worth a site. */
     struct native_address leaf;
+    uint64_t virtual_thread_id; /* with TRACE_ON_VIRTUAL_THREAD */
 };
 
 enum definition_type {

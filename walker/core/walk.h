@@ -67,6 +67,8 @@ struct walker {
     uint32_t modules_stamp;
     struct pinned_module jvm;
     uintptr_t process_entry;
+    int32_t
+        entry_offset; /* of a JavaThread's newest continuation entry; 0 until it is looked for */
     bool has_asked_for_huge_page, may_have_huge_page; /* the background thread's */
     size_t memory_limit;                              /* likewise */
     bool is_small;

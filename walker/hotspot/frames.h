@@ -57,6 +57,9 @@ enum walk_end step_runtime_stub(struct walk *walk, const struct site *site);
 enum walk_end step_rebuilding(struct walk *walk);
 
 /* frozen_frames.c */
+struct heap_reader;
+/* Adds all the frames that a Continuation object has in the heap. */
+enum walk_end step_chunks(struct walk *walk, struct heap_reader *heap, uintptr_t continuation);
 enum walk_end step_return_barrier(struct walk *walk);
 /* Adds the frozen frames of the continuation that was entered at `entry`. */
 enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry);

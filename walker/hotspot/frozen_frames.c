@@ -12,23 +12,26 @@ enum {
 };
 
 enum {
-    MOST_CHUNKS = 1 << 16,
     WORD = sizeof(uintptr_t)
 };
 
 static void note_virtual_thread(struct walk *walk) {
     struct trace_header *header = &walk->sites->header;
     struct heap_reader heap;
-    if (!walk->request->wants_virtual_thread_name || !walk->request->vm_thread ||
-        (header->flags & TRACE_ON_VIRTUAL_THREAD) || !heap_begin(walk->vm, &heap))
+    if (!walk->request->vm_thread || (header->flags & TRACE_ON_VIRTUAL_THREAD) ||
+        !heap_begin(walk->vm, &heap))
         return;
     uintptr_t thread = heap_virtual_thread(&heap, walk->vm, walk->request->vm_thread);
     if (thread == 0)
         return;
-    header->flags |= TRACE_ON_VIRTUAL_THREAD;
     char *name = (char *)walk->walker->name;
-    if (heap_thread_name(&heap, thread, name, LONGEST_THREAD_NAME) && heap_end(&heap))
-        header->name_size = (uint8_t)strlen(name);
+    bool has_name = walk->request->wants_virtual_thread_name &&
+                    heap_thread_name(&heap, thread, name, LONGEST_THREAD_NAME);
+    uint64_t id = peek64(thread + heap.layout->thread_id);
+    bool is_sound = heap_end(&heap);
+    header->flags |= TRACE_ON_VIRTUAL_THREAD;
+    header->virtual_thread_id = is_sound ? id : 0;
+    header->name_size = is_sound && has_name ? (uint8_t)strlen(name) : 0;
 }
 
 void note_continuation(struct walk *walk, const struct site *site) {
@@ -63,6 +66,8 @@ static enum walk_end step_frozen_interpreted(struct walk *walk, uintptr_t *top, 
 }
 
 static enum walk_end step_frozen_compiled(struct walk *walk, uintptr_t *top, uintptr_t end) {
+    if (!walk_is_in_code_cache(walk, walk->at.pc))
+        return WALK_FROZEN_FRAMES;
     struct site *site;
     enum walk_end result = walk_site(walk, walk->at.pc, &site);
     if (result == WALK_CONTINUES && site->kind == SITE_DEOPTIMIZED &&
@@ -70,6 +75,12 @@ static enum walk_end step_frozen_compiled(struct walk *walk, uintptr_t *top, uin
         result = walk_site(walk, walk->at.pc, &site);
     if (result != WALK_CONTINUES)
         return result;
+    /* A thread that waits for a monitor was frozen in the stub through which it called the JVM. */
+    struct blob stub;
+    if (site->kind == SITE_STUB && walk->depth == 0 && blob_find(walk->vm, walk->at.pc, &stub)) {
+        *top = walk->at.sp += stub.frame_size;
+        return WALK_CONTINUES;
+    }
     if (site->kind != SITE_COMPILED || site->frame_size == 0)
         return WALK_FROZEN_FRAMES;
     walk->at.sp += site->frame_size;
@@ -79,14 +90,9 @@ static enum walk_end step_frozen_compiled(struct walk *walk, uintptr_t *top, uin
 
 static enum walk_end step_chunk(struct walk *walk, const struct heap_layout *layout,
                                 uintptr_t chunk) {
-    uintptr_t start = chunk + layout->chunk_stack;
-    uintptr_t top = start + (uintptr_t)peek32(chunk + layout->chunk_sp) * WORD;
-    uintptr_t size = peek32(chunk + layout->chunk_size);
-    uintptr_t bottom = layout->chunk_bottom != ABSENT
-                           ? peek32(chunk + layout->chunk_bottom)
-                           : size - peek32(chunk + layout->chunk_arguments);
-    uintptr_t end = start + bottom * WORD;
-    walk->stack = (struct stack_memory){.low = start, .high = start + size * WORD};
+    struct chunk_bounds bounds = heap_chunk_bounds(layout, chunk);
+    uintptr_t top = bounds.top, end = bounds.end;
+    walk->stack = (struct stack_memory){.low = bounds.start, .high = bounds.limit};
     walk->at.sp = top;
     for (bool is_first = true; top < end; is_first = false) {
         uintptr_t before = top;
@@ -105,6 +111,16 @@ static enum walk_end step_chunk(struct walk *walk, const struct heap_layout *lay
                                                                          : WALK_FROZEN_FRAMES;
     }
     return WALK_CONTINUES;
+}
+
+enum walk_end step_chunks(struct walk *walk, struct heap_reader *heap, uintptr_t continuation) {
+    enum walk_end end = WALK_CONTINUES;
+    uintptr_t chunk = heap_field(heap, continuation, heap->layout->continuation_tail);
+    for (unsigned count = 0; chunk && end == WALK_CONTINUES; count++) {
+        end = count < MOST_CHUNKS ? step_chunk(walk, heap->layout, chunk) : WALK_FROZEN_FRAMES;
+        chunk = heap_field(heap, chunk, heap->layout->chunk_parent);
+    }
+    return end;
 }
 
 static uintptr_t find_continuation(const struct walk *walk, struct heap_reader *heap,
@@ -129,12 +145,7 @@ enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry) {
     struct stack_memory stack = walk->stack;
     struct position at = walk->at;
     uint32_t depth = walk->depth;
-    enum walk_end end = WALK_CONTINUES;
-    uintptr_t chunk = heap_field(&heap, continuation, heap.layout->continuation_tail);
-    for (unsigned count = 0; chunk && end == WALK_CONTINUES; count++) {
-        end = count < MOST_CHUNKS ? step_chunk(walk, heap.layout, chunk) : WALK_FROZEN_FRAMES;
-        chunk = heap_field(&heap, chunk, heap.layout->chunk_parent);
-    }
+    enum walk_end end = step_chunks(walk, &heap, continuation);
     walk->stack = stack;
     walk->at = at;
     if (heap_end(&heap) && end != WALK_FROZEN_FRAMES)

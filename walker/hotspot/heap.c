@@ -4,6 +4,10 @@
 #include "support/utf8.h"
 #include "walker/hotspot/zgc.h"
 
+static uint64_t good_colour(const struct heap_layout *layout) {
+    return layout->zgc.good_mask ? peek64(layout->zgc.good_mask) : 0;
+}
+
 /* A thread that runs Java code holds off every pause. One in native code does not, so a pause is
  * looked for before and after the reads. */
 bool heap_begin(const struct hotspot *vm, struct heap_reader *reader) {
@@ -12,6 +16,7 @@ bool heap_begin(const struct hotspot *vm, struct heap_reader *reader) {
     peek_stop_reuse();
     *reader =
         (struct heap_reader){.layout = &vm->heap, .collections = peek32(vm->heap.collections)};
+    reader->good_colour = good_colour(&vm->heap);
     bool is_collecting = peek8(vm->heap.is_collecting);
     atomic_thread_fence(memory_order_acquire);
     return !is_collecting;
@@ -23,7 +28,8 @@ bool heap_end(const struct heap_reader *reader) {
         if (peek64(reader->watches[i]) != 0)
             return false;
     return !reader->is_lost && !peek8(reader->layout->is_collecting) &&
-           peek32(reader->layout->collections) == reader->collections;
+           peek32(reader->layout->collections) == reader->collections &&
+           good_colour(reader->layout) == reader->good_colour;
 }
 
 static uintptr_t follow_forwarding(uintptr_t object) {
@@ -92,4 +98,17 @@ bool heap_thread_name(struct heap_reader *reader, uintptr_t thread, char *name, 
         at = utf8_put_java_char(at, is_utf16 ? peek16(start + i) : peek8(start + i));
     *at = '\0';
     return true;
+}
+
+struct chunk_bounds heap_chunk_bounds(const struct heap_layout *layout, uintptr_t chunk) {
+    uintptr_t start = chunk + layout->chunk_stack;
+    uintptr_t sp = peek32(chunk + layout->chunk_sp);
+    uintptr_t size = peek32(chunk + layout->chunk_size);
+    uintptr_t bottom = layout->chunk_bottom != ABSENT
+                           ? peek32(chunk + layout->chunk_bottom)
+                           : size - peek32(chunk + layout->chunk_arguments);
+    return (struct chunk_bounds){.start = start,
+                                 .top = start + sp * sizeof(uintptr_t),
+                                 .end = start + bottom * sizeof(uintptr_t),
+                                 .limit = start + size * sizeof(uintptr_t)};
 }

@@ -8,6 +8,7 @@
 struct heap_reader {
     const struct heap_layout *layout;
     uint32_t collections;
+    uint64_t good_colour; /* ZGC's, which changes when it begins to move objects */
     bool is_lost;
     uint8_t watch_count;
     uintptr_t watches[8]; /* words that stay 0 unless an object that was read has moved since */
@@ -34,3 +35,14 @@ bool heap_thread_name(struct heap_reader *reader, uintptr_t thread, char *name, 
 /* The virtual thread that is mounted on the JavaThread. */
 uintptr_t heap_virtual_thread(struct heap_reader *reader, const struct hotspot *vm,
                               uintptr_t thread);
+
+/* A stack chunk has room for [start, limit), and its frames are in [top, end). */
+struct chunk_bounds {
+    uintptr_t start, top, end, limit;
+};
+
+enum {
+    MOST_CHUNKS = 1 << 16
+};
+
+struct chunk_bounds heap_chunk_bounds(const struct heap_layout *layout, uintptr_t chunk);

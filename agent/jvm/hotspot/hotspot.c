@@ -60,7 +60,7 @@ static uintptr_t thread_address(const struct hotspot *vm, JNIEnv *jni, jthread t
     return (uintptr_t)(*jni)->GetLongField(jni, thread, vm->thread_address_field);
 }
 
-static pid_t thread_id(const struct hotspot *vm, uintptr_t thread) {
+pid_t hotspot_thread_id(const struct hotspot *vm, uintptr_t thread) {
     return (pid_t)peek32(peek64(thread + vm->thread.os_thread) + vm->thread.os_thread_id);
 }
 
@@ -85,7 +85,7 @@ static uintptr_t find_carrier(const struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv 
     uintptr_t found = 0;
     for (jint i = 0; i < count && !found; i++) {
         uintptr_t address = thread_address(vm, jni, threads[i]);
-        found = address && thread_id(vm, address) == tid ? address : 0;
+        found = address && hotspot_thread_id(vm, address) == tid ? address : 0;
     }
     (*jvmti)->Deallocate(jvmti, (unsigned char *)threads);
     return found;
@@ -106,7 +106,7 @@ bool hotspot_calibrate(struct hotspot *vm, jvmtiEnv *jvmti, JNIEnv *jni, struct 
         thread = thread_address(vm, jni, current);
     if (vm->thread_address_field && current && thread == 0)
         thread = find_carrier(vm, jvmti, jni);
-    bool is_found = thread != 0 && thread_id(vm, thread) == current_thread_id();
+    bool is_found = thread != 0 && hotspot_thread_id(vm, thread) == current_thread_id();
     if (is_found) {
         vm->env_offset = (intptr_t)((uintptr_t)jni - thread);
         hotspot_remember_code_heaps(vm);
@@ -127,7 +127,7 @@ bool hotspot_describe_thread(const struct hotspot *vm, JNIEnv *jni, jthread thre
     if (address == 0)
         return false;
     description->vm_thread = address;
-    description->tid = thread_id(vm, address);
+    description->tid = hotspot_thread_id(vm, address);
     description->stack_high = peek64(address + vm->thread.stack_base);
     description->stack_low = description->stack_high - peek64(address + vm->thread.stack_size);
     /* A thread clears the field before it frees what was just read. */

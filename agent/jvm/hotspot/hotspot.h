@@ -25,6 +25,9 @@ bool hotspot_calibrate(struct hotspot *hotspot, jvmtiEnv *jvmti, JNIEnv *jni, st
 /* The JavaThread that owns `jni`. After calibration. */
 uintptr_t hotspot_thread_of_env(const struct hotspot *hotspot, JNIEnv *jni);
 
+/* The kernel's id for a JavaThread; anything at all for one that has been freed. */
+pid_t hotspot_thread_id(const struct hotspot *hotspot, uintptr_t thread);
+
 struct hotspot_thread {
     uintptr_t vm_thread;
     pid_t tid;
