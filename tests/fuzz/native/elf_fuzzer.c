@@ -4,6 +4,8 @@
 #include "walker/elf/dynamic.h"
 #include "walker/elf/sections.h"
 
+#include <string.h>
+
 enum {
     MOST_CODE = 2 * PIECE_SIZE,
     NAME_STRIDE = 61
