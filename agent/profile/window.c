@@ -220,7 +220,19 @@ static bool is_same_wait(struct window *window, const struct open_row *open,
         sample->subject.generation != open->generation + 1)
         return false;
     const struct sample_row *last = sample_log_row(window->log, open->handle);
-    return last->stack == row->stack && last->state == row->state && last->thread == row->thread;
+    return last->stack == row->stack && last->state == row->state && last->thread == row->thread &&
+           last->labels == row->labels && last->span == row->span;
+}
+
+/* A sample that knows its own length may weigh more than that. */
+static void join_wait(struct window *window, const struct window_event *event, uint32_t handle,
+                      const struct sample *sample, const struct sample_row *next) {
+    extend_row(window, event, handle, (int64_t)sample->weight);
+    if (!next->duration)
+        return;
+    struct sample_row row = *sample_log_row(window->log, handle);
+    row.duration = later(next->time + next->duration - row.time, next->duration);
+    sample_log_update_row(window->log, handle, &row);
 }
 
 /* `row` is NULL if it was filtered out. False if the row is to be added as it is. */
@@ -235,7 +247,7 @@ static bool keep_open(struct window *window, struct window_event *event,
     if (open->handle && (int32_t)(sample->subject.generation - open->generation) < 0)
         return false;
     if (row && is_same_wait(window, open, sample, row)) {
-        extend_row(window, event, open->handle, (int64_t)sample->weight);
+        join_wait(window, event, open->handle, sample, row);
     } else {
         close_row(window, event, open);
         uint32_t handle = row ? sample_log_open_row(window->log, row) : FILTERED_OUT;
@@ -278,6 +290,31 @@ bool windows_extend(unsigned event, struct subject subject, int64_t time) {
             extend_row(window, &window->events[event], handle, time);
     }
     return is_known;
+}
+
+static void shorten_row(struct window *window, const struct window_event *event, uint32_t handle,
+                        int64_t time, enum thread_state state) {
+    struct sample_row row = *sample_log_row(window->log, handle), end = row;
+    end.weight = smaller(to_count(window, event, time), row.weight);
+    if (end.weight == 0)
+        return;
+    end.duration = sooner(time, row.duration);
+    row.weight -= end.weight;
+    row.duration -= end.duration;
+    sample_log_update_row(window->log, handle, &row);
+    end.time += row.duration;
+    end.state = state;
+    if (state != THREAD_STATE_NONE)
+        sample_log_add(window->log, &end);
+}
+
+void windows_shorten(unsigned event, struct subject subject, int64_t time,
+                     enum thread_state state) {
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        uint32_t handle = handle_of(&window->events[event], subject);
+        if (handle && handle < NO_ROOM)
+            shorten_row(window, &window->events[event], handle, time, state);
+    }
 }
 
 void windows_weigh(unsigned event, struct subject subject, uint64_t weight) {

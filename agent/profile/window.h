@@ -15,6 +15,9 @@ struct window;
 void windows_record(const struct observation *observation);
 /* The subject's wait has gone on for `time` more. Returns whether every window has its stack. */
 bool windows_extend(unsigned event, struct subject subject, int64_t time);
+/* The last `time` of the subject's wait was spent in another state or, with none, elsewhere. What
+ * earlier windows have counted stays as it is. */
+void windows_shorten(unsigned event, struct subject subject, int64_t time, enum thread_state state);
 /* For a snapshot, in each settling: what the subject weighs now. Subject 0 has lost its stack. */
 void windows_weigh(unsigned event, struct subject subject, uint64_t weight);
 /* Closes the subject's row, unless that is of a later generation. In a snapshot, the row goes. */

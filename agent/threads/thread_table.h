@@ -35,6 +35,7 @@ struct cpu_timer {
 struct wall_exchange {
     _Atomic int64_t request; /* the time that the next sample stands for; 0 if none is wanted */
     atomic_uint question;    /* the number that it is to carry */
+    atomic_uint stay;        /* see agent/sources/wall/stays.h */
 
     /* About the last sample. `answer`, its number, is written last. */
     atomic_uint answer;
@@ -42,7 +43,9 @@ struct wall_exchange {
     bool was_forking;
     int64_t time;
     int64_t cpu_time;
-    long sleeps; /* how often the thread had given up the CPU */
+    long sleeps;      /* how often the thread had given up the CPU */
+    long turns;       /* and how often it had got one */
+    long wait_sleeps; /* the handler's own: `sleeps` at the last signal of any kind, if in a wait */
 };
 
 /* What `alloc` remembers of a thread's samples, in bytes. Only the thread itself uses it. */

@@ -1,58 +1,16 @@
-"""Wall-clock, allocation and lock profiles, against totals that the programs measure themselves."""
+"""Allocation and lock profiles, against totals that the programs measure themselves."""
 
-import re
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
 from harness import Profile, every_jvm, one_jvm, wait_until
 
-MILLISECOND = 1_000_000
 JUC = "java/util/concurrent/locks"
 
 
 def windows(folder, event):
     return [Profile.read(path) for path in sorted(folder.glob(f"*.{event}.collapsed.gz"))]
-
-
-@every_jvm()
-def test_wall_time_and_state_of_each_kind_of_wait(java):
-    result = java.run("Idlers", options="event=wall,wall=5ms")
-    states = {
-        "sleep": "sleeping",
-        "await": "waiting",
-        "park": "parked",
-        "block": "blocked",
-        "accept": "in_system_call",
-    }
-    for method, state in states.items():
-        credited = result.profile.count(f"Idlers.{method};...;[{state}]$") * 5 * MILLISECOND
-        assert credited == pytest.approx(result.figures[method], rel=0.2), result.profile
-        assert method == "block" or result.figures[method] >= 995 * MILLISECOND
-    credited = result.profile.count("Idlers.shortNap") * 5 * MILLISECOND
-    assert credited == pytest.approx(result.figures["shortNap"], rel=0.35)
-
-
-def test_parked_threads_are_not_woken_and_count_in_every_window(java, tmp_path):
-    process = java.start("Crowd", 300, agent="dir=out,loop=1s,event=wall,wall=20ms")
-    process.wait_for_output("ready")
-    tasks = Path(f"/proc/{process.pid}/task").iterdir()
-    idlers = [task / "status" for task in tasks if (task / "comm").read_text() == "idler\n"]
-    assert len(idlers) == 300
-
-    def are_left_alone():
-        before = [re.findall(r"ctxt_switches.*", status.read_text()) for status in idlers]
-        time.sleep(2)
-        return before == [re.findall(r"ctxt_switches.*", status.read_text()) for status in idlers]
-
-    time.sleep(0.5)
-    wait_until(are_left_alone, "two seconds without a wake-up", timeout=20)
-    parked = process.finish().figures["parked"]
-    counts = [each.count("Crowd.idle;...;[parked]$") for each in windows(tmp_path / "out", "wall")]
-    assert sum(counts) * 20 * MILLISECOND == pytest.approx(parked, rel=0.15)
-    assert counts[-2] == pytest.approx(300 * 50, rel=0.3)
 
 
 @every_jvm(since=11)

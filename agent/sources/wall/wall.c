@@ -1,235 +1,83 @@
-/* The event `wall`: samples every thread at a steady rate. One that has not run since its last
- * sample is not woken: its stack is counted again. */
-#include "agent/base/doorbell.h"
+/* The event `wall`: samples every thread at a steady rate. The ticker asks for the samples and
+ * measures each one's stay. This is the drain thread's side, which makes rows of the two. */
 #include "agent/profile/window.h"
 #include "agent/sources/cpu/timers.h"
 #include "agent/sources/pause/held.h"
 #include "agent/sources/source.h"
-#include "agent/sources/wall/wall_answer.h"
-#include "agent/threads/threads.h"
-#include "support/hash.h"
-#include "support/thread_id.h"
+#include "agent/sources/wall/stays.h"
+#include "agent/sources/wall/ticker.h"
+#include "agent/sources/wall/watch.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
+/* A thread that takes longer to answer was not on a processor. */
+#define PROMPT_ANSWER (200 * MICROSECOND)
 
 enum {
-    /* Reading a thread's clock is a system call. Among this many threads, one that has long been
-     * idle is looked at less often, but never for more than a small part of its idle time. */
-    MANY_THREADS = 200,
-    IDLE_TICKS_PER_SKIP = 8,
-    MOST_SKIPS = 9,
-    /* Real-time signals would pile up for a thread that blocks them. */
-    TICKS_PER_REMINDER = 16,
-    MOST_FORK_SKIPS = 1 << 14,
-    ANSWERS_PER_SLOW_CHECK = 4,
+    /* How many samples' worth of CPU time a thread may have in hand, or owe. */
+    BALANCE_SAMPLES = 6
 };
 
-/* The CPU time that going back to sleep after a signal takes: as a rule, and at the very most. */
-#define USUAL_RELAPSE (50 * MICROSECOND)
-#define LONGEST_RELAPSE (2 * MILLISECOND)
-#define PROMPT_ANSWER (500 * MICROSECOND)
-
-struct watch {
-    uint32_t generation; /* the slot's */
+/* One thread's. Its slot's number is the subject of its open row. */
+struct account {
+    uint32_t stay; /* the one with that row, or 0 */
     uint32_t question;
-    int64_t asked_at;
-    int64_t idle_cpu_time; /* not 0 once the thread is known to wait where it was sampled */
-    int64_t unchecked;     /* the time since it was last looked at */
-    uint32_t idle_ticks;
-    uint32_t unanswered_ticks;
-    uint32_t skips;
-    uint32_t fork_skips;
-    bool was_doubted;
+    pid_t tid;
+    int64_t cpu_balance; /* used, and not yet counted as running */
 };
 
-static _Atomic int64_t wanted_interval;
+static atomic_bool is_on;
 
 static struct {
-    int64_t interval;
-    int64_t period_start; /* each period has one tick, at a random moment */
-    int64_t next_tick;
-    pid_t pid;
-    struct watch *watches;
+    struct account *accounts;
     size_t capacity;
+    size_t window_count;
 } wall;
 
-static void set_interval(int64_t interval) {
-    if (atomic_exchange(&wanted_interval, interval) != interval)
-        doorbell_ring();
-}
-
 static bool start(const struct source_setup *setup, struct error *error) {
-    if (!timers_open(setup->options->signal, error))
-        return false;
-    set_interval(setup->rate);
-    return true;
-}
-
-static void halt(void) {
-    set_interval(0);
+    if (!stays_open())
+        return fail(error, "out of memory");
+    is_on = timers_open(setup->options->signal, error) && ticker_start(setup->rate, error);
+    return is_on;
 }
 
 static void stop(JNIEnv *jni) {
     (void)jni;
-    halt();
+    is_on = false;
+    ticker_stop();
 }
 
-static bool recount(const struct thread *thread, const struct watch *watch, int64_t time) {
-    return windows_extend(EVENT_WALL, (struct subject){thread->number, watch->question}, time);
+static void catch_up(bool is_jvm_ending) {
+    (void)is_jvm_ending;
+    ticker_catch_up();
 }
 
-static void ask(struct thread *thread, struct watch *watch, int64_t time) {
-    watch->idle_cpu_time = 0;
-    watch->idle_ticks = 0;
-    watch->asked_at = clock_now(CLOCK_MONOTONIC);
-    thread->wall.question = ++watch->question;
-    thread->wall.request += time;
-    timers_signal_thread(thread, wall.pid);
+static struct subject subject_of(const struct stay *stay) {
+    return (struct subject){stay->thread, stay->question};
 }
 
-/* -1 if the kernel does not say. */
-static long count_sleeps(pid_t tid) {
-    static const char key[] = "\nvoluntary_ctxt_switches:";
-    char text[8192];
-    (void)snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -1;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    const char *line = strstr(text, key);
-    return line ? strtol(line + sizeof key - 1, NULL, 10) : -1;
+static bool has_open_row(const struct stay *stay) {
+    return stay->is_recorded && stay_at(wall.accounts[stay->thread].stay) == stay;
 }
 
-/* The signal itself has made the thread run, so its clock cannot tell whether it went straight back
- * to the same wait. It did if it has gone to sleep just once, unless the wait ended while the
- * signal was on its way. That is worth a second sample if it took long. */
-static bool has_relapsed(const struct thread *thread, struct watch *watch, int64_t cpu_time) {
-    const struct wall_exchange *answer = &thread->wall;
-    int64_t used = cpu_time - answer->cpu_time;
-    if (answer->answer != watch->question || !answer->was_waiting || used > LONGEST_RELAPSE)
-        return false;
-    /* Asking the kernel costs more than a sample, and a busy thread has almost surely moved. */
-    if (used > USUAL_RELAPSE && !watch->was_doubted &&
-        watch->question % ANSWERS_PER_SLOW_CHECK != 1)
-        return false;
-    long sleeps = answer->sleeps < 0 ? -1 : count_sleeps(thread->tid);
-    if (sleeps < 0 ? used > USUAL_RELAPSE : sleeps > answer->sleeps + 1)
-        return false;
-    bool is_doubtful = used > USUAL_RELAPSE || answer->time - watch->asked_at > PROMPT_ANSWER;
-    watch->was_doubted = is_doubtful && !watch->was_doubted;
-    return !watch->was_doubted;
+/* Among many threads an idle one is seldom looked at, and may turn out to have left. */
+static void count_extension(struct stay *stay) {
+    int64_t ticked = stays_ticked_time, idle_since = stay->idle_since;
+    int64_t extension = idle_since ? ticked - idle_since : stay->extension;
+    if (extension > stay->counted)
+        windows_extend(EVENT_WALL, subject_of(stay), extension - stay->counted);
+    else if (extension < stay->counted)
+        windows_shorten(EVENT_WALL, subject_of(stay), stay->counted - extension, THREAD_STATE_NONE);
+    stay->counted = extension;
+    int64_t wake_delay = stay->is_over ? atomic_exchange(&stay->wake_delay, 0) : 0;
+    if (wake_delay > 0)
+        windows_shorten(EVENT_WALL, subject_of(stay), wake_delay, THREAD_STATE_RUNNABLE);
 }
 
-static bool is_still_idle(const struct thread *thread, struct watch *watch) {
-    if (!watch->idle_cpu_time &&
-        !(thread->wall.answer == watch->question && thread->wall.was_waiting))
-        return false;
-    int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
-    if (!watch->idle_cpu_time && has_relapsed(thread, watch, cpu_time))
-        watch->idle_cpu_time = cpu_time;
-    return watch->idle_cpu_time && cpu_time == watch->idle_cpu_time;
-}
-
-/* Each signal starts a fork over, so one that keeps being hit is left alone for ever longer. */
-static bool makes_way_for_fork(struct thread *thread, struct watch *watch) {
-    if (thread->wall.answer != watch->question || watch->idle_ticks > 0)
-        return false;
-    if (!thread->wall.was_forking) {
-        watch->fork_skips = 0;
-        return false;
-    }
-    watch->skips = watch->fork_skips = smaller(2 * watch->fork_skips + 1, MOST_FORK_SKIPS);
-    watch->idle_ticks = 1;
-    return true;
-}
-
-static void look_at(struct thread *thread, struct watch *watch, int64_t time, bool are_many) {
-    if (watch->skips > 0) {
-        watch->skips--;
-        watch->unchecked += time;
-        return;
-    }
-    if (thread->wall.request) {
-        bool was_just_answered = atomic_fetch_add(&thread->wall.request, time) == 0;
-        if (was_just_answered || ++watch->unanswered_ticks % TICKS_PER_REMINDER == 0)
-            timers_signal_thread(thread, wall.pid);
-        return;
-    }
-    int64_t unchecked = watch->unchecked;
-    watch->unchecked = 0;
-    bool is_known = recount(thread, watch, 0);
-    if (is_known && makes_way_for_fork(thread, watch)) {
-        recount(thread, watch, time);
-    } else if (is_known && is_still_idle(thread, watch)) {
-        recount(thread, watch, unchecked + time);
-        watch->skips = are_many ? smaller(watch->idle_ticks / IDLE_TICKS_PER_SKIP, MOST_SKIPS) : 0;
-        watch->idle_ticks++;
-    } else {
-        /* It moved at some time since the last look. */
-        recount(thread, watch, unchecked / 2);
-        ask(thread, watch, time + unchecked - unchecked / 2);
-    }
-}
-
-static struct watch *watch_of(const struct thread *thread) {
-    if (!array_grow_zeroed(&wall.watches, &wall.capacity, thread->number + 1, sizeof *wall.watches))
-        return NULL;
-    struct watch *watch = &wall.watches[thread->number];
-    if (watch->generation != thread->generation)
-        *watch = (struct watch){.generation = thread->generation, .question = watch->question + 1};
-    return watch;
-}
-
-static void look_at_all(int64_t time) {
-    bool are_many = threads_count() >= MANY_THREADS;
-    for (struct thread *thread = NULL; (thread = thread_after(thread));) {
-        struct watch *watch = watch_of(thread);
-        if (watch)
-            look_at(thread, watch, time, are_many);
-    }
-}
-
-static void plan_tick(void) {
-    wall.next_tick =
-        wall.period_start + (int64_t)(hash_word(wall.period_start) % (uint64_t)wall.interval);
-}
-
-static int64_t tick(int64_t now) {
-    if (wall.interval != wanted_interval) {
-        wall.interval = wanted_interval;
-        wall.period_start = now;
-        wall.pid = getpid();
-        if (wall.interval)
-            plan_tick();
-    }
-    if (!wall.interval)
-        return INT64_MAX;
-    timers_maintain(now, true);
-    if (now >= wall.next_tick) {
-        int64_t time = ((now - wall.period_start) / wall.interval + 1) * wall.interval;
-        wall.period_start += time;
-        plan_tick();
-        look_at_all(time);
-    }
-    return wall.next_tick - clock_now(CLOCK_MONOTONIC);
-}
-
-/* Counts the time of the idle threads that have not been looked at lately. */
-static void settle(void) {
-    for (uint32_t number = 1; number < wall.capacity; number++) {
-        struct watch *watch = &wall.watches[number];
-        const struct thread *thread = thread_at(number);
-        if (watch->unchecked)
-            recount(thread, watch, watch->unchecked);
-        watch->unchecked = 0;
-        if (thread && !thread->tid)
-            windows_end(EVENT_WALL, (struct subject){number, watch->question});
-    }
+/* Its row stays open, as the next sample may be of the same wait. */
+static void finish_stay(struct account *account) {
+    struct stay *stay = stay_at(account->stay);
+    account->stay = 0;
+    if (stay)
+        count_extension(stay);
 }
 
 static const struct java_method *last_java_method(const struct stack *stack) {
@@ -241,7 +89,7 @@ static const struct java_method *last_java_method(const struct stack *stack) {
 }
 
 /* The last Java frame tells what kind of wait it is. `state` is what the handler saw. */
-static enum thread_state refine_state(enum thread_state state, const struct stack *stack) {
+static enum thread_state kind_of_wait(enum thread_state state, const struct stack *stack) {
     static const struct {
         const char *class_name;
         const char *method_prefix; /* the JDKs have sleep, sleep0 and sleepNanos0 */
@@ -252,8 +100,6 @@ static enum thread_state refine_state(enum thread_state state, const struct stac
         {"jdk/internal/misc/Unsafe", "park", THREAD_STATE_PARKED},
         {"sun/misc/Unsafe", "park", THREAD_STATE_PARKED},
     };
-    if (state == THREAD_STATE_RUNNING)
-        return state;
     const struct java_method *method = last_java_method(stack);
     if (!method)
         return THREAD_STATE_IN_SYSTEM_CALL;
@@ -262,20 +108,191 @@ static enum thread_state refine_state(enum thread_state state, const struct stac
             strncmp(method->name, waits[i].method_prefix, strlen(waits[i].method_prefix)) == 0)
             return waits[i].state;
     }
-    return state;
+    return state == THREAD_STATE_BLOCKED ? state : THREAD_STATE_IN_SYSTEM_CALL;
 }
 
-static void record(const struct observation *observation) {
+static enum thread_state state_of_wait(const struct observation *observation) {
+    return is_held_by_pause(observation)
+               ? THREAD_STATE_PAUSED
+               : kind_of_wait(observation->sample->state, &observation->stack);
+}
+
+/* How much of `time`, for which the thread was not asleep, it had a processor. A signal cannot tell:
+ * the ticker displaces a thread when it wakes, and is throttled along with all of them. So wherever
+ * processors were short, a thread runs for no longer than its clock has. */
+static int64_t time_running(const struct observation *observation, const struct stay *stay,
+                            struct account *account, int64_t time) {
+    int64_t most = BALANCE_SAMPLES * stay->weight;
+    bool was_prompt =
+        !stay->was_tick_late && observation->sample->time - stay->asked_at < PROMPT_ANSWER;
+    int64_t running = time;
+    if (!was_prompt && kind_of_wait(THREAD_STATE_NONE, &observation->stack) !=
+                           THREAD_STATE_IN_SYSTEM_CALL)
+        running = 0; /* it was woken, and had yet to leave its wait */
+    else if (!was_prompt || (stay->were_cpus_scarce && account->cpu_balance <= -most))
+        running = (account->cpu_balance + stay->interval / 2) / stay->interval * stay->interval;
+    running = later(sooner(running, time), 0);
+    account->cpu_balance = later(sooner(account->cpu_balance - running, most), -most);
+    return running;
+}
+
+static void record_sample(const struct observation *observation, const struct sample *sample) {
     struct observation refined = *observation;
-    struct sample sample = *observation->sample;
-    bool is_held = sample.state != THREAD_STATE_RUNNING && is_held_by_pause(observation);
-    sample.state = is_held ? THREAD_STATE_PAUSED : refine_state(sample.state, &observation->stack);
-    refined.sample = &sample;
+    refined.sample = sample;
     windows_record(&refined);
 }
 
+/* The start is known only to within an interval. The weight is no measure of the length if the
+ * sample stands for other threads too, or for ticks that were left out. */
+static void date_wait(struct sample *sample, const struct stay *stay, int64_t before,
+                      int64_t after) {
+    sample->time = stay->asked_at;
+    if (before + after > 0 || (int64_t)sample->weight != stay->interval) {
+        sample->time -= before + stay->interval / 2;
+        sample->duration = before + stay->interval + after;
+    }
+}
+
+/* Records what came before the thread's last state, and leaves that in `sample`. */
+static void divide_time_awake(const struct observation *observation, const struct stay *stay,
+                              struct account *account, struct sample *sample) {
+    int64_t weight = (int64_t)sample->weight, asleep = sooner(stay->asleep, weight);
+    int64_t running = time_running(observation, stay, account, weight - asleep);
+    int64_t runnable = weight - asleep - running;
+    int64_t unanswered = later(weight - stay->weight, 0);
+    struct sample parts[] = {*sample, *sample, *sample};
+    parts[0].state = asleep ? state_of_wait(observation) : THREAD_STATE_NONE;
+    parts[0].weight = asleep;
+    date_wait(&parts[0], stay, stay->stillness, later(asleep - stay->weight, 0));
+    parts[1].state = THREAD_STATE_RUNNABLE;
+    parts[1].weight = runnable;
+    date_wait(&parts[1], stay, later(sooner(stay->tick_time, runnable) - stay->interval, 0),
+              later(sooner(unanswered, runnable - stay->tick_time), 0));
+    parts[2].weight = running;
+
+    size_t last = running ? 2 : runnable ? 1 : 0;
+    for (size_t i = 0; i < last; i++) {
+        parts[i].subject = (struct subject){0};
+        if (parts[i].weight)
+            record_sample(observation, &parts[i]);
+    }
+    *sample = parts[last];
+}
+
+static struct account *account_of(const struct sample *sample) {
+    if (!array_grow_zeroed(&wall.accounts, &wall.capacity, sample->thread + 1,
+                           sizeof *wall.accounts))
+        return NULL;
+    struct account *account = &wall.accounts[sample->thread];
+    if (account->tid != sample->tid)
+        account->cpu_balance = 0;
+    account->tid = sample->tid;
+    return account;
+}
+
+/* The handler has put the stay's number in place of the subject's. */
+static void record_stay(const struct observation *observation, struct stay *stay,
+                        struct account *account) {
+    struct sample sample = *observation->sample;
+    sample.subject = subject_of(stay);
+    account->cpu_balance += stay->cpu_time;
+    if (sample.state == THREAD_STATE_RUNNING) {
+        divide_time_awake(observation, stay, account, &sample);
+    } else {
+        sample.state = state_of_wait(observation);
+        date_wait(&sample, stay, stay->stillness, later((int64_t)sample.weight - stay->weight, 0));
+        /* The JVM's periodic threads would make most of an idle process's rows. */
+        sample.is_same_wait |= !last_java_method(&observation->stack);
+    }
+
+    stay->is_recorded = true;
+    if (account->stay && (int32_t)(stay->question - account->question) < 0) {
+        /* A later sample has overtaken it through another lane, so its stay is over. */
+        sample.subject = (struct subject){0};
+        sample.weight += stay->extension;
+        if (stay->extension && !sample.duration) {
+            sample.time -= stay->interval / 2;
+            sample.duration = stay->interval;
+        }
+        sample.duration += stay->extension;
+    } else {
+        finish_stay(account);
+        account->stay = observation->sample->subject.number;
+        account->question = stay->question;
+    }
+    record_sample(observation, &sample);
+}
+
+static void record(const struct observation *observation) {
+    struct sample sample = *observation->sample;
+    struct stay *stay = stay_at(sample.subject.number);
+    struct account *account = account_of(&sample);
+    if (account && stay && stay->thread == sample.thread &&
+        stay->question == sample.subject.generation && !stay->is_recorded) {
+        record_stay(observation, stay, account);
+        return;
+    }
+    sample.subject = (struct subject){0};
+    if (sample.state != THREAD_STATE_RUNNING)
+        sample.state = state_of_wait(observation);
+    record_sample(observation, &sample);
+}
+
+/* A stay goes one round after it is found to be over, so that its sample has surely been read. */
+static void sweep_stays(void) {
+    struct stay *stay;
+    for (uint32_t number = 1; (stay = stay_at(number)); number++) {
+        if (!stay->is_due_to_go) {
+            stay->is_due_to_go = stay->is_over;
+            continue;
+        }
+        if (has_open_row(stay)) {
+            finish_stay(&wall.accounts[stay->thread]);
+            windows_end(EVENT_WALL, subject_of(stay));
+        } else if (!stay->is_recorded && stay->extension) {
+            windows_record_dropped(EVENT_WALL, 0, stay->extension);
+        }
+        stays_return(number);
+    }
+}
+
+static size_t collect(int64_t now) {
+    sweep_stays();
+    const struct sample sample = {
+        .time = now, .weight = watch_take_unanswered(), .event = EVENT_WALL};
+    if (sample.weight)
+        windows_record(
+            &(struct observation){.sample = &sample, .sole_frame = "[incomplete:no_answer]"});
+    return sample.weight > 0;
+}
+
+/* A session that has just begun lacks the stacks of the idle threads. */
+static void notice_new_window(void) {
+    size_t count = 0;
+    for (struct window *window = NULL; (window = window_after(window));)
+        count += window_health(window, EVENT_WALL) != NULL;
+    if (count > wall.window_count)
+        watch_resample();
+    wall.window_count = count;
+}
+
+static int64_t tick(int64_t now) {
+    notice_new_window();
+    if (is_on)
+        timers_maintain(now, true);
+    return INT64_MAX;
+}
+
+static void settle(void) {
+    for (size_t number = 1; number < wall.capacity; number++) {
+        struct stay *stay = stay_at(wall.accounts[number].stay);
+        if (stay)
+            count_extension(stay);
+    }
+}
+
 static size_t memory(void) {
-    return wall.capacity * sizeof *wall.watches;
+    return wall.capacity * sizeof *wall.accounts + stays_memory() + watch_memory();
 }
 
 const struct source wall_source = {
@@ -289,8 +306,10 @@ const struct source wall_source = {
     .counts_without_samples = true,
     .start = start,
     .stop = stop,
-    .halt = halt,
+    .catch_up = catch_up,
+    .halt = ticker_halt,
     .record = record,
+    .collect = collect,
     .tick = tick,
     .settle = settle,
     .memory = memory,

@@ -18,10 +18,29 @@ static enum thread_state state_of(const struct thread *thread, bool was_waiting)
     return is_blocked ? THREAD_STATE_BLOCKED : THREAD_STATE_IN_SYSTEM_CALL;
 }
 
-/* -1 if the kernel does not say. */
-static long count_own_sleeps(void) {
+struct switches {
+    long sleeps; /* both -1 if the kernel does not say */
+    long turns;
+};
+
+static struct switches count_own_switches(void) {
     struct rusage usage;
-    return syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : -1;
+    if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0)
+        return (struct switches){-1, -1};
+    return (struct switches){usage.ru_nvcsw, usage.ru_nvcsw + usage.ru_nivcsw + 1};
+}
+
+/* Whether its one sleep since the last signal was to go back to that wait. */
+static bool follow_wait(struct wall_exchange *wall, long sleeps) {
+    bool is_same = wall->wait_sleeps > 0 && sleeps == wall->wait_sleeps + 1;
+    wall->wait_sleeps = sleeps;
+    return is_same;
+}
+
+/* Another event's signal has woken the thread, which does not end its wait. */
+static void note_other_signal(struct wall_exchange *wall, const void *ucontext) {
+    if (!host_was_waiting(ucontext) || !follow_wait(wall, count_own_switches().sleeps))
+        wall->wait_sleeps = 0;
 }
 
 HOT_CODE bool wall_answer(struct thread *thread, void *ucontext) {
@@ -29,29 +48,31 @@ HOT_CODE bool wall_answer(struct thread *thread, void *ucontext) {
     /* A request that is left standing grows, and is sent again. */
     bool is_due = wall->request && !pacing_is_resting(&thread->pacing);
     int64_t weight = is_due ? atomic_exchange(&wall->request, 0) : 0;
-    if (weight == 0)
+    if (weight == 0) {
+        if (UNLIKELY(wall->wait_sleeps > 0))
+            note_other_signal(wall, ucontext);
         return false;
+    }
     uint32_t number = wall->question;
-    long earlier_sleeps = wall->was_waiting ? wall->sleeps : -1;
-    wall->was_waiting = host_was_waiting(ucontext);
-    wall->sleeps = wall->was_waiting ? count_own_sleeps() : -1;
-    wall->was_forking = host_is_about_to_fork(ucontext);
+    bool was_waiting = host_was_waiting(ucontext);
+    struct switches switches = was_waiting ? count_own_switches() : (struct switches){-1, -1};
     struct capture capture = {
         .thread = thread,
         .sample = {.event = EVENT_WALL,
                    .weight = weight,
-                   .subject = {thread->number, number},
-                   .state = state_of(thread, wall->was_waiting),
-                   /* Its one sleep since the last signal was to go back to that wait. */
-                   .is_same_wait = earlier_sleeps >= 0 && wall->sleeps == earlier_sleeps + 1},
+                   .subject = {wall->stay, number},
+                   .state = state_of(thread, was_waiting),
+                   .is_same_wait = follow_wait(wall, switches.sleeps)},
         .ucontext = ucontext,
     };
-    capture_sample(&capture);
-
-    if (wall->was_waiting) {
-        wall->time = clock_now(CLOCK_MONOTONIC);
+    /* Without its stack, the wait must be sampled again. */
+    wall->was_waiting = capture_sample(&capture) && was_waiting;
+    wall->was_forking = host_is_about_to_fork(ucontext);
+    wall->sleeps = switches.sleeps;
+    wall->turns = switches.turns;
+    wall->time = capture.sample.time;
+    if (was_waiting)
         wall->cpu_time = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    }
     wall->answer = number;
     return true;
 }

@@ -1,0 +1,471 @@
+/* A thread whose CPU clock has stood still since its last sample is still there, and is not woken:
+ * its stay grows. The others need a signal. Looks, signals and reads of /proc are paid from one
+ * allowance, so their cost does not grow with the number of threads. */
+#include "agent/sources/wall/watch.h"
+
+#include "agent/base/budget.h"
+#include "agent/base/notices.h"
+#include "agent/capture/capture.h"
+#include "agent/sources/cpu/timers.h"
+#include "agent/sources/source.h"
+#include "agent/sources/wall/ration.h"
+#include "agent/sources/wall/scheduler.h"
+#include "agent/sources/wall/stays.h"
+#include "agent/threads/labels.h"
+#include "support/hash.h"
+#include "support/thread_id.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Prices, in about microseconds on a virtual machine. */
+    LOOK_PRICE = 1,
+    READ_PRICE = 13,
+    SIGNAL_PRICE = 22,
+    /* For each tick, or for each USUAL_INTERVAL if ticks are further apart, up to LONG_INTERVAL. */
+    ALLOWANCE = 900,
+    LOOKS = 320,
+    LEAST_DORMANT_LOOKS = 64,
+    /* What quiet ticks leave pays for bursts. */
+    TICKS_SAVED = 32,
+    MOST_SIGNALS = 256,
+
+    /* Real-time signals would pile up for a thread that blocks them. */
+    TICKS_PER_REMINDER = 16,
+    MOST_FORK_SKIPS = 1 << 14,
+    BUSY_SHARE = 16,
+};
+
+#define USUAL_INTERVAL (50 * MILLISECOND)
+#define LONG_INTERVAL (200 * MILLISECOND)
+/* The CPU time that going back to sleep after a signal takes: too little for anything else, as a
+ * rule, and at the very most. */
+#define BARE_RELAPSE (12 * MICROSECOND)
+#define USUAL_RELAPSE (50 * MICROSECOND)
+#define LONGEST_RELAPSE (2 * MILLISECOND)
+/* A stay that has lasted this long is worth being sure of, and is presumed to go on. */
+#define LONG_STAY (500 * MILLISECOND)
+#define DORMANCY (5 * SECOND)
+#define SLOW_ANSWER (2 * MILLISECOND)
+#define OVERDUE_ANSWER (500 * MILLISECOND)
+#define LOST_ANSWER (10 * SECOND)
+/* For how long scarce processors, and thinning, are remembered. */
+#define MEMORY (5 * SECOND)
+
+/* How well it is known that the thread went back to the wait in which it was sampled. */
+enum certainty {
+    UNSEEN,
+    LIKELY_THERE, /* by its clock alone */
+    DOUBTFUL,     /* only a second sample can tell */
+    CERTAIN,
+};
+
+struct watch {
+    /* In ticked time. */
+    int64_t looked_at;
+    int64_t moved_at;
+    uint32_t fork_skips_left;
+    bool is_dormant;
+
+    bool is_known;
+    bool was_doubted;
+    enum certainty certainty;
+    uint32_t generation; /* the slot's */
+    uint32_t question;
+    uint32_t stay; /* 0 if the thread's place is not known */
+    uint32_t unanswered_ticks;
+    uint32_t fork_skips;
+    int64_t cpu_time; /* at the last look */
+    int64_t sampled_cpu_time;
+    struct turns turns; /* in its stay, if they were read */
+};
+
+static struct {
+    struct tick tick;
+    int64_t time; /* ticked */
+    uint64_t tick_count;
+    uint64_t random;
+    pid_t pid;
+    int64_t allowance;
+    int64_t savings;
+    int64_t scarce_until;
+    int64_t thinned_until;
+
+    struct watch *watches;
+    struct candidate *candidates;
+    size_t count, watch_capacity, candidate_capacity, candidate_count;
+    size_t active_count, dormant_count;
+
+    atomic_bool wants_resampling;
+    _Atomic int64_t unanswered;
+    atomic_size_t memory;
+} all;
+
+static bool is_well_off(void) {
+    return all.savings > all.allowance * TICKS_SAVED / 2;
+}
+
+static bool are_cpus_scarce(void) {
+    return all.tick.now < all.scarce_until;
+}
+
+/* Pays for a read that tells a wait for a processor from other waits, if there may be any. */
+static bool buys_scheduler_read(void) {
+    if (!are_cpus_scarce() || !is_well_off())
+        return false;
+    all.savings -= READ_PRICE;
+    return true;
+}
+
+static void end_stay(struct watch *watch) {
+    if (!watch->stay)
+        return;
+    struct stay *stay = stay_at(watch->stay);
+    stay->idle_since = 0;
+    stay->is_over = true;
+    watch->stay = 0;
+    watch->moved_at = all.time;
+}
+
+static void send_signal(const struct thread *thread) {
+    all.savings -= SIGNAL_PRICE;
+    timers_signal_thread(thread, all.pid);
+}
+
+static void ask(struct thread *thread, struct watch *watch, int64_t weight) {
+    uint32_t number = stays_take();
+    if (!number) {
+        capture_state.dropped[EVENT_WALL].weight += weight;
+        capture_state.dropped[EVENT_WALL].samples++;
+        return;
+    }
+    struct stay *stay = stay_at(number);
+    stay->question = ++watch->question;
+    stay->interval = all.tick.interval;
+    stay->tick_time = all.tick.time;
+    stay->weight = weight;
+    stay->stillness = all.time - watch->moved_at;
+    stay->cpu_time = watch->cpu_time - watch->sampled_cpu_time;
+    stay->was_tick_late = all.tick.is_late;
+    stay->were_cpus_scarce = are_cpus_scarce();
+    /* Its wait may end before it gets a processor to answer on. */
+    stay->asleep = buys_scheduler_read() && scheduler_is_blocked(thread->tid) ? weight : 0;
+    stay->asked_at = clock_now(CLOCK_MONOTONIC);
+    stay->thread = thread->number;
+
+    watch->stay = number;
+    watch->certainty = UNSEEN;
+    watch->turns = (struct turns){0};
+    watch->sampled_cpu_time = watch->cpu_time;
+    thread->wall.stay = number;
+    thread->wall.question = watch->question;
+    thread->wall.request = weight;
+    send_signal(thread);
+}
+
+/* The sample that is yet to come stands for this time too. */
+static void await_answer(struct thread *thread, struct watch *watch, int64_t time) {
+    struct stay *stay = stay_at(watch->stay);
+    if (all.tick.now - stay->asked_at > LOST_ANSWER) {
+        all.unanswered += time;
+        time = 0;
+    } else if (all.tick.now - stay->asked_at > SLOW_ANSWER)
+        all.scarce_until = all.tick.now + MEMORY;
+    if (buys_scheduler_read() && scheduler_is_blocked(thread->tid))
+        stay->asleep += time;
+    int64_t request = thread->wall.request;
+    while (request && !atomic_compare_exchange_weak(&thread->wall.request, &request, request + time))
+        continue;
+    if (!request)
+        stay->extension += time;
+    else if (++watch->unanswered_ticks % TICKS_PER_REMINDER == 0 && all.savings > 0)
+        send_signal(thread);
+}
+
+/* The signal itself has made the thread run, so its clock cannot tell whether it went straight back
+ * to the same wait. It did if it has gone to sleep just once, unless the wait ended meanwhile, which
+ * is worth a second sample if that took long. UNSEEN if it has moved. */
+static enum certainty ask_about_relapse(const struct thread *thread, struct watch *watch) {
+    const struct wall_exchange *answer = &thread->wall;
+    bool was_quick = watch->cpu_time - answer->cpu_time <= USUAL_RELAPSE;
+    all.savings -= READ_PRICE;
+    watch->turns = scheduler_turns(thread->tid);
+    if (watch->turns.count != answer->turns) {
+        all.savings -= READ_PRICE;
+        long sleeps = answer->sleeps < 0 ? -1 : scheduler_sleeps(thread->tid);
+        if (sleeps < 0 ? !was_quick : sleeps > answer->sleeps + 1)
+            return UNSEEN;
+        was_quick = sleeps < 0;
+    }
+    return was_quick || watch->was_doubted ? CERTAIN : DOUBTFUL;
+}
+
+static enum certainty judge_relapse(const struct thread *thread, struct watch *watch) {
+    int64_t used = watch->cpu_time - thread->wall.cpu_time;
+    if (!thread->wall.was_waiting || used > LONGEST_RELAPSE)
+        return UNSEEN;
+    if (is_well_off())
+        return ask_about_relapse(thread, watch);
+    /* One that has used more than usual has almost surely moved, but must not be woken for ever. */
+    if (used > USUAL_RELAPSE && hash_word(all.random++) % 8 != 0)
+        return UNSEEN;
+    return used <= BARE_RELAPSE ? LIKELY_THERE : ask_about_relapse(thread, watch);
+}
+
+/* A woken thread's clock stands still until it gets a processor, so that time went to its wait. */
+static void note_wake_delay(const struct thread *thread, struct watch *watch, int64_t gap) {
+    if (!watch->turns.count || !buys_scheduler_read())
+        return;
+    struct turns turns = scheduler_turns(thread->tid);
+    int64_t delay = turns.delay - watch->turns.delay;
+    /* Any turns but the first were since the last look, and count through samples. */
+    if (turns.count > watch->turns.count)
+        stay_at(watch->stay)->wake_delay =
+            later(delay / (turns.count - watch->turns.count), delay - gap);
+}
+
+static bool is_in_its_stay(const struct thread *thread, struct watch *watch, bool has_run,
+                           int64_t gap) {
+    const struct stay *stay = stay_at(watch->stay);
+    if (watch->certainty == UNSEEN) {
+        if (thread->wall.time - stay->asked_at > SLOW_ANSWER)
+            all.scarce_until = all.tick.now + MEMORY;
+        watch->certainty = judge_relapse(thread, watch);
+    } else if (has_run) {
+        note_wake_delay(thread, watch, gap);
+        watch->certainty = UNSEEN;
+    } else if (watch->certainty == LIKELY_THERE && stay->extension >= LONG_STAY &&
+               all.savings > -all.allowance) {
+        watch->certainty = ask_about_relapse(thread, watch);
+    }
+    if (watch->certainty == UNSEEN)
+        return watch->was_doubted = false;
+    if (watch->certainty != DOUBTFUL || !(is_well_off() || stay->extension >= LONG_STAY))
+        return true;
+    watch->was_doubted = true;
+    return false;
+}
+
+/* Each signal starts a fork over, so one that keeps being hit is left alone for ever longer. */
+static bool makes_way_for_fork(const struct thread *thread, struct watch *watch) {
+    if (!thread->wall.was_forking)
+        watch->fork_skips = 0;
+    if (!thread->wall.was_forking || stay_at(watch->stay)->extension > 0)
+        return false;
+    watch->fork_skips_left = watch->fork_skips =
+        smaller(2 * watch->fork_skips + 1, MOST_FORK_SKIPS);
+    return true;
+}
+
+static void extend_stay(const struct watch *watch, int64_t time) {
+    struct stay *stay = stay_at(watch->stay);
+    stay->extension += time;
+    if (stay->extension >= LONG_STAY)
+        stay->idle_since = all.time - stay->extension;
+}
+
+static enum need need_of(const struct thread *thread, int64_t cpu_time, int64_t gap) {
+    if (cpu_time >= gap / BUSY_SHARE)
+        return NEED_BUSY;
+    const struct label_store *store = label_store;
+    uint32_t block = thread->label_block;
+    if (store && block && store->blocks[block].size)
+        return NEED_LABELLED;
+    return cpu_time == 0 ? NEED_LASTING : NEED_PASSING;
+}
+
+/* False if the slot is vacant. */
+static bool follow_slot(struct thread *thread, struct watch *watch) {
+    if (watch->is_known && watch->generation != thread->generation) {
+        thread->wall.request = 0;
+        end_stay(watch);
+        watch->is_known = watch->is_dormant = false;
+    }
+    if (!watch->is_known && thread->tid)
+        *watch = (struct watch){.is_known = true,
+                                .generation = thread->generation,
+                                .question = thread->wall.question + 1,
+                                .looked_at = watch->looked_at};
+    return watch->is_known;
+}
+
+/* A look stands for all the time since the last one, as a sample at a longer interval would. */
+static void look_at(struct thread *thread, struct watch *watch, bool resamples) {
+    int64_t gap = all.time - watch->looked_at;
+    watch->looked_at = all.time;
+    if (!follow_slot(thread, watch) || gap == 0)
+        return;
+    if (watch->stay && thread->wall.answer != watch->question) {
+        await_answer(thread, watch, gap);
+        return;
+    }
+    if (watch->stay && (watch->fork_skips_left || makes_way_for_fork(thread, watch))) {
+        watch->fork_skips_left--;
+        stay_at(watch->stay)->extension += gap;
+        return;
+    }
+
+    all.savings -= LOOK_PRICE;
+    int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
+    if (cpu_time == 0) { /* it has ended */
+        end_stay(watch);
+        return;
+    }
+    int64_t used = cpu_time - watch->cpu_time;
+    if (!watch->cpu_time) /* it may have run for days */
+        watch->sampled_cpu_time = later(cpu_time - gap, 0);
+    if (used || !watch->cpu_time)
+        watch->moved_at = all.time;
+    watch->cpu_time = cpu_time;
+    watch->is_dormant = all.time - watch->moved_at >= DORMANCY;
+
+    if (watch->stay && is_in_its_stay(thread, watch, used != 0, gap)) {
+        int64_t held_back = resamples ? all.tick.time : 0;
+        extend_stay(watch, gap - held_back);
+        gap = held_back;
+    }
+    if (gap == 0)
+        return;
+    end_stay(watch);
+    all.candidates[all.candidate_count++] =
+        (struct candidate){thread->number, need_of(thread, used, gap), gap};
+}
+
+static void follow_table(void) {
+    size_t wanted = thread_table.slot_count + 1, count = wanted;
+    size_t item_size = sizeof *all.watches + sizeof *all.candidates;
+    if (count > all.watch_capacity && !budget_claim(all.memory, count * item_size))
+        count = all.watch_capacity;
+    if (!array_grow_zeroed(&all.watches, &all.watch_capacity, count, sizeof *all.watches) ||
+        !array_grow_zeroed(&all.candidates, &all.candidate_capacity, count, sizeof *all.candidates))
+        count = all.count;
+    if (count < wanted)
+        notice_raise("wall_memory", LOG_LEVEL_WARN,
+                     "wall leaves out some threads for lack of memory; raise memlimit");
+    for (; all.count < count; all.count++) {
+        all.watches[all.count].looked_at = all.time - all.tick.time;
+        all.active_count++;
+    }
+    all.memory = all.watch_capacity * item_size;
+}
+
+static size_t stride_for(size_t threads, size_t looks) {
+    return all.tick.is_thorough ? 1 : larger((threads + looks - 1) / looks, 1);
+}
+
+/* Returns at every how many ticks a thread that is not dormant gets a look. */
+static size_t look_at_all(bool resamples) {
+    size_t looks = LOOKS * all.allowance / ALLOWANCE;
+    size_t for_dormant = smaller(all.dormant_count, LEAST_DORMANT_LOOKS);
+    size_t stride = stride_for(all.active_count, looks - for_dormant);
+    size_t left = looks - smaller(all.active_count / stride, looks - LEAST_DORMANT_LOOKS);
+    size_t dormant_stride = larger(stride, stride_for(all.dormant_count, left));
+    all.active_count = all.dormant_count = all.candidate_count = 0;
+    all.tick_count++;
+    for (uint32_t number = 1; number < all.count; number++) {
+        struct watch *watch = &all.watches[number];
+        if ((all.tick_count + number) % (watch->is_dormant ? dormant_stride : stride) == 0)
+            look_at(thread_at(number), watch, resamples);
+        all.dormant_count += watch->is_dormant;
+        all.active_count += watch->is_known && !watch->is_dormant;
+    }
+    return stride;
+}
+
+static void tell_of_thinning(bool is_thinned) {
+    if (is_thinned && !all.thinned_until)
+        notice_raise("wall_thinned", LOG_LEVEL_INFO,
+                     "too many threads are on the move for wall to sample each at every tick; "
+                     "it draws some, which stand for the rest, so totals hold but a single "
+                     "thread's are rough and short waits are missed");
+    if (is_thinned) {
+        all.thinned_until = all.tick.now + MEMORY;
+    } else if (all.thinned_until && all.tick.now >= all.thinned_until) {
+        all.thinned_until = 0;
+        notice_withdraw("wall_thinned");
+    }
+}
+
+void watch_tick(const struct tick *tick) {
+    bool resamples = tick->time > 0 && atomic_exchange(&all.wants_resampling, false);
+    all.tick = *tick;
+    all.tick.is_thorough |= resamples;
+    all.time += tick->time;
+    if (!all.pid) {
+        all.pid = getpid();
+        all.random = hash_word(tick->now);
+    }
+    if (tick->is_late)
+        all.scarce_until = tick->now + MEMORY;
+    all.allowance = ALLOWANCE * later(sooner(tick->interval, LONG_INTERVAL), USUAL_INTERVAL) / USUAL_INTERVAL;
+    int64_t most_savings = all.allowance * TICKS_SAVED;
+    all.savings = all.tick.is_thorough ? most_savings
+                                       : sooner(all.savings + all.allowance, most_savings);
+
+    follow_table();
+    size_t stride = look_at_all(resamples);
+    size_t signals = (size_t)sooner(later(all.savings, all.allowance / 4) / SIGNAL_PRICE,
+                                    MOST_SIGNALS * all.allowance / ALLOWANCE);
+    ration_signals(all.candidates, all.candidate_count, signals, &all.random);
+    for (size_t i = 0; i < all.candidate_count; i++) {
+        const struct candidate *candidate = &all.candidates[i];
+        if (candidate->weight)
+            ask(thread_at(candidate->thread), &all.watches[candidate->thread], candidate->weight);
+    }
+    stays_ticked_time = all.time;
+    tell_of_thinning(stride > 1 || all.candidate_count > signals);
+}
+
+static bool is_unanswered(uint32_t number) {
+    const struct watch *watch = &all.watches[number];
+    const struct thread *thread = thread_at(number);
+    return watch->stay && watch->generation == thread->generation &&
+           thread->wall.answer != watch->question;
+}
+
+bool watch_awaits_answers(void) {
+    for (uint32_t number = 1; number < all.count; number++) {
+        if (is_unanswered(number))
+            return true;
+    }
+    return false;
+}
+
+void watch_give_up_waiting(void) {
+    for (uint32_t number = 1; number < all.count; number++) {
+        _Atomic int64_t *standing = &thread_at(number)->wall.request;
+        int64_t request = is_unanswered(number) ? *standing : 0;
+        if (request > 1 &&
+            all.tick.now - stay_at(all.watches[number].stay)->asked_at >= OVERDUE_ANSWER &&
+            atomic_compare_exchange_strong(standing, &request, 1))
+            all.unanswered += request;
+    }
+}
+
+void watch_end(void) {
+    for (uint32_t number = 1; number < all.count; number++) {
+        thread_at(number)->wall.request = 0;
+        end_stay(&all.watches[number]);
+    }
+    free(all.watches);
+    free(all.candidates);
+    all.watches = NULL;
+    all.candidates = NULL;
+    all.count = all.watch_capacity = all.candidate_capacity = all.memory = 0;
+    all.active_count = all.dormant_count = 0;
+    all.thinned_until = 0;
+    notice_withdraw("wall_thinned");
+    notice_withdraw("wall_memory");
+}
+
+void watch_resample(void) {
+    all.wants_resampling = true;
+}
+
+int64_t watch_take_unanswered(void) {
+    return atomic_exchange(&all.unanswered, 0);
+}
+
+size_t watch_memory(void) {
+    return all.memory;
+}
