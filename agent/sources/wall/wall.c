@@ -16,9 +16,9 @@ enum {
     BALANCE_SAMPLES = 6
 };
 
-/* One thread's. Its slot's number is the subject of its open row. */
+/* One thread's. */
 struct account {
-    uint32_t stay; /* the one with that row, or 0 */
+    uint32_t stay; /* the one that has its open row, or 0 */
     uint32_t question;
     pid_t tid;
     int64_t cpu_balance; /* used, and not yet counted as running */
@@ -50,8 +50,9 @@ static void catch_up(bool is_jvm_ending) {
     ticker_catch_up();
 }
 
+/* The odd numbers are for virtual threads. */
 static struct subject subject_of(const struct stay *stay) {
-    return (struct subject){stay->thread, stay->question};
+    return (struct subject){2 * stay->thread, stay->question};
 }
 
 static bool has_open_row(const struct stay *stay) {

@@ -20,12 +20,16 @@
 enum {
     /* Prices, in about microseconds on a virtual machine. */
     LOOK_PRICE = 1,
+    COLD_LOOK_PRICE = 3,
     READ_PRICE = 13,
     SIGNAL_PRICE = 22,
     /* For each tick, or for each USUAL_INTERVAL if ticks are further apart, up to LONG_INTERVAL. */
     ALLOWANCE = 900,
-    LOOKS = 320,
-    LEAST_DORMANT_LOOKS = 64,
+    /* With more threads than this, each gets a look only every few ticks. Then it misses the caches
+     * and costs more, so there are fewer of them. */
+    MANY_THREADS = 320,
+    LOOKS_AMONG_MANY = 128,
+    DORMANT_LOOKS = 96,
     /* What quiet ticks leave pays for bursts. */
     TICKS_SAVED = 32,
     MOST_SIGNALS = 256,
@@ -305,7 +309,7 @@ static void look_at(struct thread *thread, struct watch *watch, bool resamples) 
         return;
     }
 
-    all.savings -= LOOK_PRICE;
+    all.savings -= all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE : LOOK_PRICE;
     int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
     if (cpu_time == 0) { /* it has ended */
         end_stay(watch);
@@ -349,26 +353,28 @@ static void follow_table(void) {
     all.memory = all.watch_capacity * item_size;
 }
 
-static size_t stride_for(size_t threads, size_t looks) {
-    return all.tick.is_thorough ? 1 : larger((threads + looks - 1) / looks, 1);
+static size_t stride_for(size_t threads, size_t most, size_t looks) {
+    size_t scale = all.allowance / ALLOWANCE;
+    return all.tick.is_thorough || threads <= most * scale ? 1 : threads / (looks * scale) + 1;
 }
 
 /* Returns at every how many ticks a thread that is not dormant gets a look. */
 static size_t look_at_all(bool resamples) {
-    size_t looks = LOOKS * all.allowance / ALLOWANCE;
-    size_t for_dormant = smaller(all.dormant_count, LEAST_DORMANT_LOOKS);
-    size_t stride = stride_for(all.active_count, looks - for_dormant);
-    size_t left = looks - smaller(all.active_count / stride, looks - LEAST_DORMANT_LOOKS);
-    size_t dormant_stride = larger(stride, stride_for(all.dormant_count, left));
-    all.active_count = all.dormant_count = all.candidate_count = 0;
+    size_t stride = stride_for(all.active_count, MANY_THREADS, LOOKS_AMONG_MANY);
+    size_t room = MANY_THREADS - smaller(all.active_count, MANY_THREADS - DORMANT_LOOKS);
+    size_t dormant_stride = larger(stride, stride_for(all.dormant_count, room, DORMANT_LOOKS));
+    size_t dormant_count = 0, active_count = 0;
+    all.candidate_count = 0;
     all.tick_count++;
     for (uint32_t number = 1; number < all.count; number++) {
         struct watch *watch = &all.watches[number];
         if ((all.tick_count + number) % (watch->is_dormant ? dormant_stride : stride) == 0)
             look_at(thread_at(number), watch, resamples);
-        all.dormant_count += watch->is_dormant;
-        all.active_count += watch->is_known && !watch->is_dormant;
+        dormant_count += watch->is_dormant;
+        active_count += watch->is_known && !watch->is_dormant;
     }
+    all.active_count = active_count;
+    all.dormant_count = dormant_count;
     return stride;
 }
 
@@ -399,11 +405,12 @@ void watch_tick(const struct tick *tick) {
         all.scarce_until = tick->now + MEMORY;
     all.allowance = ALLOWANCE * later(sooner(tick->interval, LONG_INTERVAL), USUAL_INTERVAL) / USUAL_INTERVAL;
     int64_t most_savings = all.allowance * TICKS_SAVED;
-    all.savings = all.tick.is_thorough ? most_savings
-                                       : sooner(all.savings + all.allowance, most_savings);
+    all.savings = sooner(all.savings + all.allowance, most_savings);
 
     follow_table();
     size_t stride = look_at_all(resamples);
+    if (all.tick.is_thorough)
+        all.savings = most_savings;
     size_t signals = (size_t)sooner(later(all.savings, all.allowance / 4) / SIGNAL_PRICE,
                                     MOST_SIGNALS * all.allowance / ALLOWANCE);
     ration_signals(all.candidates, all.candidate_count, signals, &all.random);
