@@ -6,6 +6,8 @@
 #include "agent/sources/source.h"
 #include "agent/sources/wall/stays.h"
 #include "agent/sources/wall/ticker.h"
+#include "agent/sources/wall/unmounted.h"
+#include "agent/sources/wall/virtual_stack.h"
 #include "agent/sources/wall/watch.h"
 
 /* A thread that takes longer to answer was not on a processor. */
@@ -36,12 +38,20 @@ static bool start(const struct source_setup *setup, struct error *error) {
     if (!stays_open())
         return fail(error, "out of memory");
     is_on = timers_open(setup->options->signal, error) && ticker_start(setup->rate, error);
+    if (is_on)
+        unmounted_start(setup->jni, setup->rate);
     return is_on;
+}
+
+static void halt(void) {
+    is_on = false;
+    unmounted_stop();
+    ticker_halt();
 }
 
 static void stop(JNIEnv *jni) {
     (void)jni;
-    is_on = false;
+    halt();
     ticker_stop();
 }
 
@@ -50,9 +60,8 @@ static void catch_up(bool is_jvm_ending) {
     ticker_catch_up();
 }
 
-/* The odd numbers are for virtual threads. */
 static struct subject subject_of(const struct stay *stay) {
-    return (struct subject){2 * stay->thread, stay->question};
+    return (struct subject){stay->thread, stay->question};
 }
 
 static bool has_open_row(const struct stay *stay) {
@@ -137,9 +146,10 @@ static int64_t time_running(const struct observation *observation, const struct 
     return running;
 }
 
-static void record_sample(const struct observation *observation, const struct sample *sample) {
+static void record_sample(const struct observation *observation, struct sample *sample) {
     struct observation refined = *observation;
     refined.sample = sample;
+    virtual_stack_refine_mounted(&refined.stack, sample);
     windows_record(&refined);
 }
 
@@ -281,7 +291,7 @@ static int64_t tick(int64_t now) {
     notice_new_window();
     if (is_on)
         timers_maintain(now, true);
-    return INT64_MAX;
+    return unmounted_tick(now);
 }
 
 static void settle(void) {
@@ -293,7 +303,7 @@ static void settle(void) {
 }
 
 static size_t memory(void) {
-    return wall.capacity * sizeof *wall.accounts + stays_memory() + watch_memory();
+    return wall.capacity * sizeof *wall.accounts + stays_memory() + watch_memory() + unmounted_memory();
 }
 
 const struct source wall_source = {
@@ -308,7 +318,7 @@ const struct source wall_source = {
     .start = start,
     .stop = stop,
     .catch_up = catch_up,
-    .halt = ticker_halt,
+    .halt = halt,
     .record = record,
     .collect = collect,
     .tick = tick,
