@@ -47,7 +47,8 @@ struct walk {
     bool owes_native_frames; /* the root is in the last slice */
     bool awaits_rules;
     bool has_left_java; /* it has passed a call into Java, whose anchor tells what lies below */
-    bool is_freezing;   /* a virtual thread's frames are being copied to the heap */
+    /* Not 0 while a virtual thread's frames are being copied to the heap: where they begin. */
+    uint32_t freezing_from;
     uintptr_t first_java_pc;
 };
 

@@ -61,6 +61,8 @@ struct heap_reader;
 /* Adds all the frames that a Continuation object has in the heap. */
 enum walk_end step_chunks(struct walk *walk, struct heap_reader *heap, uintptr_t continuation);
 enum walk_end step_return_barrier(struct walk *walk);
+/* From anywhere in the stubs that move frames from the heap to the stack. */
+enum walk_end step_thawing(struct walk *walk, const struct blob *stubs);
 /* Adds the frozen frames of the continuation that was entered at `entry`. */
 enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry);
 void note_continuation(struct walk *walk, const struct site *site);

@@ -36,7 +36,7 @@ static void note_virtual_thread(struct walk *walk) {
 
 void note_continuation(struct walk *walk, const struct site *site) {
     if (site->flags & SITE_FREEZES_CONTINUATION)
-        walk->is_freezing = true;
+        walk->freezing_from = walk->depth + 1;
     else
         note_virtual_thread(walk);
 }
@@ -84,6 +84,9 @@ static enum walk_end step_frozen_compiled(struct walk *walk, uintptr_t *top, uin
     if (site->kind != SITE_COMPILED || site->frame_size == 0)
         return WALK_FROZEN_FRAMES;
     walk->at.sp += site->frame_size;
+    /* An empty chunk that is being made ready can seem to hold a few stale words. */
+    if (walk->freezing_from && walk->at.sp > end)
+        return WALK_FROZEN_FRAMES;
     *top = walk->at.sp >= end - 2 * WORD ? end : walk->at.sp;
     return walk_emit(walk, site);
 }
@@ -135,9 +138,29 @@ static uintptr_t find_continuation(const struct walk *walk, struct heap_reader *
                       heap->layout->thread_continuation);
 }
 
+/* Freezing moves a chunk's top only once the copy is whole. From then on the chunk begins with the
+ * frames that were just walked on the stack, of which the newest is in no other chunk. */
+static bool drop_frozen_twins(struct walk *walk, uint32_t first_frozen) {
+    site_id *thawed = walk->trace + walk->freezing_from, *frozen = walk->trace + first_frozen;
+    if (walk->freezing_from >= first_frozen)
+        return false;
+    uint32_t twins = first_frozen - walk->freezing_from, count = walk->depth - first_frozen;
+    if (count == 0 || frozen[0] != thawed[0])
+        return true;
+    if (count < twins)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (i < twins && thawed[i] != frozen[i])
+            return false;
+        thawed[i] = frozen[i];
+    }
+    walk->depth -= twins;
+    return true;
+}
+
 enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry) {
     struct heap_reader heap;
-    if (walk->is_freezing || !heap_begin(walk->vm, &heap))
+    if (!heap_begin(walk->vm, &heap))
         return WALK_FROZEN_FRAMES;
     uintptr_t continuation = find_continuation(walk, &heap, entry);
     if (continuation == 0)
@@ -148,50 +171,93 @@ enum walk_end step_frozen_frames(struct walk *walk, uintptr_t entry) {
     enum walk_end end = step_chunks(walk, &heap, continuation);
     walk->stack = stack;
     walk->at = at;
-    if (heap_end(&heap) && end != WALK_FROZEN_FRAMES)
+    if (heap_end(&heap) && end != WALK_FROZEN_FRAMES &&
+        (!walk->freezing_from || drop_frozen_twins(walk, depth)))
         return end;
     walk->depth = depth;
     return WALK_FROZEN_FRAMES;
 }
 
+/* 0 unless the instruction at `pc` loads a field of the thread; `next` is where the next one is. */
+static int32_t loaded_field(const struct cpu *cpu, uintptr_t pc, bool is_into_sp, uintptr_t *next) {
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    struct instruction instruction;
+    *next = 0;
+    if (peek_bytes(pc, bytes, sizeof bytes) != sizeof bytes ||
+        !cpu->decode(bytes, pc, &instruction))
+        return 0;
+    *next = pc + instruction.length;
+    const struct effect *load = instruction.effects;
+    return instruction.effect_count == 1 && load->operation == OPERATION_LOAD &&
+                   load->base == cpu->hotspot.thread_register && load->index == NO_REGISTER &&
+                   (!is_into_sp || load->data == cpu->sp)
+               ? (int32_t)load->offset
+               : 0;
+}
+
 /* The barrier begins by loading the thread's newest entry, which shows where the thread keeps it.
  */
-static uintptr_t newest_entry(const struct walk *walk) {
+static void learn_entry_at_barrier(struct walk *walk) {
     enum {
         INSTRUCTIONS_TO_TRY = 4
     };
-    const struct cpu *cpu = walk->vm->cpu;
     uintptr_t pc = walk->at.pc;
-    for (int i = 0; i < INSTRUCTIONS_TO_TRY; i++) {
-        uint8_t bytes[LONGEST_INSTRUCTION];
-        struct instruction instruction;
-        if (peek_bytes(pc, bytes, sizeof bytes) != sizeof bytes ||
-            !cpu->decode(bytes, pc, &instruction))
-            break;
-        const struct effect *load = instruction.effects;
-        if (instruction.effect_count == 1 && load->operation == OPERATION_LOAD &&
-            load->base == cpu->hotspot.thread_register && load->index == NO_REGISTER)
-            return peek64(walk->request->vm_thread + load->offset);
-        pc += instruction.length;
+    for (int i = 0; i < INSTRUCTIONS_TO_TRY && pc && walk->walker->entry_offset <= 0; i++) {
+        int32_t offset = loaded_field(walk->vm->cpu, pc, false, &pc);
+        if (offset > 0)
+            walk->walker->entry_offset = offset;
     }
-    return 0;
 }
 
-enum walk_end step_return_barrier(struct walk *walk) {
-    uintptr_t entry = walk->request->vm_thread ? newest_entry(walk) : 0;
+/* Of the stubs that lie around the barrier, none loads the stack pointer with anything else. */
+static void learn_entry_in_stubs(struct walk *walk, const struct blob *stubs) {
+    enum {
+        BYTES_TO_TRY = 4096
+    };
+    struct walker *walker = walk->walker;
+    uintptr_t end = smaller(stubs->end, stubs->start + BYTES_TO_TRY), next;
+    for (uintptr_t pc = stubs->start; pc < end && walker->entry_offset == 0; pc++)
+        walker->entry_offset = loaded_field(walk->vm->cpu, pc, true, &next);
+    if (walker->entry_offset == 0)
+        walker->entry_offset = ABSENT;
+}
+
+/* The innermost entry that is not below the current frame; 0 if it is not found. */
+static uintptr_t find_entry(const struct walk *walk) {
+    uintptr_t thread = walk->request->vm_thread;
+    int32_t offset = walk->walker->entry_offset;
+    uintptr_t entry = thread && offset > 0 ? peek64(thread + offset) : 0;
     for (int i = 0; i < DEEPEST_NESTING && entry != 0 && entry < walk->at.sp; i++)
         entry = peek64(entry + ENTRY_PARENT);
-    if (entry < walk->at.sp || !stack_holds(&walk->stack, entry))
-        return WALK_FROZEN_FRAMES;
-    uint32_t depth = walk->depth;
-    enum walk_end end = step_frozen_frames(walk, entry);
-    if (end != WALK_CONTINUES)
-        return end;
-    if (walk->depth == depth)
-        return WALK_FROZEN_FRAMES;
-    /* The oldest frozen frame is Continuation.enter; the entry's own frame follows. */
+    return entry >= walk->at.sp && stack_holds(&walk->stack, entry) ? entry : 0;
+}
+
+/* The oldest frozen frame is Continuation.enter; the entry's own frame follows. */
+static enum walk_end leave_continuation(struct walk *walk, uintptr_t entry) {
     note_virtual_thread(walk);
+    walk->freezing_from = 0;
     walk->at.sp = entry;
     return walk_pop_frame(walk, slot_address(entry + ENTRY_SIZE, SLOT_CALLER_SP),
                           ARRIVED_BY_JAVA_CALL);
+}
+
+enum walk_end step_return_barrier(struct walk *walk) {
+    learn_entry_at_barrier(walk);
+    uintptr_t entry = find_entry(walk);
+    uint32_t depth = walk->depth;
+    enum walk_end end = entry ? step_frozen_frames(walk, entry) : WALK_FROZEN_FRAMES;
+    if (end != WALK_CONTINUES)
+        return end;
+    return walk->depth == depth ? WALK_FROZEN_FRAMES : leave_continuation(walk, entry);
+}
+
+/* A chunk gives its newest frames up in one step, so those that are left are always true callers.
+ * The ones that are on their way have yet to run, and are not shown. */
+enum walk_end step_thawing(struct walk *walk, const struct blob *stubs) {
+    if (walk->walker->entry_offset == 0)
+        learn_entry_in_stubs(walk, stubs);
+    uintptr_t entry = find_entry(walk);
+    enum walk_end end = entry ? step_frozen_frames(walk, entry) : WALK_FROZEN_FRAMES;
+    walk->anchor.sp = walk->anchor.sp > entry ? walk->anchor.sp : 0;
+    return end == WALK_CONTINUES ? leave_continuation(walk, entry) : end;
 }

@@ -282,9 +282,8 @@ static enum walk_end step_unsettled_stub(struct walk *walk, struct site *site,
         return end;
     if (blob->kind == BLOB_DEOPTIMIZER)
         return step_rebuilding(walk);
-    /* Thawing moves frames from the heap to the stack, and they can be read in neither. */
     if (blob->kind == BLOB_CONTINUATION_STUBS)
-        return WALK_FROZEN_FRAMES;
+        return step_thawing(walk, blob);
     struct search search = {
         .walk = walk, .blob = blob, .passes_sender_sp = blob->kind == BLOB_ADAPTER};
     bool leaves_stub = follow_blob(&search, accept_in_stub);
