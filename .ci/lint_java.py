@@ -12,9 +12,15 @@ from harness.programs import compiler_for, java_release, javac_command
 WARNINGS = ["-Xlint:all,-options", "-Werror"]
 
 
+def needs_libraries(name: str) -> bool:
+    """The build checks what goes into its jars, and a test compiles its own program."""
+    return name.startswith("agent/otel/") or "Needs Maven" in (ROOT / name).read_text()
+
+
 def java_sources() -> list[Path]:
     command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.java"]
-    return [ROOT / name for name in subprocess.check_output(command, cwd=ROOT, text=True).split()]
+    names = subprocess.check_output(command, cwd=ROOT, text=True).split()
+    return [ROOT / name for name in names if not needs_libraries(name)]
 
 
 def is_clean(release: int, sources: list[Path]) -> bool:

@@ -6,9 +6,6 @@ set(agent_folder lib/sampler)
 
 install(TARGETS sampler_command RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS sampler_library LIBRARY DESTINATION ${agent_folder})
-if(TARGET sampler_jar)
-    install(FILES ${PROJECT_BINARY_DIR}/sampler.jar DESTINATION ${CMAKE_INSTALL_DATADIR}/java)
-endif()
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/sampler.1.gz)
 add_custom_command(OUTPUT ${page}

@@ -2,25 +2,44 @@ target_sources(ways_in PRIVATE natives.c)
 
 find_package(Java COMPONENTS Development QUIET)
 if(NOT Java_JAVAC_EXECUTABLE OR NOT Java_JAR_EXECUTABLE)
-    message(STATUS "No javac: sampler.jar is not built")
+    message(STATUS "No javac: no jar is built")
     return()
 endif()
 
 if(Java_VERSION VERSION_LESS 9)
-    set(release -source 8 -target 8)
+    set(JAVA_8_OPTIONS -source 8 -target 8 CACHE INTERNAL "")
 else()
-    set(release --release 8)
+    set(JAVA_8_OPTIONS --release 8 CACHE INTERNAL "")
 endif()
+
+# add_java_8_jar(TARGET FILE SOURCES FILE... [CLASS_PATH PATH] [RESOURCES FOLDER]) builds a jar at
+# the top of the build folder, and installs it.
+function(add_java_8_jar target name)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "CLASS_PATH;RESOURCES" SOURCES)
+    set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)
+    set(jar ${PROJECT_BINARY_DIR}/${name})
+    set(contents -C ${classes} sampler)
+    if(SAMPLER_WERROR)
+        set(strictness -Werror)
+    endif()
+    if(arg_RESOURCES)
+        list(APPEND contents -C ${CMAKE_CURRENT_SOURCE_DIR} ${arg_RESOURCES})
+        file(GLOB resources CONFIGURE_DEPENDS ${arg_RESOURCES}/*)
+    endif()
+    add_custom_command(OUTPUT ${jar}
+        COMMAND ${CMAKE_COMMAND} -E rm -rf ${classes}
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${classes}
+        COMMAND ${Java_JAVAC_EXECUTABLE} -J-XX:TieredStopAtLevel=1 ${JAVA_8_OPTIONS} -encoding UTF-8
+            -Xlint:all,-options,-classfile ${strictness} -cp "${classes}:${arg_CLASS_PATH}"
+            -d ${classes} ${arg_SOURCES}
+        COMMAND ${Java_JAR_EXECUTABLE} cf ${jar} ${contents}
+        DEPENDS ${arg_SOURCES} ${resources}
+        COMMENT "Building ${name}"
+        VERBATIM)
+    add_custom_target(${target} ALL DEPENDS ${jar})
+    include(GNUInstallDirs)
+    install(FILES ${jar} DESTINATION ${CMAKE_INSTALL_DATADIR}/java)
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS sampler/*.java)
-set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)
-set(jar ${PROJECT_BINARY_DIR}/sampler.jar)
-add_custom_command(OUTPUT ${jar}
-    COMMAND ${CMAKE_COMMAND} -E rm -rf ${classes}
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${classes}
-    COMMAND ${Java_JAVAC_EXECUTABLE} -J-XX:TieredStopAtLevel=1 ${release} -encoding UTF-8
-        -Xlint:all,-options -d ${classes} ${sources}
-    COMMAND ${Java_JAR_EXECUTABLE} cf ${jar} -C ${classes} sampler
-    DEPENDS ${sources}
-    COMMENT "Building sampler.jar"
-    VERBATIM)
-add_custom_target(sampler_jar ALL DEPENDS ${jar})
+add_java_8_jar(sampler_jar sampler.jar SOURCES ${sources})

@@ -1,9 +1,14 @@
-/* The native methods of sampler.Agent. The JVM finds them by name in any loaded agent, whichever
- * class loader has the API. */
+/* The native methods of sampler.Agent and sampler.SpanCells. The JVM finds them by name in any
+ * loaded agent, whichever class loader has the API. */
+#include "agent/base/notices.h"
+#include "agent/capture/capture.h"
+#include "agent/capture/request_ends.h"
 #include "agent/session/sessions.h"
 #include "agent/sources/sources.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "agent/threads/threads.h"
+#include "support/clock.h"
 
 #include <stdlib.h>
 
@@ -94,4 +99,56 @@ JNIEXPORT void JNICALL Java_sampler_Agent_stop(JNIEnv *jni, jclass agent, jint s
     struct error error;
     if (!(session ? session_stop(session, &error) : session_stop_all(&error)))
         throw_failure(jni, agent, false, &error);
+}
+
+/* sampler-otel.jar has SpanCells in a package of its own. */
+#define SPAN_NATIVE(type, name, ...)                                                               \
+    JNIEXPORT type JNICALL Java_sampler_otel_SpanCells_##name(__VA_ARGS__)                         \
+        __attribute__((alias("Java_sampler_SpanCells_" #name)));                                   \
+    JNIEXPORT type JNICALL Java_sampler_SpanCells_##name(__VA_ARGS__)
+
+SPAN_NATIVE(jobject, open, JNIEnv *jni, jclass class) {
+    (void)class;
+    size_t size;
+    void *cells =
+        open_sampling(jni, BACKEND_AUTO, &(struct error){0}) ? span_cells_open(&size) : NULL;
+    return cells ? (*jni)->NewDirectByteBuffer(jni, cells, (jlong)size) : NULL;
+}
+
+SPAN_NATIVE(jint, claimPlatform, JNIEnv *jni, jclass class, jlong id) {
+    (void)jni, (void)class;
+    threads_lock();
+    struct thread *thread = threads_keep_current();
+    threads_unlock();
+    return (jint)span_cells_claim_for_thread(thread, id);
+}
+
+SPAN_NATIVE(jint, claimVirtual, JNIEnv *jni, jclass class, jlong id, jboolean may_open_level) {
+    (void)jni, (void)class;
+    return (jint)span_cells_claim_for_virtual_thread(id, may_open_level);
+}
+
+SPAN_NATIVE(void, releaseVirtual, JNIEnv *jni, jclass class, jint cell, jlong id) {
+    (void)jni, (void)class;
+    span_cells_release_from_virtual_thread(cell, id);
+}
+
+SPAN_NATIVE(void, endRequest, JNIEnv *jni, jclass class, jlong trace_high, jlong trace_low,
+            jlong id, jlong duration, jstring name) {
+    (void)class;
+    if (capture_state.depth == 0)
+        return;
+    char text[3 * LONGEST_REQUEST_NAME + 1] = "";
+    jsize length = (jsize)smaller((*jni)->GetStringLength(jni, name), LONGEST_REQUEST_NAME);
+    (*jni)->GetStringUTFRegion(jni, name, 0, length, text);
+    const struct request_end end = {
+        {trace_high, trace_low}, id, clock_now(CLOCK_MONOTONIC), later(duration, 0)};
+    request_ends_put(&end, text);
+}
+
+SPAN_NATIVE(void, reportLateStart, JNIEnv *jni, jclass class) {
+    (void)jni, (void)class;
+    notice_raise("otel", LOG_LEVEL_WARN,
+                 "OpenTelemetry's context was in use before sampler-otel.jar was set up, so "
+                 "requests are counted but have no samples; set it up earlier");
 }

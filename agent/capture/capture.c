@@ -4,6 +4,7 @@
 #include "agent/capture/stack_room.h"
 #include "agent/jvm/backend.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "arch/host.h"
 #include "support/clock.h"
 
@@ -52,6 +53,12 @@ HOT_CODE const char *capture_read_block(const struct label_store *store, uint32_
         block ? (uint16_t)smaller(store->blocks[block].size, sizeof store->blocks->text) : 0;
     sample->text_sizes[TEXT_LABELS] = size;
     return size ? store->blocks[block].text : NULL;
+}
+
+static struct log_span span_of(const struct thread *thread) {
+    const struct backend *backend = backend_in_use;
+    bool needs_id = span_cells_have_virtual_threads() && backend->java_thread_id;
+    return span_of_thread(thread, needs_id ? backend->java_thread_id(thread) : 0);
 }
 
 static uint16_t size_of_text(const char *text) {
@@ -169,6 +176,8 @@ static bool capture_into(struct lane *lane, struct capture *capture, uint32_t de
         capture->sample.time = clock_now(CLOCK_MONOTONIC);
     if (UNLIKELY(!stack_has_room(capture->thread, capture->ucontext)))
         return write_without_stack(&lane->ring, &capture->sample);
+    if (span_cells)
+        capture->sample.span = span_of(capture->thread);
     struct pacing *pacing = &capture->thread->pacing;
     bool is_due = ++lane->walks % TIMED_EVERY == 0;
     if (LIKELY(!is_due && !pacing->slow_walk))

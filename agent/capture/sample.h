@@ -1,6 +1,7 @@
 /* One sample, on its way from a thread to the windows. */
 #pragma once
 
+#include "output/samples/sample_log.h"
 #include "walker/core/frame.h"
 
 #include <sys/types.h>
@@ -31,6 +32,7 @@ struct sample {
     int64_t duration;       /* of a wait that has ended */
     uint64_t weight;        /* nanoseconds or bytes */
     struct subject subject; /* zeros for none */
+    struct log_span span;   /* likewise */
     pid_t tid;
     uint32_t thread;                 /* its slot's number, or 0 */
     uint16_t text_sizes[TEXT_COUNT]; /* each with its final NUL; 0 if absent */

@@ -6,6 +6,7 @@
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/native_hook.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "agent/threads/threads.h"
 #include "support/thread_id.h"
 
@@ -98,6 +99,7 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thr
         leave(thread, jni);
         thread->has_left_jvm = true;
         labels_release_from_thread(thread);
+        span_cells_release_from_thread(thread);
     }
     threads_unlock();
 }

@@ -1,6 +1,7 @@
 #include "agent/profile/window.h"
 
 #include "agent/base/notices.h"
+#include "agent/profile/requests.h"
 #include "agent/profile/stack_table.h"
 #include "output/samples/fold.h"
 #include "support/clock.h"
@@ -44,6 +45,7 @@ struct window {
     const struct options *options;
     struct sample_log *log;
     struct stack_table *stacks;
+    struct requests *requests; /* NULL until the first span */
     struct window_event events[EVENT_LIMIT];
     struct buffer text;
     size_t memory_limit;
@@ -133,6 +135,14 @@ static uint32_t thread_of(struct window *window, const struct observation *obser
                                     virtual_thread != NULL);
 }
 
+/* Sums have no use for spans. */
+static bool keeps_requests(struct window *window) {
+    if (!window->requests && window->options->times &&
+        !(window->requests = requests_new(window->log)))
+        notice_raise("requests", LOG_LEVEL_WARN, "out of memory, so requests are left out");
+    return window->requests != NULL;
+}
+
 /* The patterns also see the frames that a row's thread and state are spelled as. */
 static bool passes_filters(struct window *window, const struct sample_row *row, unsigned matches) {
     const struct options *options = window->options;
@@ -171,6 +181,8 @@ static bool make_row(struct window *window, struct window_event *event,
     row->flags = sample->row_flags;
     if (!observation->sole_frame && !passes_filters(window, row, stack.matches | labels.matches))
         return false;
+    if (sample->span.id && keeps_requests(window))
+        row->span = requests_add_span(window->requests, &sample->span);
     health_count_sample(&event->health, observation->sole_frame ? NULL : &observation->stack,
                         stack.is_cut || labels.is_cut);
     return true;
@@ -343,7 +355,16 @@ void windows_record_dropped(unsigned event, uint64_t samples, uint64_t weight) {
     }
 }
 
+void windows_end_request(const struct request_end *end) {
+    for (struct window *window = open_windows; window; window = window->next) {
+        if (keeps_requests(window))
+            requests_note_end(window->requests, end, window_utc(window, end->time));
+        follow_growth(window);
+    }
+}
+
 static void settle(struct window *window) {
+    requests_settle(window->requests);
     uint64_t shortened = 0;
     for (size_t i = 0; i < EVENT_LIMIT; i++) {
         struct window_event *event = &window->events[i];
@@ -442,6 +463,7 @@ struct window *window_new(const struct options *options) {
 void window_free(struct window *window) {
     if (!window)
         return;
+    requests_free(window->requests);
     stack_table_free(window->stacks);
     sample_log_destroy(window->log);
     buffer_free(&window->text);
@@ -464,7 +486,8 @@ void window_set_clock(struct window *window, int64_t utc_offset) {
 }
 
 static size_t memory_beside_log(const struct window *window) {
-    size_t total = sizeof *window + stack_table_memory(window->stacks);
+    size_t total =
+        sizeof *window + stack_table_memory(window->stacks) + requests_memory(window->requests);
     for (size_t i = 0; i < EVENT_LIMIT; i++)
         total += window->events[i].subject_capacity * sizeof(struct open_row);
     return total;
@@ -548,6 +571,7 @@ struct sample_log *window_rotate(struct window *window) {
     if (!begin_log(window))
         return NULL;
     stack_table_free(old_stacks);
+    requests_move_to(window->requests, window->log);
     for (size_t i = 0; i < EVENT_LIMIT; i++) {
         if (window->events[i].subjects)
             carry_rows_over(window, &window->events[i], finished);
@@ -556,7 +580,13 @@ struct sample_log *window_rotate(struct window *window) {
     return finished;
 }
 
+struct sample_log *window_copy(struct window *window) {
+    requests_complete(window->requests);
+    return sample_log_copy(window->log);
+}
+
 struct sample_log *window_end(struct window *window) {
+    requests_complete(window->requests);
     struct window **link = &open_windows;
     while (*link != window)
         link = &(*link)->next;

@@ -2,6 +2,7 @@
  * at once, and each takes the events that its session records. For the drain thread. */
 #pragma once
 
+#include "agent/capture/request_ends.h"
 #include "agent/capture/sample.h"
 #include "agent/options/options.h"
 #include "agent/profile/health.h"
@@ -23,6 +24,7 @@ void windows_weigh(unsigned event, struct subject subject, uint64_t weight);
 /* Closes the subject's row, unless that is of a later generation. In a snapshot, the row goes. */
 void windows_end(unsigned event, struct subject subject);
 void windows_record_dropped(unsigned event, uint64_t samples, uint64_t weight);
+void windows_end_request(const struct request_end *end);
 /* Brings snapshots and health up to date. Call it each time that the sources have settled. */
 void windows_settle(void);
 
@@ -48,5 +50,7 @@ void window_limit_memory(struct window *window, size_t bytes);
 /* Hands the log over, and begins another with the subjects that are still open. NULL, and no
  * change, if out of memory. */
 struct sample_log *window_rotate(struct window *window);
+/* The log as it would be handed over now. NULL if out of memory. */
+struct sample_log *window_copy(struct window *window);
 /* Hands the log over, and takes no more samples. */
 struct sample_log *window_end(struct window *window);

@@ -130,8 +130,10 @@ static int64_t nap_length(struct instant now) {
 static void run_round(void) {
     bool is_called = mailbox.calls != NULL;
     fault_guard_check();
+    request_ends_mark();
     size_t samples = lane_reader_read_all(sources_record);
     samples += sources_collect(clock_now(CLOCK_MONOTONIC));
+    samples += request_ends_read(windows_end_request);
     sources_record_dropped();
     if (is_called)
         answer_call();

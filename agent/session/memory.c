@@ -7,6 +7,7 @@
 #include "agent/profile/lane_reader.h"
 #include "agent/sources/sources.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "agent/threads/threads.h"
 
 enum {
@@ -39,7 +40,8 @@ static size_t less(size_t bytes, size_t taken) {
 
 static struct tally add_up(struct session *const sessions[SESSION_LIMIT]) {
     struct tally tally = {.others = FIXED_BYTES + lane_reader_memory() + threads_memory() +
-                                    labels_memory() + sources_memory()};
+                                    labels_memory() + span_cells_memory() + request_ends_memory() +
+                                    sources_memory()};
     for (size_t i = 0; i < SESSION_LIMIT; i++) {
         if (!sessions[i])
             continue;

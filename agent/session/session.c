@@ -161,7 +161,7 @@ bool session_flush(struct session *session, struct agent_cost cost, struct error
     }
     readings_cut();
     settle(session, cost, end);
-    struct sample_log *copy = sample_log_copy(window_log(session->window));
+    struct sample_log *copy = window_copy(session->window);
     if (copy)
         store_finish(session->store, copy);
     return copy || fail(error, "out of memory for a copy of the profile");

@@ -1,6 +1,7 @@
 #include "agent/threads/thread_table.h"
 
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "support/hash.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 
 HOT_DATA struct thread_table thread_table;
 HOT_DATA struct label_store *_Atomic label_store;
+HOT_DATA struct span_cell *_Atomic span_cells;
 static struct thread *_Atomic buckets[THREAD_BUCKETS];
 
 static struct thread *_Atomic *bucket_of(pid_t tid) {

@@ -2,6 +2,7 @@
 
 #include "agent/base/own_thread.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "support/clock.h"
 #include "support/thread_id.h"
 
@@ -89,6 +90,7 @@ static void remove_thread(struct thread *thread) {
         list.watcher->removed(thread);
     thread_unlink(thread);
     labels_release_from_thread(thread);
+    span_cells_release_from_thread(thread);
     thread->is_java = false;
     thread->vm_thread = thread->stack_high = thread->stack_low = 0;
     if (thread->name)

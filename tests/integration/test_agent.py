@@ -22,7 +22,7 @@ def test_only_entry_points_are_exported_and_only_libc_and_zlib_are_needed():
     library = BUILD / "libsampler.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     names = {line.split()[-1] for line in symbols.splitlines()}
-    others = {name for name in names if not name.startswith("Java_sampler_Agent_")}
+    others = {name for name in names if not name.startswith("Java_sampler_")}
     assert others == {"Agent_OnLoad", "Agent_OnAttach"}
 
     dynamic = subprocess.check_output(["readelf", "-dW", library], text=True)

@@ -4,8 +4,8 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 
 /**
- * Lets an application label its work, and start, dump and stop profiles. Without the agent, every
- * call does nothing. Any thread may call these methods.
+ * Lets an application label its work, mark its requests, and start, dump and stop profiles. Without
+ * the agent, every call does nothing. Any thread may call these methods.
  */
 public final class Sampler {
     private Sampler() {}
@@ -32,6 +32,25 @@ public final class Sampler {
             return Label.NONE;
         }
         return ThreadLabels.current().open(blocks, key, value);
+    }
+
+    /**
+     * Begins a span, and ties the calling thread's samples to it until it is closed. If the thread
+     * is in no other span, this is a request, which {@code sampler spans} and {@code sampler why}
+     * know by its name.
+     *
+     * <pre>{@code
+     * try (Span span = Sampler.span("GET /cart/{id}")) {
+     *     pool.submit(span.wrap(this::loadCart)).get();
+     * }
+     * }</pre>
+     *
+     * @param name what kind of work it is, with no ids in it; cut to 128 characters. If null, the
+     *     span has no effect
+     * @return the span, never null
+     */
+    public static Span span(String name) {
+        return name != null && SpanCells.tryOpen() ? ThreadSpans.current().begin(name) : Span.NONE;
     }
 
     /**
