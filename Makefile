@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure demo test aarch64 lint accuracy bench soak fuzz packages test-packages clean
+.PHONY: all configure jars demo test aarch64 lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -11,6 +11,9 @@ all: configure
 configure:
 	@.ci/install build
 	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja
+
+jars: configure
+	@cmake --build $(BUILD) --target sampler_jar sampler_otel_jar sampler_jmh_jar
 
 demo: configure
 	@.ci/install demo

@@ -4,16 +4,11 @@ if(NOT TARGET sampler_jar)
 endif()
 
 set(version 1.68.0)
-execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/maven
-        io.opentelemetry:opentelemetry-sdk-trace:${version}
-        io.opentelemetry:opentelemetry-sdk-extension-autoconfigure-spi:${version}
-    RESULT_VARIABLE status OUTPUT_VARIABLE jars ERROR_VARIABLE problem
-    OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_STRIP_TRAILING_WHITESPACE)
-if(NOT status EQUAL 0)
-    message(STATUS "sampler-otel.jar is not built: ${problem}")
+find_maven_jars(class_path sampler-otel.jar io.opentelemetry:opentelemetry-sdk-trace:${version}
+    io.opentelemetry:opentelemetry-sdk-extension-autoconfigure-spi:${version})
+if(NOT class_path)
     return()
 endif()
-string(REPLACE "\n" ":" class_path "${jars}")
 
 # In a package of its own, the copy cannot clash with any version of sampler.jar.
 set(original ${PROJECT_SOURCE_DIR}/agent/api/sampler/SpanCells.java)

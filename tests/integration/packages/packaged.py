@@ -15,6 +15,7 @@ CONTENTS = [
     "bin/sampler",
     "lib/sampler/libsampler.so",
     "share/java/sampler.jar",
+    "share/java/sampler-jmh.jar",
     "share/java/sampler-otel.jar",
     "share/man/man1/sampler.1.gz",
     "share/doc/sampler/docs/install.md",
