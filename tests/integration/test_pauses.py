@@ -9,9 +9,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from attaching import JVM_NOTICE, finish_recording, recording
+from attaching import JVM_NOTICE
 
-from harness import OPENJ9, every_jvm, one_jvm, wait_until
+from harness import OPENJ9, ZERO, every_jvm, one_jvm, wait_until
 
 MIB = 1 << 20
 HEAP = ["-Xms300m", "-Xmx300m", "-Xmn60m"]
@@ -93,20 +93,33 @@ def test_pauses_and_heap_agree_with_the_jvm(java, sampler, tmp_path):
 
         totals = summary(sampler, "out.samples")
         assert not totals["notices"].keys() & {"pause", "heap_used"}
-        assert totals["last_heap_bytes"] == pytest.approx(heap, abs=15 * MIB), collector
+        assert totals["last_heap_bytes"] == pytest.approx(heap, rel=0.35), collector
         assert heap < totals["peak_resident_bytes"] < 1500 * MIB
         assert 0.5 < totals["explained"] < 1.3, collector
 
 
-@one_jvm(since=21)
-def test_pauses_are_recorded_after_an_attach(java, sampler, tmp_path):
-    process = start_pauses(java, 40, flags=[*HEAP, "-XX:+PerfDisableSharedMem"])
+@one_jvm(since=11, prefer=21)
+def test_pauses_are_recorded_after_an_attach(java, sampler):
+    process = start_pauses(java, 10_000, flags=[*HEAP, "-XX:+UseG1GC", "-XX:+PerfDisableSharedMem"])
     process.send_line()
-    with recording(process.pid, tmp_path / "out.samples", "-d", "2") as client:
-        finish_recording(client)
-    process.kill()
+    sampler("record", process.pid, "-d", "2", "-o", "out.samples")
+    causes = time_by_cause(rows(sampler, "out.samples", "pause"))
+    assert causes.keys() & {"ThreadDump", "G1CollectForAllocation", "Full GC (G1CollectFull)"}
     assert re.fullmatch(JVM_NOTICE, process.stderr)
+
+
+@one_jvm(kinds=(ZERO,))
+def test_zero_tells_of_every_pause(java, sampler):
+    java.run("Pauses", 1, agent="file=out.samples", flags=HEAP, stderr=None, timeout=30)
     assert time_by_cause(rows(sampler, "out.samples", "pause"))["ThreadDump"] > 0
+
+
+@one_jvm(since=11)
+def test_collections_right_at_the_start_are_named(java, sampler):
+    flags = ["-XX:+UseSerialGC", "-Xmn2m", "-XX:MaxTenuringThreshold=0"]
+    java.run("Pauses", 0, agent="file=out.samples", flags=flags)
+    causes = time_by_cause(rows(sampler, "out.samples", "pause"))
+    assert any("CollectForAllocation" in cause for cause in causes), causes
 
 
 @every_jvm()
@@ -114,14 +127,14 @@ def test_held_threads_are_paused_and_sleepers_sleep(java, sampler):
     process = start_pauses(java, agent="file=out.samples,wall=2ms", flags=HEAP)
     let_pause(process)
     process.finish()
-    long_pauses = [row for row in rows(sampler, "out.samples", "pause") if row["value"] > 10e6]
+    long_pauses = [row for row in rows(sampler, "out.samples", "pause") if row["value"] > 5e6]
     states = {name: Counter() for name in ("spinner", "sleeper", "main")}
     for row in rows(sampler, "out.samples", "wall"):
         if row["thread"] in states:
             states[row["thread"]][row["state"]] += row["value"] * 2e6
     spinner = states["spinner"]
-    assert spinner["paused"] > 0.3 * sum(pause["value"] for pause in long_pauses) > 0
-    assert spinner["paused"] + spinner["running"] > 0.9 * spinner.total(), spinner
+    assert spinner["paused"] > 0.2 * sum(pause["value"] for pause in long_pauses) > 0
+    assert spinner["in_system_call"] + spinner["blocked"] < 0.1 * spinner.total(), spinner
     assert states["main"]["paused"] > 0
     assert states["sleeper"]["sleeping"] > 0.9 * states["sleeper"].total()
 

@@ -25,6 +25,8 @@ enum {
 /* A pause that has lasted this long gets its row before it ends, as the process may not live to see
  * that. A younger one may yet turn into a full collection. */
 #define LONG_PAUSE (500 * MILLISECOND)
+/* In place of the operation, for a pause that JVMTI has told of. */
+#define SOME_COLLECTION UINTPTR_MAX
 
 static struct {
     struct safepoint pauses[QUEUE_SIZE];
@@ -64,6 +66,10 @@ static void enqueue(const struct safepoint *pause) {
         doorbell_ring();
 }
 
+static struct safepoint collection(int64_t start, int64_t end) {
+    return (struct safepoint){.start = start, .end = end, .operation = SOME_COLLECTION};
+}
+
 static void JNICALL on_collection_start(jvmtiEnv *jvmti) {
     (void)jvmti;
     collections.start = has_safepoints ? 0 : clock_now(CLOCK_MONOTONIC);
@@ -71,9 +77,10 @@ static void JNICALL on_collection_start(jvmtiEnv *jvmti) {
 
 static void JNICALL on_collection_finish(jvmtiEnv *jvmti) {
     (void)jvmti;
-    int64_t start = atomic_exchange(&collections.start, 0);
-    if (start && !has_safepoints)
-        enqueue(&(struct safepoint){.start = start, .end = clock_now(CLOCK_MONOTONIC)});
+    struct safepoint pause =
+        collection(atomic_exchange(&collections.start, 0), clock_now(CLOCK_MONOTONIC));
+    if (pause.start && !has_safepoints)
+        enqueue(&pause);
 }
 
 static bool report_collections(bool is_on) {
@@ -123,13 +130,13 @@ static void try_safepoints(void) {
 static size_t find_latest(struct safepoint latest[SAFEPOINTS_LATEST]) {
     if (has_safepoints)
         return safepoints_latest(latest);
-    latest[0] = (struct safepoint){.start = collections.start, .end = INT64_MAX};
+    latest[0] = collection(collections.start, INT64_MAX);
     return latest[0].start != 0;
 }
 
 static void name_cause(const struct safepoint *pause, char cause[LONGEST_CAUSE]) {
     struct buffer text = {0};
-    if (has_safepoints)
+    if (pause->operation != SOME_COLLECTION)
         safepoint_append_cause(pause, lane_reader_modules(), &text);
     (void)snprintf(cause, LONGEST_CAUSE, "%s", text.size ? text.data : "GC");
     buffer_free(&text);

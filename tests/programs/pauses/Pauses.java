@@ -36,7 +36,8 @@ public class Pauses {
     }
 
     static void spin() {
-        while (!isOver) {}
+        // Zero never stops a loop that calls nothing.
+        while (!isOver) System.nanoTime();
     }
 
     static void sleep() {
