@@ -12,21 +12,25 @@ public class Pauses {
     static volatile boolean isOver;
 
     public static void main(String[] args) throws Exception {
-        for (int i = 0; i < 200_000; i++) kept.add(new Object[50]);
+        for (int i = 0; i < 200_000; i++)
+            kept.add(new Object[50]);
         start("sleeper", Pauses::sleep);
         System.out.println("ready");
         System.in.read();
 
         start("spinner", Pauses::spin);
         for (int round = 0; round < Integer.parseInt(args[0]); round++) {
-            for (int i = 0; i < 1500; i++) sink = new byte[1 << 16];
-            for (int i = 0; i < 100; i++) ManagementFactory.getThreadMXBean().dumpAllThreads(false, false);
+            for (int i = 0; i < 1500; i++)
+                sink = new byte[1 << 16];
+            for (int i = 0; i < 100; i++)
+                ManagementFactory.getThreadMXBean().dumpAllThreads(false, false);
             System.gc();
         }
         isOver = true;
         Runtime runtime = Runtime.getRuntime();
         System.out.println("heap=" + (runtime.totalMemory() - runtime.freeMemory()) + " done");
-        while (System.in.read() >= 0) {}
+        while (System.in.read() >= 0) {
+        }
     }
 
     static void start(String name, Runnable task) {
@@ -37,7 +41,8 @@ public class Pauses {
 
     static void spin() {
         // Zero never stops a loop that calls nothing.
-        while (!isOver) System.nanoTime();
+        while (!isOver)
+            System.nanoTime();
     }
 
     static void sleep() {

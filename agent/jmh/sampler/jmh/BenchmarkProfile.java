@@ -26,8 +26,9 @@ final class BenchmarkProfile {
     private final Path stem;
     private final Path workspace;
     private final List<String> measuredFolders = new ArrayList<>();
-    private final SortedSet<String> events = new TreeSet<>(
-        Comparator.comparing((String event) -> !event.equals("cpu")).thenComparing(String::valueOf));
+    private final SortedSet<String> events =
+        new TreeSet<>(Comparator.comparing((String event) -> !event.equals("cpu"))
+                          .thenComparing(String::valueOf));
     private int forks;
 
     BenchmarkProfile(Installation installation, Path output, String name) throws IOException {
@@ -45,7 +46,8 @@ final class BenchmarkProfile {
         }
         StringBuilder name = new StringBuilder();
         for (byte unit : text.toString().getBytes(StandardCharsets.UTF_8)) {
-            boolean isPlain = unit > 0 && (Character.isLetterOrDigit(unit) || "._-=".indexOf(unit) >= 0);
+            boolean isPlain =
+                unit > 0 && (Character.isLetterOrDigit(unit) || "._-=".indexOf(unit) >= 0);
             name.append(isPlain ? Character.toString((char)unit) : String.format("+%02x", unit));
         }
         return name.length() <= LONGEST_NAME

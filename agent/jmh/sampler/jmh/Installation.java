@@ -44,7 +44,8 @@ final class Installation {
     private static Installation in(Path home) {
         Installation[] layouts = {
             new Installation(home.resolve("libsampler.so"), home.resolve("sampler")),
-            new Installation(home.resolve("lib/sampler/libsampler.so"), home.resolve("bin/sampler"))};
+            new Installation(home.resolve("lib/sampler/libsampler.so"),
+                             home.resolve("bin/sampler"))};
         for (Installation layout : layouts) {
             if (Files.isRegularFile(layout.agent) && Files.isRegularFile(layout.command)) {
                 return layout;
@@ -65,7 +66,8 @@ final class Installation {
 
     private static Path unpack(String name, Path folder) throws IOException {
         String cpu = System.getProperty("os.arch");
-        String platform = System.getProperty("os.name") + "-" + (cpu.equals("amd64") ? "x86_64" : cpu);
+        String platform =
+            System.getProperty("os.name") + "-" + (cpu.equals("amd64") ? "x86_64" : cpu);
         Path file = folder.resolve(name);
         try (InputStream bytes = Installation.class.getResourceAsStream(platform + "/" + name)) {
             if (bytes == null) {

@@ -127,9 +127,8 @@ public class SamplerProfiler implements ExternalProfiler, InternalProfiler {
     }
 
     @Override
-    public Collection<HotMethods> afterIteration(BenchmarkParams benchmark,
-                                                 IterationParams iteration,
-                                                 IterationResult result) {
+    public Collection<HotMethods>
+    afterIteration(BenchmarkParams benchmark, IterationParams iteration, IterationResult result) {
         if (recording != null) {
             recording.stop();
             recording = null;
