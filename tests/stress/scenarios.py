@@ -38,6 +38,7 @@ class Scenario:
 SCRAMBLE = "scramble"
 EAGER_JIT = ("-XX:Tier3InvocationThreshold=20", "-XX:Tier3BackEdgeThreshold=2000")
 TINY_CODE_CACHE = ("-XX:ReservedCodeCacheSize=8m", "-XX:-PrintWarnings", *EAGER_JIT)
+RESTLESS_ZGC = ("-XX:+UseZGC", "-XX:ZCollectionInterval=0.02", "-XX:ZFragmentationLimit=1")
 ENDLESS_RECOMPILING = ("-XX:PerMethodRecompilationCutoff=-1", "-Xbatch")
 
 EVERYDAY = Scenario("everyday", "everyday")
@@ -50,6 +51,8 @@ ABOUT_THE_JVM = (
     Scenario("overflow", "overflow"),
     Scenario("threads", "threads"),
     Scenario("virtual", "virtual", since=21),
+    # This collector moves frozen frames while `wall` reads them.
+    Scenario("moved_virtual", "virtual", RESTLESS_ZGC, since=21),
     Scenario("scrambled", "everyday", storm=SCRAMBLE),
     Scenario("scrambled_virtual", "virtual", since=21, storm=SCRAMBLE),
 )

@@ -1,5 +1,5 @@
-/* Every container keeps its threads in a ConcurrentHashMap, by their identity hashes. Those are
- * random, so one of n equal runs of its bins holds a fair n-th of the threads.
+/* Every container keeps its threads in a ConcurrentHashMap, so a subset is every n-th of its bins.
+ * A run of neighbouring bins would not do: a virtual thread's hash can be its serial number.
  *
  *   the root container     threads that were started directly
  *   the registry           weak references to executors and pools
@@ -12,11 +12,7 @@
 #include <stdlib.h>
 
 enum {
-    /* About so many are taken from all the containers that are not listed whole. */
-    SUBSET_SIZE = 24,
     REGISTRY_SUBSET_SIZE = 48,
-    /* A table never shrinks, so it can be large and nearly empty. */
-    MOST_BINS = 1 << 18,
     BINS_AT_ONCE = 512,
     LONGEST_CHAIN = 256,
     MOST_CELLS = 1024,
@@ -119,12 +115,13 @@ static void visit_bin(struct listing *listing, const struct listed_set *set, uin
     }
 }
 
-static void visit_bins(struct listing *listing, const struct listed_set *set, uint64_t first,
-                       uint64_t end, key_visitor *visit) {
+/* A table never shrinks, so it can be large and nearly empty. */
+static void visit_all_bins(struct listing *listing, const struct listed_set *set,
+                           key_visitor *visit) {
     size_t size = (size_t)reference_size(listing);
-    for (; first < end && !listing->heap.is_lost; first += BINS_AT_ONCE) {
+    for (uint64_t first = 0; first < set->length && !listing->heap.is_lost; first += BINS_AT_ONCE) {
         uint64_t words[BINS_AT_ONCE];
-        size_t bytes = smaller(end - first, BINS_AT_ONCE) * size;
+        size_t bytes = smaller(set->length - first, BINS_AT_ONCE) * size;
         words[(bytes - 1) / sizeof *words] = 0;
         uintptr_t from = set->table.address + listing->layout->array_base + first * size;
         listing->heap.is_lost |= peek_bytes(from, words, bytes) != bytes;
@@ -140,18 +137,22 @@ static void visit_bins(struct listing *listing, const struct listed_set *set, ui
     confirm(&listing->heap, set->table);
 }
 
-/* Visits one of `parts` runs of the bins. With more parts than bins, most are empty. */
+/* Visits one in `parts` of the bins. With more parts than bins, that is mostly none. */
 static void visit_part(struct listing *listing, struct listed_set set, uint64_t parts,
                        key_visitor *visit) {
-    parts = smaller(larger(larger(parts, set.length / MOST_BINS), 1), UINT32_MAX / set.weight);
+    parts = smaller(parts, UINT32_MAX / set.weight);
+    if (parts <= 1) {
+        visit_all_bins(listing, &set, visit);
+        return;
+    }
     /* Successive turns go round the table, but a set that is itself met only now and then would
      * keep showing the same few parts that way. */
-    uint64_t place = hash_word(set.table.address) >> 1;
-    uint64_t part =
-        (set.weight > 1 ? hash_word(place + listing->turn) : place + listing->turn) % parts;
-    listing->is_subset |= parts > 1;
+    uint64_t turn = (hash_word(set.table.address) >> 1) + listing->turn;
+    uint64_t first = (set.weight > 1 ? hash_word(turn) : turn) % parts;
+    listing->is_subset = true;
     set.weight *= (uint32_t)parts;
-    visit_bins(listing, &set, part * set.length / parts, (part + 1) * set.length / parts, visit);
+    for (uint64_t bin = first; bin < set.length && !listing->heap.is_lost; bin += parts)
+        visit_bin(listing, &set, bin, visit, 0);
 }
 
 static void add_container(struct listing *listing, struct held_object reference, uint32_t weight) {
@@ -213,7 +214,7 @@ static void add_threads_of_sets(struct listing *listing) {
     for (const struct listed_set *other = set; other < end; other++)
         others += (uint64_t)other->count * other->weight;
     for (; set < end; set++)
-        visit_part(listing, *set, others / SUBSET_SIZE / set->weight, add_thread);
+        visit_part(listing, *set, others / listing->subset_size / set->weight, add_thread);
     listing->set_count = 0;
 }
 

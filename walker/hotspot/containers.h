@@ -73,6 +73,7 @@ enum {
 struct listing {
     const struct hotspot *vm;
     const struct container_layout *layout;
+    uint32_t subset_size; /* about so many come from all the containers that are not listed whole */
     struct heap_reader heap;
     uint64_t turn;
     bool is_subset;
@@ -89,8 +90,8 @@ bool containers_are_in_use(const struct hotspot *vm, const struct container_layo
  */
 typedef uintptr_t owner_source(void *context, uint32_t *weight);
 
-/* The caller sets the listing's first two members. Successive turns take successive subsets. False
- * if the collector got in the way. */
+/* The caller sets the listing's first three members. Successive turns take successive subsets.
+ * False if the collector got in the way. */
 bool containers_list(struct listing *listing, uint64_t turn, owner_source *owners, void *context);
 
 /* A reader through which to read on from one of the threads. */

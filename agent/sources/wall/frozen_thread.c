@@ -4,9 +4,12 @@
 
 #include "agent/base/budget.h"
 #include "agent/capture/capture.h"
+#include "agent/jvm/hotspot/backend.h"
 #include "agent/profile/lane_reader.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/virtual_stack.h"
+#include "agent/threads/span_cells.h"
+#include "agent/threads/threads.h"
 #include "arch/host.h"
 #include "output/samples/sample_log.h"
 #include "support/hash.h"
@@ -16,10 +19,11 @@
 
 enum {
     WORD = sizeof(uintptr_t),
-    GLANCE_WORDS = 32,
-    /* The first piece also reaches as far as the JDK's interpreted frames of a wait. */
+    /* As far as the JDK's frames of a wait reach, when they are interpreted. */
+    GLANCE_WORDS = 160,
     PIECE_WORDS = 256,
     MOST_WORDS = 1 << 20,
+    MOST_OWNERS = 256,
 };
 
 struct frozen_reader {
@@ -61,6 +65,31 @@ size_t frozen_reader_memory(const struct frozen_reader *reader) {
     return sizeof *reader + reader->trace.capacity + caches;
 }
 
+struct owners {
+    const struct thread *thread;
+    uint32_t step, skips;
+};
+
+static uintptr_t next_owner(void *context, uint32_t *weight) {
+    struct owners *owners = context;
+    *weight = owners->step;
+    while ((owners->thread = thread_after(owners->thread))) {
+        if (owners->skips++ % owners->step != 0)
+            continue;
+        /* A thread that has ended can leave the address of its JavaThread behind. */
+        uintptr_t vm_thread = owners->thread->vm_thread;
+        if (vm_thread && hotspot_thread_id(backend_hotspot_vm, vm_thread) == owners->thread->tid)
+            return vm_thread;
+    }
+    return 0;
+}
+
+bool frozen_list(struct listing *listing, uint64_t turn) {
+    struct owners owners = {.step = (uint32_t)threads_count() / MOST_OWNERS + 1,
+                            .skips = (uint32_t)hash_word(turn) / 2};
+    return containers_list(listing, turn, next_owner, &owners);
+}
+
 static uintptr_t continuation_of(struct heap_reader *heap, const struct listed_thread *thread) {
     return heap_field(heap, thread->object.address, heap->layout->thread_continuation);
 }
@@ -73,8 +102,8 @@ static uint64_t hash_words(uint64_t hash, const uint64_t *words, size_t count) {
     return hash_word(hash ^ sum);
 }
 
-static int64_t latest_time_in(const uint64_t *words, size_t count) {
-    uint64_t now = (uint64_t)clock_now(CLOCK_MONOTONIC), latest = 0;
+static int64_t latest_time_in(const uint64_t *words, size_t count, uint64_t now) {
+    uint64_t latest = 0;
     for (size_t i = 0; i < count; i++)
         latest = words[i] <= now && words[i] > latest ? words[i] : latest;
     return (int64_t)latest;
@@ -89,7 +118,7 @@ static size_t mark_chunk(struct chunk_bounds bounds, size_t most, struct frozen_
             return 0;
         if (marks->top == 0) {
             marks->top = hash_words(bounds.end - bounds.top, words, smaller(count, GLANCE_WORDS));
-            marks->latest_time = most > GLANCE_WORDS ? latest_time_in(words, count) : 0;
+            marks->latest_time = marks->time ? latest_time_in(words, count, marks->time) : 0;
         }
         marks->whole = hash_words(marks->whole, words, count);
         at += count * WORD;
@@ -101,7 +130,9 @@ static size_t mark_chunk(struct chunk_bounds bounds, size_t most, struct frozen_
 enum frozen_result frozen_mark(const struct listing *listing, const struct listed_thread *thread,
                                bool is_glance, struct frozen_marks *marks) {
     struct heap_reader heap = listing_reader(listing, thread);
-    *marks = (struct frozen_marks){.state = listing_state(listing, thread)};
+    *marks = (struct frozen_marks){.time = is_glance ? 0 : clock_now(CLOCK_MONOTONIC),
+                                   .collections = heap.collections};
+    marks->state = listing_state(listing, thread);
     if (marks->state == VIRTUAL_ELSEWHERE)
         return heap_end(&heap) ? FROZEN_ELSEWHERE : FROZEN_MOVED;
     size_t left = is_glance ? GLANCE_WORDS : MOST_WORDS;
@@ -181,6 +212,7 @@ enum frozen_result frozen_read(struct frozen_reader *reader, const struct listed
     if (capture_state.thread_naming != NAMING_NONE)
         heap_thread_name(&heap, thread->object.address, read->name, sizeof read->name);
     copy_labels(thread, read);
+    read->sample.span = span_of_virtual_thread(thread->id);
 
     struct frozen_marks after;
     enum frozen_result result = frozen_mark(reader->listing, thread, false, &after);

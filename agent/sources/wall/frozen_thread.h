@@ -17,9 +17,11 @@ enum frozen_result {
 /* Hashes of its frames' words, which change when it has run, or when objects in them have moved. */
 struct frozen_marks {
     enum virtual_state state;
+    uint32_t collections;
+    int64_t time; /* on the steady clock, just before they were taken; 0 after a glance */
     uint64_t top;
     uint64_t whole; /* 0 after a glance */
-    /* The latest time on the steady clock, up to now, that its newest frames hold. A timed wait
+    /* The latest time up to then that its newest frames hold. A timed wait
      * keeps its start there. */
     int64_t latest_time;
 };
@@ -38,6 +40,9 @@ struct frozen_reader *frozen_reader_new(const struct listing *listing);
 void frozen_reader_free(struct frozen_reader *reader);
 /* Also keeps it within what the budget allows. */
 size_t frozen_reader_memory(const struct frozen_reader *reader);
+
+/* containers_list(), with the platform threads that the agent knows. For any thread. */
+bool frozen_list(struct listing *listing, uint64_t turn);
 
 enum frozen_result frozen_mark(const struct listing *listing, const struct listed_thread *thread,
                                bool is_glance, struct frozen_marks *marks);

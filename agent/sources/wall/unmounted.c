@@ -13,7 +13,6 @@
 #include "agent/profile/window.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/frozen_thread.h"
-#include "agent/threads/threads.h"
 #include "support/hash.h"
 
 #include <stdlib.h>
@@ -31,19 +30,18 @@
 
 enum {
     MOST_FOLLOWED = VIRTUAL_SUBJECTS,
+    /* A visit that stands for several periods takes a subset for each. */
+    SUBSET_SIZE = 24,
+    MOST_SUBSETS = 12,
     INDEX_SIZE = 4 * MOST_FOLLOWED,
     /* After so many visits in one wait, only one in so many looks at all of the stack. */
     VISITS_PER_FULL_LOOK = 8,
     MOST_ATTEMPTS = 4,
-    MOST_OWNERS = 256,
 };
 
 struct follower {
-    uint64_t id; /* 0 while vacant */
-    struct frozen_marks marks;
-    uint64_t labels_hash;
-    int64_t seen_at;
-    uint32_t collections;
+    uint64_t id;               /* 0 while vacant */
+    struct frozen_marks marks; /* from the last full look */
     uint32_t generation;
     uint32_t visits; /* to this wait */
     uint64_t listed_in, counted_in;
@@ -155,38 +153,28 @@ static void sweep_followers(struct watch *watch) {
     }
 }
 
-/* Whether the words of its frames may have changed without its having run. */
+/* The collector changes the words of frames too. The window then tells by the stack. */
 static bool may_be_same_wait(const struct watch *watch, const struct follower *follower,
                              const struct frozen_marks *marks) {
-    const struct heap_reader *heap = &watch->listing.heap;
-    bool may_have_moved =
-        heap->collections != follower->collections || heap->layout->references != REFERENCES_PLAIN;
-    return follower->visits > 0 && (marks->whole == follower->marks.whole ||
-                                    (may_have_moved && marks->latest_time <= follower->seen_at));
-}
-
-static void note_sighting(const struct watch *watch, struct follower *follower, int64_t now) {
-    follower->seen_at = now;
-    follower->collections = watch->listing.heap.collections;
-    follower->visits++;
+    const struct frozen_marks *last = &follower->marks;
+    bool may_have_moved = marks->collections != last->collections ||
+                          watch->listing.heap.layout->references != REFERENCES_PLAIN;
+    return follower->visits > 0 &&
+           (marks->whole == last->whole || (may_have_moved && marks->latest_time <= last->time));
 }
 
 static void record(struct watch *watch, const struct listed_thread *thread,
                    struct follower *follower, const struct frozen_marks *marks,
                    struct frozen_thread *read) {
     struct sample *sample = &read->sample;
-    sample->time = clock_now(CLOCK_MONOTONIC);
+    sample->time = marks->time;
     sample->weight = (uint64_t)watch->visit.time * thread->weight;
     sample->row_flags = thread->weight > 1 ? ROW_JOINED : 0;
     if (follower) {
-        uint64_t labels_hash = hash_bytes(read->labels, sample->text_sizes[TEXT_LABELS]);
-        sample->is_same_wait =
-            labels_hash == follower->labels_hash && may_be_same_wait(watch, follower, marks);
-        follower->visits = sample->is_same_wait ? follower->visits : 0;
+        sample->is_same_wait = may_be_same_wait(watch, follower, marks);
+        follower->visits = sample->is_same_wait ? follower->visits + 1 : 1;
         follower->generation++;
         follower->marks = *marks;
-        follower->labels_hash = labels_hash;
-        note_sighting(watch, follower, sample->time);
         sample->subject = subject_of(watch, follower);
     }
     windows_record(&read->observation);
@@ -201,7 +189,9 @@ static bool extend(struct watch *watch, struct follower *follower, const struct 
         !windows_extend(EVENT_WALL, subject_of(watch, follower), 0))
         return false;
     windows_extend(EVENT_WALL, subject_of(watch, follower), watch->visit.time);
-    note_sighting(watch, follower, clock_now(CLOCK_MONOTONIC));
+    follower->visits++;
+    if (!is_glance)
+        follower->marks = *marks;
     return true;
 }
 
@@ -262,25 +252,6 @@ static bool count_listed(struct watch *watch) {
     return true;
 }
 
-struct owners {
-    const struct thread *thread;
-    uint32_t step, skips;
-};
-
-static uintptr_t next_owner(void *context, uint32_t *weight) {
-    struct owners *owners = context;
-    *weight = owners->step;
-    while ((owners->thread = thread_after(owners->thread))) {
-        if (owners->skips++ % owners->step != 0)
-            continue;
-        /* A thread that has ended can leave the address of its JavaThread behind. */
-        uintptr_t vm_thread = owners->thread->vm_thread;
-        if (vm_thread && hotspot_thread_id(backend_hotspot_vm, vm_thread) == owners->thread->tid)
-            return vm_thread;
-    }
-    return 0;
-}
-
 static void tell_of_listing(const struct listing *listing) {
     if (listing->lacks_root)
         notice_raise(MISSING, LOG_LEVEL_WARN,
@@ -299,9 +270,7 @@ static void tell_of_listing(const struct listing *listing) {
 /* False if the collector keeps it from being finished now. */
 static bool pay_visit(struct watch *watch, int64_t now) {
     for (int i = 0; i < MOST_ATTEMPTS; i++) {
-        struct owners owners = {.step = (uint32_t)threads_count() / MOST_OWNERS + 1,
-                                .skips = (uint32_t)hash_word(watch->visit.number) / 2};
-        if (!containers_list(&watch->listing, watch->visit.number, next_owner, &owners))
+        if (!frozen_list(&watch->listing, watch->visit.number))
             continue;
         unmounted.listed_at = now;
         tell_of_listing(&watch->listing);
@@ -388,6 +357,8 @@ static void begin_visit(struct watch *watch) {
         return;
     }
     watch->visit = (struct visit){.number = watch->visit.number + 1, .time = unmounted.owed};
+    int64_t periods = sooner(later(unmounted.owed / unmounted.interval, 1), MOST_SUBSETS);
+    watch->listing.subset_size = (uint32_t)periods * SUBSET_SIZE;
     unmounted.owed = 0;
 }
 

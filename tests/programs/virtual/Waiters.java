@@ -82,6 +82,7 @@ public class Waiters {
                 threads.add(FACTORY.newThread(endless));
                 threads.get(i).start();
             }
+            System.out.println("started");
             Runnable request = timed("request", Waiters::request, false);
             long end = System.nanoTime() + (long)(Double.parseDouble(args[0]) * 1e9);
             while (System.nanoTime() < end) {
