@@ -1,12 +1,16 @@
 #include "output/samples/columns.h"
 
+#include "support/hash.h"
+
 #include <endian.h>
 #include <string.h>
+#include <stdlib.h>
 
 enum coding {
     PLAIN,
     DIFFERENCE, /* from the item before */
     RANDOM,     /* eight bytes, which no other coding would shorten */
+    RANDOM_XOR, /* the same, but against the field before it, which it often equals */
     TIME,       /* a difference, in microseconds */
     DURATION,   /* in microseconds, from the time in the field before it */
     /* The same, but waits that continue all end with the window, so theirs is the difference of
@@ -45,7 +49,7 @@ const struct layout thread_layout = {sizeof(struct log_thread),
 const struct layout span_layout = {
     sizeof(struct log_span),
     {COLUMN(log_span, trace.high, RANDOM, NOTHING), COLUMN(log_span, trace.low, RANDOM, NOTHING),
-     COLUMN(log_span, id, RANDOM, NOTHING), COLUMN(log_span, request, RANDOM, NOTHING)}};
+     COLUMN(log_span, id, RANDOM, NOTHING), COLUMN(log_span, request, RANDOM_XOR, NOTHING)}};
 
 const struct layout row_layout = {
     sizeof(struct sample_row),
@@ -56,12 +60,10 @@ const struct layout row_layout = {
      COLUMN(sample_row, labels, PLAIN, NODE), COLUMN(sample_row, thread, DIFFERENCE, THREAD),
      COLUMN(sample_row, peer, PLAIN, THREAD), COLUMN(sample_row, span, DIFFERENCE, SPAN)}};
 
-const struct layout request_layout = {
-    sizeof(struct log_request),
-    {COLUMN(log_request, trace.high, RANDOM, NOTHING),
-     COLUMN(log_request, trace.low, RANDOM, NOTHING), COLUMN(log_request, id, RANDOM, NOTHING),
-     COLUMN(log_request, start, TIME, NOTHING), COLUMN(log_request, duration, DURATION, NOTHING),
-     COLUMN(log_request, name, PLAIN, TEXT)}};
+const struct layout request_layout = {sizeof(struct log_request),
+                                      {COLUMN(log_request, start, TIME, NOTHING),
+                                       COLUMN(log_request, duration, DURATION, NOTHING),
+                                       COLUMN(log_request, name, PLAIN, TEXT)}};
 
 const struct layout duration_count_layout = {
     sizeof(struct log_duration_count),
@@ -106,8 +108,25 @@ uint64_t end_in_microseconds(int64_t time, int64_t duration) {
     return to_microseconds(end);
 }
 
+static uint64_t field_before(const char *field) {
+    return load(field - sizeof(uint64_t), sizeof(uint64_t));
+}
+
 static int64_t time_before(const char *duration) {
-    return (int64_t)load(duration - sizeof(int64_t), sizeof(int64_t));
+    return (int64_t)field_before(duration);
+}
+
+static void random_id_append(struct buffer *bytes, uint64_t id) {
+    id = htole64(id);
+    buffer_append(bytes, &id, sizeof id);
+}
+
+static uint64_t random_id_read(struct byte_cursor *cursor) {
+    uint64_t id = 0;
+    const unsigned char *bytes = byte_cursor_take(cursor, sizeof id);
+    if (bytes)
+        memcpy(&id, bytes, sizeof id);
+    return le64toh(id);
 }
 
 static bool is_stored_as_end(const struct column *column, const void *item) {
@@ -117,9 +136,9 @@ static bool is_stored_as_end(const struct column *column, const void *item) {
 
 static void append_value(struct buffer *bytes, const struct column *column, const char *item,
                          uint64_t value, uint64_t *previous) {
-    if (column->coding == RANDOM) {
-        value = htole64(value);
-        buffer_append(bytes, &value, sizeof value);
+    if (column->coding == RANDOM || column->coding == RANDOM_XOR) {
+        random_id_append(
+            bytes, column->coding == RANDOM ? value : value ^ field_before(item + column->offset));
         return;
     }
     bool is_difference = column->coding == DIFFERENCE || column->coding == TIME;
@@ -153,13 +172,10 @@ void columns_append(struct buffer *bytes, const struct layout *layout, struct se
 /* Of a column that is more than a number. All of those have eight bytes. */
 static uint64_t read_value(struct byte_cursor *cursor, const struct column *column,
                            const char *item, uint64_t *previous) {
-    if (column->coding == RANDOM) {
-        uint64_t value = 0;
-        const unsigned char *bytes = byte_cursor_take(cursor, sizeof value);
-        if (bytes)
-            memcpy(&value, bytes, sizeof value);
-        return le64toh(value);
-    }
+    if (column->coding == RANDOM)
+        return random_id_read(cursor);
+    if (column->coding == RANDOM_XOR)
+        return random_id_read(cursor) ^ field_before(item + column->offset);
     uint64_t value = varint_read(cursor);
     bool is_end = is_stored_as_end(column, item);
     if (column->coding == TIME || is_end)
@@ -220,4 +236,68 @@ size_t columns_read(struct byte_cursor *cursor, const struct layout *layout, str
     for (const struct column *column = layout->columns; column->size; column++)
         read_column(cursor, *column, maps[column->reference], items->data, end, layout->item_size);
     return cursor->failed ? 0 : count;
+}
+
+static const struct log_span *span_at(struct selection spans, size_t place) {
+    return (const struct log_span *)spans.items + (spans.order ? spans.order[place] : place);
+}
+
+/* `slots` is an open hash table with the place of one span for each request. */
+static uint32_t *slot_of_request(struct selection spans, uint32_t *slots, size_t slot_count,
+                                 struct trace_id trace, uint64_t id) {
+    for (size_t at = hash_word(hash_word(trace.low ^ hash_word(trace.high)) ^ id);; at++) {
+        uint32_t *slot = &slots[at % slot_count];
+        const struct log_span *span = *slot ? span_at(spans, *slot) : NULL;
+        if (!span ||
+            (span->request == id && span->trace.low == trace.low && span->trace.high == trace.high))
+            return slot;
+    }
+}
+
+void request_ids_append(struct buffer *bytes, struct selection requests, struct selection spans) {
+    if (requests.first == requests.end)
+        return;
+    size_t slot_count = 2 * (spans.end - spans.first) + 1;
+    uint32_t *slots = calloc(slot_count, sizeof *slots);
+    if (!slots) {
+        bytes->failed = true;
+        return;
+    }
+    for (size_t place = spans.first; place < spans.end; place++) {
+        const struct log_span *span = span_at(spans, place);
+        *slot_of_request(spans, slots, slot_count, span->trace, span->request) = (uint32_t)place;
+    }
+    uint64_t previous = 0;
+    for (size_t i = requests.first; i < requests.end; i++) {
+        const struct log_request *request = (const struct log_request *)requests.items + i;
+        uint64_t place = *slot_of_request(spans, slots, slot_count, request->trace, request->id);
+        varint_append(bytes, place ? zigzag(place - previous) + 1 : 0);
+        if (place) {
+            previous = place;
+        } else {
+            random_id_append(bytes, request->trace.high);
+            random_id_append(bytes, request->trace.low);
+            random_id_append(bytes, request->id);
+        }
+    }
+    free(slots);
+}
+
+void request_ids_read(struct byte_cursor *cursor, struct log_request *requests, size_t count,
+                      const struct log_span *spans, struct id_map span_ids) {
+    uint64_t place = 0;
+    for (size_t i = 0; i < count && !cursor->failed; i++) {
+        uint64_t step = varint_read(cursor);
+        place += step ? unzigzag(step - 1) : 0;
+        if (step == 0) {
+            requests[i].trace.high = random_id_read(cursor);
+            requests[i].trace.low = random_id_read(cursor);
+            requests[i].id = random_id_read(cursor);
+        } else if (place < span_ids.count) {
+            requests[i].trace = spans[span_ids.ids[place]].trace;
+            requests[i].id = spans[span_ids.ids[place]].request;
+        } else {
+            byte_cursor_fail(cursor);
+        }
+    }
 }

@@ -40,6 +40,12 @@ void columns_append(struct buffer *bytes, const struct layout *layout, struct se
 size_t columns_read(struct byte_cursor *cursor, const struct layout *layout, struct buffer *items,
                     const struct id_map maps[REFERENCE_COUNT]);
 
+/* The ids of requests follow their columns. Random ids are most of a busy service's file, so a
+ * request refers to one of its spans where it can. */
+void request_ids_append(struct buffer *bytes, struct selection requests, struct selection spans);
+void request_ids_read(struct byte_cursor *cursor, struct log_request *requests, size_t count,
+                      const struct log_span *spans, struct id_map span_ids);
+
 /* Times are stored in microseconds, from 0 to this. */
 #define LATEST_MICROSECOND ((uint64_t)INT64_MAX / 1000)
 uint64_t end_in_microseconds(int64_t time, int64_t duration);

@@ -195,6 +195,14 @@ static void read_spans(struct log_decoder *decoder, struct byte_cursor *cursor) 
 }
 
 /* They are left in `decoder->items`. */
+static size_t read_requests(struct log_decoder *decoder, struct byte_cursor *cursor) {
+    size_t count = read_items(decoder, cursor, &request_layout);
+    request_ids_read(cursor, (void *)decoder->items.data, count,
+                     sample_log_tables(decoder->log).spans, decoder->maps[REFERS_TO_SPAN]);
+    return cursor->failed ? 0 : count;
+}
+
+/* Likewise. */
 static size_t read_rows(struct log_decoder *decoder, struct byte_cursor *cursor) {
     size_t count = read_items(decoder, cursor, &row_layout);
     size_t event_count = sample_log_tables(decoder->log).event_count;
@@ -220,7 +228,7 @@ static void read_tables(struct log_decoder *decoder, struct byte_cursor *cursor)
     for (size_t i = 0, count = read_rows(decoder, cursor); i < count; i++)
         sample_log_add(log, (struct sample_row *)items->data + i);
     bool has_room = true;
-    for (size_t i = 0, count = read_items(decoder, cursor, &request_layout); i < count; i++)
+    for (size_t i = 0, count = read_requests(decoder, cursor); i < count; i++)
         has_room &= sample_log_add_request(log, (struct log_request *)items->data + i);
     for (size_t i = 0, count = read_items(decoder, cursor, &duration_count_layout); i < count; i++)
         has_room &= sample_log_count_durations(log, (struct log_duration_count *)items->data + i);

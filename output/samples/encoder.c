@@ -96,6 +96,7 @@ static void append_tables(struct buffer *bytes, const struct plan *plan) {
     columns_append(bytes, &span_layout, plan->spans, plan->maps);
     columns_append(bytes, &row_layout, plan->rows, plan->maps);
     columns_append(bytes, &request_layout, plan->requests, plan->maps);
+    request_ids_append(bytes, plan->requests, plan->spans);
     columns_append(bytes, &duration_count_layout, plan->duration_counts, plan->maps);
     columns_append(bytes, &reading_layout, plan->readings, plan->maps);
 }
