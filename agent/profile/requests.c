@@ -21,7 +21,6 @@ enum {
     GENERATION_SLOTS = 1 << 14,
     GENERATION_LIMIT = GENERATION_SLOTS / 2,
     RECENT_SLOTS = 2048,
-    IS_WRITTEN = 1, /* the lowest bit of a key */
 };
 
 struct slow_request {
@@ -36,7 +35,7 @@ struct name {
     struct slow_request slowest[SLOWEST_KEPT]; /* from the slowest; the unused have no id */
 };
 
-/* The keys of requests that have a sample or are written. Some never end, so none is removed: when
+/* The keys of requests that have a sample. Some never end, so none is removed: when
  * the newer generation is full, the older is forgotten. */
 struct generation {
     uint64_t keys[GENERATION_SLOTS];
@@ -79,29 +78,26 @@ size_t requests_memory(const struct requests *requests) {
 /* Which requests have a sample. */
 
 static uint64_t key_of(struct trace_id trace, uint64_t id) {
-    return (hash_word(hash_word(trace.low ^ hash_word(trace.high)) ^ id) | 2) &
-           ~(uint64_t)IS_WRITTEN;
+    return hash_word(hash_word(trace.low ^ hash_word(trace.high)) ^ id) | 1;
 }
 
 static uint64_t *slot_in(struct generation *generation, uint64_t key) {
-    for (size_t at = key >> 2;; at++) {
+    for (size_t at = key >> 1;; at++) {
         uint64_t *slot = &generation->keys[at % GENERATION_SLOTS];
-        if (*slot == 0 || (*slot | IS_WRITTEN) == (key | IS_WRITTEN))
+        if (*slot == 0 || *slot == key)
             return slot;
     }
 }
 
-/* The key with its bit, or 0. */
-static uint64_t recall(struct requests *requests, uint64_t key) {
-    uint64_t found = *slot_in(&requests->generations[requests->newer], key);
-    return found ? found : *slot_in(&requests->generations[!requests->newer], key);
+static bool recalls(struct requests *requests, uint64_t key) {
+    return *slot_in(&requests->generations[0], key) || *slot_in(&requests->generations[1], key);
 }
 
 static void remember(struct requests *requests, uint64_t key) {
     struct generation *newer = &requests->generations[requests->newer];
     uint64_t *slot = slot_in(newer, key);
     newer->count += *slot == 0;
-    *slot |= key;
+    *slot = key;
     if (newer->count < GENERATION_LIMIT)
         return;
     newer->filled_at = clock_now(CLOCK_MONOTONIC);
@@ -117,7 +113,6 @@ static struct log_request *recent_slot(struct requests *requests, uint64_t key) 
 
 static void write_request(struct requests *requests, const struct log_request *request) {
     requests->left_out += !sample_log_add_request(requests->log, request);
-    remember(requests, key_of(request->trace, request->id) | IS_WRITTEN);
 }
 
 static void mark_as_written(struct name *name, uint64_t id) {
@@ -129,7 +124,7 @@ static void note_sample(struct requests *requests, const struct log_span *span) 
     uint64_t key = key_of(span->trace, span->request);
     struct log_request *ended = recent_slot(requests, key);
     if (ended->id != span->request || key_of(ended->trace, ended->id) != key) {
-        remember(requests, key | recall(requests, key));
+        remember(requests, key);
         return;
     }
     write_request(requests, ended);
@@ -223,7 +218,7 @@ void requests_note_end(struct requests *requests, const struct request_end *end,
     struct slow_request entry = {
         .request = {end->trace, end->id, utc - end->duration, end->duration, name->text},
         .is_written =
-            recall(requests, key) || end->time - end->duration < requests->forgotten_until};
+            recalls(requests, key) || end->time - end->duration < requests->forgotten_until};
     if (entry.is_written)
         write_request(requests, &entry.request);
     else

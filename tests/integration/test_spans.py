@@ -31,6 +31,13 @@ def test_spans_follow_virtual_threads(java):
     assert check_truth(result.stdout, path).keys() >= {"cpu", "wall", "alloc", "live", "none"}
 
 
+@one_jvm(since=21)
+def test_a_crowd_of_virtual_threads_has_room_for_its_spans(java, sampler):
+    result, path = record(java, "SpanEdges", "crowd", 40_000, options="interval=1ms")
+    assert check_truth(result.stdout, path).keys() == {"cpu", "none"}
+    assert "without their span" not in sampler("top", path).stderr
+
+
 def test_a_switch_is_whole_and_allocates_nothing(java):
     result, path = record(java, "SpanEdges", "switching", 1000, options="interval=1ms,wall=1ms")
     declared = set(re.findall(r"span \d+ (\w+) (\w+) (\w+)", result.stdout))

@@ -1,4 +1,7 @@
 import java.lang.management.ManagementFactory;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import sampler.Sampler;
 import sampler.Span;
@@ -76,6 +79,36 @@ public class SpanEdges {
         }
         Sampler.dump();
         early.wrap(() -> Truth.spell(1, () -> Truth.spin(50_000_000))).run();
+    }
+
+    /** Virtual threads wait in spans all at once, and then as many end without closing theirs. */
+    static void crowd(int count) throws Exception {
+        ExecutorService threads = Pools.of("virtual", 0);
+        CountDownLatch waiting = new CountDownLatch(count);
+        CountDownLatch go = new CountDownLatch(1);
+        for (int i = 0; i < count; i++) {
+            int number = i % 100 == 0 ? i + 1 : 0;
+            threads.submit(() -> {
+                try (Span request = number > 0 ? declared(number, "crowd") : Sampler.span("crowd")) {
+                    waiting.countDown();
+                    go.await();
+                    if (number > 0) {
+                        Truth.burn(number);
+                    }
+                }
+                return null;
+            });
+        }
+        waiting.await();
+        go.countDown();
+        for (int i = 0; i < count; i++) {
+            threads.submit(() -> Sampler.span("abandoned"));
+            if (i % 100 == 0) {
+                threads.submit(() -> Truth.burn(0)).get();
+            }
+        }
+        threads.shutdown();
+        threads.awaitTermination(1, TimeUnit.MINUTES);
     }
 
     static void untilInput(int unused) throws Exception {
