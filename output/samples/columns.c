@@ -3,8 +3,8 @@
 #include "support/hash.h"
 
 #include <endian.h>
-#include <string.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum coding {
     PLAIN,

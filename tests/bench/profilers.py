@@ -3,11 +3,11 @@
 import functools
 import os
 import platform
-import subprocess
 import zipfile
 from pathlib import Path
 
 from harness import Jvm, Profile
+from harness.maven import maven_jar
 
 PEER_VERSION = "4.5"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sampler"
@@ -75,14 +75,10 @@ def _agent(library: Path, *options: str) -> list[str]:
 @functools.cache
 def async_profiler_library() -> Path:
     """The released binary, fetched with Maven on first use."""
-    jar = CACHE / f"async-profiler-{PEER_VERSION}.jar"
-    folder = CACHE / jar.stem
+    folder = CACHE / f"async-profiler-{PEER_VERSION}"
     member = f"linux-{'x64' if platform.machine() == 'x86_64' else 'arm64'}/libasyncProfiler.so"
     if not (folder / member).exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        artifact = f"-Dartifact=tools.profiler:async-profiler:{PEER_VERSION}"
-        command = ["mvn", "-q", "-B", "dependency:copy", artifact, f"-DoutputDirectory={CACHE}"]
-        subprocess.run(command, cwd=folder, check=True)
+        jar = maven_jar(f"tools.profiler:async-profiler:{PEER_VERSION}")
         with zipfile.ZipFile(jar) as archive:
             archive.extract(member, folder)
     return folder / member

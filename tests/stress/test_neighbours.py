@@ -9,6 +9,7 @@ import pytest
 
 from bench.profilers import async_profiler_library
 from harness import Profile, every_jvm, one_jvm
+from harness.maven import MavenError
 
 from . import neighbour, scenarios
 from .scenarios import EVERYDAY, SCRAMBLE, Scenario, agent_flag, all_events, read_windows
@@ -54,7 +55,7 @@ def test_the_agent_given_twice(java, tmp_path, is_copy):
 def async_profiler():
     try:
         return async_profiler_library()
-    except (OSError, subprocess.CalledProcessError) as problem:
+    except MavenError as problem:
         pytest.skip(f"needs Maven to fetch async-profiler: {problem}")
 
 

@@ -89,7 +89,8 @@ public class SpanEdges {
         for (int i = 0; i < count; i++) {
             int number = i % 100 == 0 ? i + 1 : 0;
             threads.submit(() -> {
-                try (Span request = number > 0 ? declared(number, "crowd") : Sampler.span("crowd")) {
+                try (Span request =
+                         number > 0 ? declared(number, "crowd") : Sampler.span("crowd")) {
                     waiting.countDown();
                     go.await();
                     if (number > 0) {

@@ -156,7 +156,8 @@ static void a_minute_of_20000_requests_a_second_takes_under_a_megabyte(void **st
     static const char *const names[] = {"GET /cart", "GET /item/{id}", "POST /pay"};
     uint32_t stack = stack_of(current, "Shop.main;Shop.price");
     for (uint64_t number = 1; number <= 1200000; number++) {
-        int64_t time = EXAMPLE_START + (int64_t)(50 * number + hash_word(number) % 50) * MICROSECOND;
+        int64_t time =
+            EXAMPLE_START + (int64_t)(50 * number + hash_word(number) % 50) * MICROSECOND;
         if (number % 66 == 0)
             sample_log_add(current, &(struct sample_row){time, .weight = 1, .stack = stack,
                                                          .span = sample(number)});
