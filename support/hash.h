@@ -11,6 +11,11 @@ static inline uint64_t hash_word(uint64_t word) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* The next random number. After one round, those of a counter would still follow a pattern. */
+static inline uint64_t hash_draw(uint64_t *counter) {
+    return hash_word(hash_word((*counter)++));
+}
+
 static inline uint64_t hash_bytes(const void *bytes, size_t size) {
     const unsigned char *at = bytes;
     uint64_t hash = hash_word(size);

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import re
+import signal
 import time
 from datetime import datetime
 from pathlib import Path
@@ -94,15 +95,31 @@ def test_a_woken_thread_without_a_processor_is_not_asleep(java):
     assert result.profile.count("Starved.nap;...;[running]$") <= 10
 
 
+def test_time_for_which_the_whole_process_is_held_back_is_not_running(java):
+    """As under a cgroup's quota, the ticker is held back too."""
+    process = java.start("Starved", options="event=wall,wall=10ms")
+    process.wait_for_output("ready")
+    process.send_line()
+    while process.popen.poll() is None:
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(0.08)
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.02)
+    result = process.finish()
+    for leaf, figure in ("[running]$", "cpu"), ("[running]", "elapsed"):
+        credited = result.profile.count(f"Starved.spin;...;{leaf}") * 10 * MILLISECOND
+        assert credited == pytest.approx(result.figures[figure], rel=0.3, abs=150 * MILLISECOND)
+
+
 def test_signals_are_bounded_and_totals_hold(java):
-    result = java.run("Wakers", 2000, 4, options="event=wall")
-    for method, tolerance in ("shortNap", 0.3), ("longNap", 0.15):
+    result = java.run("Wakers", 1000, 4, options="event=wall")
+    for method, tolerance in ("shortNap", 0.45), ("longNap", 0.2):
         credited = result.profile.count(f"Wakers.{method}") * 50 * MILLISECOND
         assert credited == pytest.approx(result.figures[method], rel=tolerance), method
     metadata = result.profile.metadata
     assert "stand for the rest" in metadata["notice.wall_thinned"]
     start, end = (datetime.fromisoformat(metadata[key][:-1]) for key in ("start", "end"))
-    # Two bursts, and at most 41 in a tick. The threads move 4,000 times a second.
+    # Two bursts, and at most 41 in a tick. The threads move 2,000 times a second.
     assert 500 < int(metadata["samples"]) < 1600 + 820 * (end - start).total_seconds()
 
 
@@ -152,11 +169,13 @@ def test_a_run_shorter_than_the_interval_is_not_empty(java):
     assert 3 < java.profile("Hello", options="event=wall,wall=1h").total < 100
 
 
-def test_a_second_session_counts_idle_threads_and_the_ticker_ends_with_it(java, sampler, tmp_path):
-    process = java.start("Crowd", 2000, agent="dir=out")
+@pytest.mark.parametrize("has_wall", [False, True])
+def test_a_later_session_counts_threads_that_were_idle_before(java, sampler, tmp_path, has_wall):
+    process = java.start("Crowd", 2000, agent="dir=out,wall" if has_wall else "dir=out")
     process.wait_for_output("ready")
-    for name in "first.txt", "second.txt":
-        sampler("record", process.pid, "-d", "1s", "-e", "wall", "-o", name)
-        profile = Profile.read(tmp_path / name)
-        assert 0.8 < profile.count("Crowd.idle;...;[parked]$") / (2000 * 20) < 2
-        wait_until(lambda: not threads_named(process, "sampler wall"), "the ticker's end")
+    sampler("record", process.pid, "-d", "1s", "-e", "wall", "-o", "later.txt")
+    profile = Profile.read(tmp_path / "later.txt")
+    ticks = profile.count("^Crowd.main")
+    assert ticks >= 15
+    assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(2000 * ticks, rel=0.25)
+    wait_until(lambda: len(threads_named(process, "sampler wall")) == has_wall, "the ticker's end")

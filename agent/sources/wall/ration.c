@@ -6,7 +6,7 @@
  * one signal serves for all of it. */
 static void share_out(const size_t *wanted, size_t signals, size_t *granted) {
     static const size_t per_turn[NEED_COUNT] = {
-        [NEED_BUSY] = 2, [NEED_LABELLED] = 6, [NEED_LASTING] = 4, [NEED_PASSING] = 1};
+        [NEED_BUSY] = 2, [NEED_LABELLED] = 6, [NEED_LASTING] = 3, [NEED_PASSING] = 2};
     for (enum need need = 0; need < NEED_COUNT; need++) {
         granted[need] = wanted[need] > 0;
         signals -= smaller(signals, granted[need]);
@@ -36,7 +36,7 @@ void ration_signals(struct candidate *candidates, size_t count, size_t signals, 
         struct candidate *winner = next;
         if (drawn[need]) {
             int64_t sum = drawn[need]->weight + next->weight;
-            if (hash_word((*random)++) % (uint64_t)sum >= (uint64_t)next->weight)
+            if (hash_draw(random) % (uint64_t)sum >= (uint64_t)next->weight)
                 winner = drawn[need];
             drawn[need]->weight = next->weight = 0;
             winner->weight = sum;

@@ -52,8 +52,8 @@ static int call(void) {
 }
 
 static int64_t next_tick(const struct schedule *schedule) {
-    return schedule->period_start +
-           (int64_t)(hash_word(schedule->period_start) % (uint64_t)schedule->interval);
+    uint64_t seed = schedule->period_start;
+    return schedule->period_start + (int64_t)(hash_draw(&seed) % (uint64_t)schedule->interval);
 }
 
 /* The shortest session gets one tick. */

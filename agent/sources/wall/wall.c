@@ -1,5 +1,7 @@
 /* The event `wall`: samples every thread at a steady rate. The ticker asks for the samples and
  * measures each one's stay. This is the drain thread's side, which makes rows of the two. */
+#include "agent/sources/wall/wall.h"
+
 #include "agent/profile/window.h"
 #include "agent/sources/cpu/timers.h"
 #include "agent/sources/pause/held.h"
@@ -121,7 +123,7 @@ static enum thread_state kind_of_wait(enum thread_state state, const struct stac
     return state == THREAD_STATE_BLOCKED ? state : THREAD_STATE_IN_SYSTEM_CALL;
 }
 
-static enum thread_state state_of_wait(const struct observation *observation) {
+enum thread_state wall_state_of_wait(const struct observation *observation) {
     return is_held_by_pause(observation)
                ? THREAD_STATE_PAUSED
                : kind_of_wait(observation->sample->state, &observation->stack);
@@ -172,7 +174,7 @@ static void divide_time_awake(const struct observation *observation, const struc
     int64_t runnable = weight - asleep - running;
     int64_t unanswered = later(weight - stay->weight, 0);
     struct sample parts[] = {*sample, *sample, *sample};
-    parts[0].state = asleep ? state_of_wait(observation) : THREAD_STATE_NONE;
+    parts[0].state = asleep ? wall_state_of_wait(observation) : THREAD_STATE_NONE;
     parts[0].weight = asleep;
     date_wait(&parts[0], stay, stay->stillness, later(asleep - stay->weight, 0));
     parts[1].state = THREAD_STATE_RUNNABLE;
@@ -210,7 +212,7 @@ static void record_stay(const struct observation *observation, struct stay *stay
     if (sample.state == THREAD_STATE_RUNNING) {
         divide_time_awake(observation, stay, account, &sample);
     } else {
-        sample.state = state_of_wait(observation);
+        sample.state = wall_state_of_wait(observation);
         date_wait(&sample, stay, stay->stillness, later((int64_t)sample.weight - stay->weight, 0));
         /* The JVM's periodic threads would make most of an idle process's rows. */
         sample.is_same_wait |= !last_java_method(&observation->stack);
@@ -245,7 +247,7 @@ static void record(const struct observation *observation) {
     }
     sample.subject = (struct subject){0};
     if (sample.state != THREAD_STATE_RUNNING)
-        sample.state = state_of_wait(observation);
+        sample.state = wall_state_of_wait(observation);
     record_sample(observation, &sample);
 }
 

@@ -8,43 +8,34 @@
 #include "agent/capture/capture.h"
 #include "agent/sources/cpu/timers.h"
 #include "agent/sources/source.h"
+#include "agent/sources/wall/allowance.h"
 #include "agent/sources/wall/ration.h"
 #include "agent/sources/wall/scheduler.h"
 #include "agent/sources/wall/stays.h"
 #include "agent/threads/labels.h"
+#include "agent/threads/span_cells.h"
 #include "support/hash.h"
 #include "support/thread_id.h"
 
 #include <stdlib.h>
 
 enum {
-    /* Prices, in about microseconds on a virtual machine. */
-    LOOK_PRICE = 1,
-    COLD_LOOK_PRICE = 3,
-    READ_PRICE = 13,
-    SIGNAL_PRICE = 22,
-    /* For each tick, or for each USUAL_INTERVAL if ticks are further apart, up to LONG_INTERVAL. */
-    ALLOWANCE = 900,
     /* With more threads than this, each gets a look only every few ticks. Then it misses the caches
      * and costs more, so there are fewer of them. */
     MANY_THREADS = 320,
     LOOKS_AMONG_MANY = 128,
     DORMANT_LOOKS = 96,
-    /* What quiet ticks leave pays for bursts. */
-    TICKS_SAVED = 32,
-    MOST_SIGNALS = 256,
 
     /* Real-time signals would pile up for a thread that blocks them. */
     TICKS_PER_REMINDER = 16,
     MOST_FORK_SKIPS = 1 << 14,
+    /* A busy thread uses at least one part in so many of a processor. */
     BUSY_SHARE = 16,
+    /* While reads are dear, only these relapses are checked that the clock seems to settle. */
+    CHECKED_ONE_IN = 16,
 };
 
-#define USUAL_INTERVAL (50 * MILLISECOND)
-#define LONG_INTERVAL (200 * MILLISECOND)
-/* The CPU time that going back to sleep after a signal takes: too little for anything else, as a
- * rule, and at the very most. */
-#define BARE_RELAPSE (12 * MICROSECOND)
+/* The CPU time that going back to sleep after a signal takes: as a rule, and at the very most. */
 #define USUAL_RELAPSE (50 * MICROSECOND)
 #define LONGEST_RELAPSE (2 * MILLISECOND)
 /* A stay that has lasted this long is worth being sure of, and is presumed to go on. */
@@ -81,6 +72,7 @@ struct watch {
     uint32_t fork_skips;
     int64_t cpu_time; /* at the last look */
     int64_t sampled_cpu_time;
+    uint64_t sampled_task;
     struct turns turns; /* in its stay, if they were read */
 };
 
@@ -90,8 +82,7 @@ static struct {
     uint64_t tick_count;
     uint64_t random;
     pid_t pid;
-    int64_t allowance;
-    int64_t savings;
+    int64_t mean_relapse;
     int64_t scarce_until;
     int64_t thinned_until;
 
@@ -105,20 +96,25 @@ static struct {
     atomic_size_t memory;
 } all;
 
-static bool is_well_off(void) {
-    return all.savings > all.allowance * TICKS_SAVED / 2;
-}
-
 static bool are_cpus_scarce(void) {
     return all.tick.now < all.scarce_until;
 }
 
 /* Pays for a read that tells a wait for a processor from other waits, if there may be any. */
 static bool buys_scheduler_read(void) {
-    if (!are_cpus_scarce() || !is_well_off())
+    if (!are_cpus_scarce() || !allowance_is_ample())
         return false;
-    all.savings -= READ_PRICE;
+    allowance_pay(READ_PRICE);
     return true;
+}
+
+/* A hash of the thread's labels and span; 0 if it has neither. */
+static uint64_t task_of(const struct thread *thread) {
+    const struct label_store *store = label_store;
+    uint32_t number = thread->label_block;
+    const struct label_block *block = store && number ? &store->blocks[number] : NULL;
+    size_t size = block ? smaller(block->size, sizeof block->text) : 0;
+    return (size ? hash_bytes(block->text, size) : 0) ^ span_of_thread(thread, 0).id;
 }
 
 static void end_stay(struct watch *watch) {
@@ -132,7 +128,7 @@ static void end_stay(struct watch *watch) {
 }
 
 static void send_signal(const struct thread *thread) {
-    all.savings -= SIGNAL_PRICE;
+    allowance_pay(SIGNAL_PRICE);
     timers_signal_thread(thread, all.pid);
 }
 
@@ -161,6 +157,7 @@ static void ask(struct thread *thread, struct watch *watch, int64_t weight) {
     watch->certainty = UNSEEN;
     watch->turns = (struct turns){0};
     watch->sampled_cpu_time = watch->cpu_time;
+    watch->sampled_task = task_of(thread);
     thread->wall.stay = number;
     thread->wall.question = watch->question;
     thread->wall.request = weight;
@@ -173,8 +170,9 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
     if (all.tick.now - stay->asked_at > LOST_ANSWER) {
         all.unanswered += time;
         time = 0;
-    } else if (all.tick.now - stay->asked_at > SLOW_ANSWER)
+    } else if (all.tick.now - stay->asked_at > SLOW_ANSWER) {
         all.scarce_until = all.tick.now + MEMORY;
+    }
     if (buys_scheduler_read() && scheduler_is_blocked(thread->tid))
         stay->asleep += time;
     int64_t request = thread->wall.request;
@@ -182,7 +180,7 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
         continue;
     if (!request)
         stay->extension += time;
-    else if (++watch->unanswered_ticks % TICKS_PER_REMINDER == 0 && all.savings > 0)
+    else if (++watch->unanswered_ticks % TICKS_PER_REMINDER == 0 && !allowance_is_overdrawn())
         send_signal(thread);
 }
 
@@ -192,10 +190,10 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
 static enum certainty ask_about_relapse(const struct thread *thread, struct watch *watch) {
     const struct wall_exchange *answer = &thread->wall;
     bool was_quick = watch->cpu_time - answer->cpu_time <= USUAL_RELAPSE;
-    all.savings -= READ_PRICE;
+    allowance_pay(READ_PRICE);
     watch->turns = scheduler_turns(thread->tid);
     if (watch->turns.count != answer->turns) {
-        all.savings -= READ_PRICE;
+        allowance_pay(READ_PRICE);
         long sleeps = answer->sleeps < 0 ? -1 : scheduler_sleeps(thread->tid);
         if (sleeps < 0 ? !was_quick : sleeps > answer->sleeps + 1)
             return UNSEEN;
@@ -204,16 +202,22 @@ static enum certainty ask_about_relapse(const struct thread *thread, struct watc
     return was_quick || watch->was_doubted ? CERTAIN : DOUBTFUL;
 }
 
+/* To wake and sleep once more would have taken at least as long again as a relapse does. */
 static enum certainty judge_relapse(const struct thread *thread, struct watch *watch) {
     int64_t used = watch->cpu_time - thread->wall.cpu_time;
-    if (!thread->wall.was_waiting || used > LONGEST_RELAPSE)
+    if (!thread->wall.was_waiting || used > LONGEST_RELAPSE ||
+        task_of(thread) != watch->sampled_task)
         return UNSEEN;
-    if (is_well_off())
-        return ask_about_relapse(thread, watch);
-    /* One that has used more than usual has almost surely moved, but must not be woken for ever. */
-    if (used > USUAL_RELAPSE && hash_word(all.random++) % 8 != 0)
-        return UNSEEN;
-    return used <= BARE_RELAPSE ? LIKELY_THERE : ask_about_relapse(thread, watch);
+    if (!allowance_is_ample() && hash_draw(&all.random) % CHECKED_ONE_IN != 0) {
+        if (used <= all.mean_relapse * 3 / 2)
+            return LIKELY_THERE;
+        if (used > USUAL_RELAPSE)
+            return UNSEEN;
+    }
+    enum certainty certainty = ask_about_relapse(thread, watch);
+    if (certainty == CERTAIN && used <= USUAL_RELAPSE)
+        all.mean_relapse += (used - all.mean_relapse) / 8;
+    return certainty;
 }
 
 /* A woken thread's clock stands still until it gets a processor, so that time went to its wait. */
@@ -239,15 +243,13 @@ static bool is_in_its_stay(const struct thread *thread, struct watch *watch, boo
         note_wake_delay(thread, watch, gap);
         watch->certainty = UNSEEN;
     } else if (watch->certainty == LIKELY_THERE && stay->extension >= LONG_STAY &&
-               all.savings > -all.allowance) {
+               !allowance_is_overdrawn()) {
         watch->certainty = ask_about_relapse(thread, watch);
     }
-    if (watch->certainty == UNSEEN)
-        return watch->was_doubted = false;
-    if (watch->certainty != DOUBTFUL || !(is_well_off() || stay->extension >= LONG_STAY))
-        return true;
-    watch->was_doubted = true;
-    return false;
+    bool is_doubted =
+        watch->certainty == DOUBTFUL && (allowance_is_ample() || stay->extension >= LONG_STAY);
+    watch->was_doubted = is_doubted;
+    return watch->certainty != UNSEEN && !is_doubted;
 }
 
 /* Each signal starts a fork over, so one that keeps being hit is left alone for ever longer. */
@@ -271,9 +273,7 @@ static void extend_stay(const struct watch *watch, int64_t time) {
 static enum need need_of(const struct thread *thread, int64_t cpu_time, int64_t gap) {
     if (cpu_time >= gap / BUSY_SHARE)
         return NEED_BUSY;
-    const struct label_store *store = label_store;
-    uint32_t block = thread->label_block;
-    if (store && block && store->blocks[block].size)
+    if (task_of(thread))
         return NEED_LABELLED;
     return cpu_time == 0 ? NEED_LASTING : NEED_PASSING;
 }
@@ -309,7 +309,7 @@ static void look_at(struct thread *thread, struct watch *watch, bool resamples) 
         return;
     }
 
-    all.savings -= all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE : LOOK_PRICE;
+    allowance_pay(all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE : LOOK_PRICE);
     int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
     if (cpu_time == 0) { /* it has ended */
         end_stay(watch);
@@ -354,7 +354,7 @@ static void follow_table(void) {
 }
 
 static size_t stride_for(size_t threads, size_t most, size_t looks) {
-    size_t scale = all.allowance / ALLOWANCE;
+    size_t scale = allowance_scale();
     return all.tick.is_thorough || threads <= most * scale ? 1 : threads / (looks * scale) + 1;
 }
 
@@ -403,16 +403,13 @@ void watch_tick(const struct tick *tick) {
     }
     if (tick->is_late)
         all.scarce_until = tick->now + MEMORY;
-    all.allowance = ALLOWANCE * later(sooner(tick->interval, LONG_INTERVAL), USUAL_INTERVAL) / USUAL_INTERVAL;
-    int64_t most_savings = all.allowance * TICKS_SAVED;
-    all.savings = sooner(all.savings + all.allowance, most_savings);
+    allowance_renew(tick->interval);
 
     follow_table();
     size_t stride = look_at_all(resamples);
     if (all.tick.is_thorough)
-        all.savings = most_savings;
-    size_t signals = (size_t)sooner(later(all.savings, all.allowance / 4) / SIGNAL_PRICE,
-                                    MOST_SIGNALS * all.allowance / ALLOWANCE);
+        allowance_fill();
+    size_t signals = allowance_signals();
     ration_signals(all.candidates, all.candidate_count, signals, &all.random);
     for (size_t i = 0; i < all.candidate_count; i++) {
         const struct candidate *candidate = &all.candidates[i];

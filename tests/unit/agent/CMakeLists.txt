@@ -5,6 +5,7 @@ add_unit_test(cgroup agent)
 add_unit_test(index_pool support)
 add_unit_test(many_cores agent)
 add_unit_test(throttle agent)
+add_unit_test(ration agent)
 
 # A sanitizer's calls are not signal-safe, and only one sanitizer can be linked.
 if(CMAKE_C_FLAGS MATCHES "-fsanitize|--coverage")

@@ -187,6 +187,25 @@ static void one_wait_is_one_row_and_the_next_is_another(void **state) {
     assert_int_equal(tables.rows[1].duration, 0);
 }
 
+static void the_end_of_a_wait_can_be_taken_back_or_given_another_state(void **state) {
+    (void)state;
+    open_window("dir=d,event=wall,interval=10ms");
+    const struct subject subject = {1, 1};
+    record(left_stack, 2, wait_at(SECOND, 1, false));
+    windows_extend(EVENT_WALL, subject, 9 * INTERVAL);
+    windows_shorten(EVENT_WALL, subject, 2 * INTERVAL, THREAD_STATE_NONE);
+    windows_shorten(EVENT_WALL, subject, 3 * INTERVAL, THREAD_STATE_RUNNABLE);
+    close_window();
+    struct log_tables tables = sample_log_tables(finished);
+    assert_int_equal(tables.row_count, 2);
+    const struct sample_row *woken = &tables.rows[0], *asleep = &tables.rows[1];
+    assert_int_equal(asleep->weight, 5);
+    assert_int_equal(woken->weight, 3);
+    assert_int_equal(woken->state, THREAD_STATE_RUNNABLE);
+    assert_int_equal(woken->time, asleep->time + 5 * INTERVAL);
+    assert_int_equal(woken->duration, 3 * INTERVAL);
+}
+
 static void open_waits_keep_their_stack_and_start_in_the_next_window(void **state) {
     (void)state;
     open_window("dir=d,event=lock");
@@ -266,6 +285,7 @@ int main(void) {
         TEST(patterns_see_frames_as_they_are_spelled),
         TEST(random_stacks_stay_within_the_budget_and_all_count),
         TEST(one_wait_is_one_row_and_the_next_is_another),
+        TEST(the_end_of_a_wait_can_be_taken_back_or_given_another_state),
         TEST(open_waits_keep_their_stack_and_start_in_the_next_window),
         TEST(a_snapshot_holds_what_is_there_at_its_end),
         TEST(dropped_samples_keep_their_weight),
