@@ -64,7 +64,8 @@ bool sources_prepare(struct options *options, struct error *error) {
 static void stop(enum event event, JNIEnv *jni) {
     if (sources[event]->stop)
         sources[event]->stop(jni);
-    states[event].is_prepared = states[event].is_running = false;
+    states[event].is_prepared = false;
+    states[event].is_running = false;
 }
 
 void sources_abandon(void) {

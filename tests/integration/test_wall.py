@@ -30,7 +30,9 @@ def threads_named(process, name):
         except OSError:
             return False
 
-    return [int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir() if is_named(task)]
+    return [
+        int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir() if is_named(task)
+    ]
 
 
 @every_jvm()

@@ -107,7 +107,7 @@ static void reset(struct thread *thread, int64_t tick, int64_t owed) {
     timer->has_fired = false;
     timer->interval = timers.interval;
     timer->tick = tick;
-    timer->phase = (int64_t)(hash_word(timers.random++) % (uint64_t)timer->interval);
+    timer->phase = (int64_t)(hash_draw(&timers.random) % (uint64_t)timer->interval);
     timer->owed = process_timer.stands_in ? 0 : owed;
     timer->fork_pause = timer->credited = 0;
     timer->started_at = clock_now(thread_cpu_clock(thread->tid));

@@ -22,8 +22,8 @@ static void share_out(const size_t *wanted, size_t signals, size_t *granted) {
 }
 
 /* The candidates of one need form as many groups as there are signals for them. In each, one is
- * drawn by weight and stands for all. Letting the others wait their turn with the time that they are
- * owed would be simpler, but would miss whatever a thread does first when it wakes. */
+ * drawn by weight and stands for all. Letting the others wait their turn with the time that they
+ * are owed would be simpler, but would miss whatever a thread does first when it wakes. */
 void ration_signals(struct candidate *candidates, size_t count, size_t signals, uint64_t *random) {
     size_t wanted[NEED_COUNT] = {0}, granted[NEED_COUNT], progress[NEED_COUNT] = {0};
     struct candidate *drawn[NEED_COUNT] = {0};

@@ -20,9 +20,10 @@ struct stay {
     bool was_tick_late;
     bool were_cpus_scarce;
 
-    _Atomic int64_t asleep;     /* of the weight, what the kernel said that it slept through */
-    _Atomic int64_t extension;  /* the time since the answer */
-    _Atomic int64_t idle_since; /* if not 0, the extension is presumed to be the ticked time since */
+    _Atomic int64_t asleep;    /* of the weight, what the kernel said that it slept through */
+    _Atomic int64_t extension; /* the time since the answer */
+    _Atomic int64_t
+        idle_since; /* if not 0, the extension is presumed to be the ticked time since */
     _Atomic int64_t wake_delay; /* at its end, the time from being woken to getting a processor */
     atomic_bool is_over;
 

@@ -129,17 +129,17 @@ enum thread_state wall_state_of_wait(const struct observation *observation) {
                : kind_of_wait(observation->sample->state, &observation->stack);
 }
 
-/* How much of `time`, for which the thread was not asleep, it had a processor. A signal cannot tell:
- * the ticker displaces a thread when it wakes, and is throttled along with all of them. So wherever
- * processors were short, a thread runs for no longer than its clock has. */
+/* How much of `time`, for which the thread was not asleep, it had a processor. A signal cannot
+ * tell: the ticker displaces a thread when it wakes, and is throttled along with all of them. So
+ * wherever processors were short, a thread runs for no longer than its clock has. */
 static int64_t time_running(const struct observation *observation, const struct stay *stay,
                             struct account *account, int64_t time) {
     int64_t most = BALANCE_SAMPLES * stay->weight;
     bool was_prompt =
         !stay->was_tick_late && observation->sample->time - stay->asked_at < PROMPT_ANSWER;
     int64_t running = time;
-    if (!was_prompt && kind_of_wait(THREAD_STATE_NONE, &observation->stack) !=
-                           THREAD_STATE_IN_SYSTEM_CALL)
+    if (!was_prompt &&
+        kind_of_wait(THREAD_STATE_NONE, &observation->stack) != THREAD_STATE_IN_SYSTEM_CALL)
         running = 0; /* it was woken, and had yet to leave its wait */
     else if (!was_prompt || (stay->were_cpus_scarce && account->cpu_balance <= -most))
         running = (account->cpu_balance + stay->interval / 2) / stay->interval * stay->interval;
@@ -305,7 +305,8 @@ static void settle(void) {
 }
 
 static size_t memory(void) {
-    return wall.capacity * sizeof *wall.accounts + stays_memory() + watch_memory() + unmounted_memory();
+    return wall.capacity * sizeof *wall.accounts + stays_memory() + watch_memory() +
+           unmounted_memory();
 }
 
 const struct source wall_source = {

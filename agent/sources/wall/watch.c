@@ -176,7 +176,8 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
     if (buys_scheduler_read() && scheduler_is_blocked(thread->tid))
         stay->asleep += time;
     int64_t request = thread->wall.request;
-    while (request && !atomic_compare_exchange_weak(&thread->wall.request, &request, request + time))
+    while (request &&
+           !atomic_compare_exchange_weak(&thread->wall.request, &request, request + time))
         continue;
     if (!request)
         stay->extension += time;
@@ -185,8 +186,8 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
 }
 
 /* The signal itself has made the thread run, so its clock cannot tell whether it went straight back
- * to the same wait. It did if it has gone to sleep just once, unless the wait ended meanwhile, which
- * is worth a second sample if that took long. UNSEEN if it has moved. */
+ * to the same wait. It did if it has gone to sleep just once, unless the wait ended meanwhile,
+ * which is worth a second sample if that took long. UNSEEN if it has moved. */
 static enum certainty ask_about_relapse(const struct thread *thread, struct watch *watch) {
     const struct wall_exchange *answer = &thread->wall;
     bool was_quick = watch->cpu_time - answer->cpu_time <= USUAL_RELAPSE;
@@ -309,7 +310,8 @@ static void look_at(struct thread *thread, struct watch *watch, bool resamples) 
         return;
     }
 
-    allowance_pay(all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE : LOOK_PRICE);
+    allowance_pay(all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE
+                                                                       : LOOK_PRICE);
     int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
     if (cpu_time == 0) { /* it has ended */
         end_stay(watch);
@@ -455,7 +457,8 @@ void watch_end(void) {
     free(all.candidates);
     all.watches = NULL;
     all.candidates = NULL;
-    all.count = all.watch_capacity = all.candidate_capacity = all.memory = 0;
+    all.count = all.watch_capacity = all.candidate_capacity = 0;
+    all.memory = 0;
     all.active_count = all.dormant_count = 0;
     all.thinned_until = 0;
     notice_withdraw("wall_thinned");
