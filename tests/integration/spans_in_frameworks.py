@@ -1,11 +1,10 @@
-"""Spans under Reactor and Kotlin's coroutines. These fetch much, so only `make test-spans` runs
-them."""
+"""More of spans under OpenTelemetry's agent. These are slow, so only `make test-spans` runs them."""
 
 import subprocess
 
-from harness import program_classes
+from harness import BUILD, every_jvm, program_classes
 from harness.programs import find_source
-from harness.spans import check_truth, jars_or_skip, otel_agent, run_recorded
+from harness.spans import check_truth, jars_or_skip, otel_agent, read_samples, run_recorded
 
 REACTOR = "io.projectreactor.netty:reactor-netty-http:1.2.8"
 KOTLIN_COMPILER = "org.jetbrains.kotlin:kotlin-compiler-embeddable:2.2.20"
@@ -34,3 +33,13 @@ def test_kotlin_coroutines(java, jvm, tmp_path):
     subprocess.run([*compiler, find_source("TracedCoroutines.kt")], check=True)
     result, path = run_recorded(java, "TracedCoroutinesKt", 300, build=False, **run)
     assert check_truth(result.stdout, path).keys() >= EVENTS
+
+
+@every_jvm()
+def test_the_extension_begins_to_work_after_an_attach(java, sampler):
+    process = java.start("TracedServer", "platform", 100_000, **otel_agent([BUILD / "sampler.jar"]))
+    process.wait_for_output("span 40 ")
+    sampler("record", process.pid, "-d", "4s", "-o", "run.samples")
+    process.kill()
+    samples = read_samples(java.folder / "run.samples")
+    assert sum(sample.get("request") == "GET /cart/{id}" for sample in samples) > 5

@@ -87,7 +87,7 @@ def test_spans_do_nothing_until_an_attach(java, sampler):
 @pytest.mark.parametrize("threads", ["platform", "virtual"])
 @one_jvm(since=21)
 def test_the_extension_of_opentelemetrys_agent(java, threads):
-    result, path = record(java, "TracedServer", threads, 60, **otel_agent())
+    result, path = record(java, "TracedServer", threads, 60, **otel_agent([JAR]))
     assert check_truth(result.stdout, path).keys() >= {"cpu", "wall", "alloc", "live", "none"}
 
 

@@ -74,12 +74,12 @@ public class SpanCost {
             .sum();
     }
 
-    /** 20,000 requests a second of 20 names, on two threads that they keep busy. */
+    /** 20,000 requests a second of 23 names, on two threads that they keep busy. */
     static void load(int seconds) throws Exception {
         Runnable serve = () -> {
             long start = System.nanoTime();
             for (long i = 1; i <= 10_000L * seconds; i++) {
-                try (Span request = Sampler.span("GET /route" + i % 20)) {
+                try (Span request = Sampler.span("GET /route" + i % 23)) {
                     while (System.nanoTime() < start + i * 100_000) {
                         Truth.spin(100);
                     }

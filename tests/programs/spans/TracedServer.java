@@ -14,6 +14,7 @@ import java.util.concurrent.ExecutorService;
  * A server for OpenTelemetry's Java agent, and its client. Needs Maven. Arguments: platform or
  * virtual, and how many requests.
  */
+@SuppressWarnings("try")
 public class TracedServer {
     static ExecutorService pool;
 
@@ -44,6 +45,10 @@ public class TracedServer {
             .join();
         scope.close();
         inner.end();
+        try (sampler.Span own = sampler.Sampler.span("own")) {
+            Truth.declare(number + 2, "GET /cart/{id}", own.traceId(), own.spanId());
+            Truth.burn(number + 2);
+        }
         Truth.work(number);
         Span.current().updateName("GET /cart/{id}");
         exchange.sendResponseHeaders(204, -1);

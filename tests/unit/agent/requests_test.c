@@ -3,6 +3,8 @@
 #include "output/reader.h"
 #include "support/hash.h"
 #include "tests/unit/samples/examples.h"
+#include "agent/base/notices.h"
+#include "agent/threads/span_cells.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -179,6 +181,28 @@ static void a_minute_of_20000_requests_a_second_takes_under_a_megabyte(void **st
     buffer_free(&bytes);
 }
 
+static void check_end(const struct request_end *end) {
+    assert_string_equal(end->name, "GET /cart");
+}
+
+static void find_lost(void *count, const char *key, const char *text) {
+    if (strcmp(key, "requests_lost") == 0)
+        *(size_t *)count = strtoul(strpbrk(text, "0123456789"), NULL, 10);
+}
+
+static void ends_that_find_no_room_are_counted(void **state) {
+    (void)state;
+    size_t size, lost = 0;
+    assert_non_null(span_cells_open(&size));
+    for (size_t i = 0; i < 100000; i++)
+        request_ends_put(&(struct request_end){.id = 1}, "GET /cart");
+    request_ends_mark();
+    size_t read = request_ends_read(check_end);
+    notices_visit(0, find_lost, &lost);
+    assert_in_range(read, 50000, 90000);
+    assert_int_equal(read + lost, 100000);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -188,6 +212,7 @@ int main(void) {
         TEST(a_request_whose_sample_may_be_forgotten_is_written),
         TEST(a_real_name_outlasts_a_flood_of_others),
         TEST(a_minute_of_20000_requests_a_second_takes_under_a_megabyte),
+        TEST(ends_that_find_no_room_are_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
