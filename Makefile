@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure jars demo test aarch64 lint accuracy bench soak fuzz packages test-packages clean
+.PHONY: all configure jars demo test test-spans aarch64 lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -23,6 +23,10 @@ demo: configure
 test: all
 	@.ci/install demo test
 	@.ci/test $(ARGS)
+
+test-spans: all
+	@.ci/install test
+	@$(PYTHON) -m pytest -c tests/pytest.ini tests/integration/spans_in_frameworks.py $(ARGS)
 
 aarch64: all
 	@.ci/install test aarch64

@@ -14,7 +14,8 @@ WARNINGS = ["-Xlint:all,-options", "-Werror"]
 
 def needs_libraries(name: str) -> bool:
     """The build checks what goes into its jars, and a test compiles its own program."""
-    return name.startswith("agent/otel/") or "Needs Maven" in (ROOT / name).read_text()
+    is_in_jar = name.startswith(("agent/otel/", "agent/jmh/"))
+    return is_in_jar or "Needs Maven" in (ROOT / name).read_text()
 
 
 def java_sources() -> list[Path]:

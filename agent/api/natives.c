@@ -31,6 +31,17 @@ static bool open_sampling(JNIEnv *jni, enum backend_choice backend, struct error
     return sessions_open(java_vm, backend, error);
 }
 
+/* Pools that wipe their threads' thread-local variables ask again and again. */
+static struct thread *lasting_slot(void) {
+    struct thread *thread = threads_current();
+    if (thread && thread->announces_exit)
+        return thread;
+    threads_lock();
+    thread = threads_keep_current();
+    threads_unlock();
+    return thread;
+}
+
 JNIEXPORT jobject JNICALL Java_sampler_Agent_labelBlocks(JNIEnv *jni, jclass agent) {
     (void)agent;
     size_t size;
@@ -43,9 +54,7 @@ JNIEXPORT jint JNICALL Java_sampler_Agent_claimBlock(JNIEnv *jni, jclass agent,
     (void)jni, (void)agent;
     if (virtual_thread)
         return (jint)labels_claim_for_virtual_thread(virtual_thread);
-    threads_lock();
-    struct thread *thread = threads_keep_current();
-    threads_unlock();
+    struct thread *thread = lasting_slot();
     return thread ? (jint)labels_claim_for_thread(thread) : 0;
 }
 
@@ -117,10 +126,7 @@ SPAN_NATIVE(jobject, open, JNIEnv *jni, jclass class) {
 
 SPAN_NATIVE(jint, claimPlatform, JNIEnv *jni, jclass class, jlong id) {
     (void)jni, (void)class;
-    threads_lock();
-    struct thread *thread = threads_keep_current();
-    threads_unlock();
-    return (jint)span_cells_claim_for_thread(thread, id);
+    return (jint)span_cells_claim_for_thread(lasting_slot(), id);
 }
 
 SPAN_NATIVE(jint, claimVirtual, JNIEnv *jni, jclass class, jlong id, jboolean may_open_level) {

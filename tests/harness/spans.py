@@ -43,6 +43,7 @@ def otel_agent(classpath: Sequence[Path] = ()) -> dict[str, Any]:
         f"-javaagent:{jars_or_skip(OTEL_AGENT)[0]}",
         f"-Dotel.javaagent.extensions={OTEL_JAR}",
         "-Dotel.traces.sampler=always_off",
+        "-XX:TieredStopAtLevel=1",
         "-Xshare:off",  # or the JVM warns of what that agent adds to the boot class path
         *OTEL_OFFLINE,
     ]
@@ -57,8 +58,8 @@ def run_recorded(java: Java, *command: Any, options: str = "", **rest: Any) -> t
     return java.run(*command, agent=agent, **rest), path
 
 
-def read_samples(path: Path) -> list[dict[str, Any]]:
-    command = [str(SAMPLER), "samples", str(path), "--json"]
+def read_samples(path: Path, *filters: str) -> list[dict[str, Any]]:
+    command = [str(SAMPLER), "samples", str(path), "--json", *filters]
     listing = subprocess.check_output(command, text=True)
     # A snapshot is listed only by name, and there may be none.
     listing += subprocess.run([*command, "-e", "live"], capture_output=True, text=True).stdout
@@ -88,7 +89,7 @@ def check_truth(stdout: str, path: Path, all_end: bool = True) -> Counter[str]:
     for digits, name, trace, span in re.findall(r"^span (\d+) (.+) (\w+) (\w+)$", stdout, re.M):
         truth[int(digits)] = (trace, span, name) if int(trace, 16) else truth[0]
     checked: Counter[str] = Counter()
-    for sample in read_samples(path):
+    for sample in read_samples(path, "--include", "Truth.leaf"):
         number = number_in(sample["stack"])
         if number is None or is_carriers_errand(sample):
             continue
