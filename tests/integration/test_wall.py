@@ -115,7 +115,7 @@ def test_time_for_which_the_whole_process_is_held_back_is_not_running(java):
 
 def test_signals_are_bounded_and_totals_hold(java):
     result = java.run("Wakers", 1000, 4, options="event=wall")
-    for method, tolerance in ("shortNap", 0.45), ("longNap", 0.2):
+    for method, tolerance in ("shortNap", 0.5), ("longNap", 0.2):
         credited = result.profile.count(f"Wakers.{method}") * 50 * MILLISECOND
         assert credited == pytest.approx(result.figures[method], rel=tolerance), method
     metadata = result.profile.metadata

@@ -1,4 +1,4 @@
-/* What wall's ticks may spend: under 2% of a core at the usual interval. It goes by fixed prices,
+/* What wall's ticks may spend: about 2% of a core at the usual interval. It goes by fixed prices,
  * not by the clock, so a busy machine gets as many samples as a quiet one. For the ticker's thread.
  */
 #pragma once
@@ -8,8 +8,9 @@
 /* In about microseconds on a virtual machine. */
 enum price {
     LOOK_PRICE = 1,
-    COLD_LOOK_PRICE = 3, /* at a thread that gets one only every few ticks */
-    READ_PRICE = 13,     /* of a file in /proc */
+    COLD_LOOK_PRICE = 2,  /* at a thread that gets one only every few ticks */
+    CROWD_LOOK_PRICE = 4, /* when all do; this also covers the dearer signals among so many */
+    READ_PRICE = 13,      /* of a file in /proc */
     SIGNAL_PRICE = 22,
 };
 

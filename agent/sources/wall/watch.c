@@ -310,8 +310,9 @@ static void look_at(struct thread *thread, struct watch *watch, bool resamples) 
         return;
     }
 
-    allowance_pay(all.active_count > MANY_THREADS || watch->is_dormant ? COLD_LOOK_PRICE
-                                                                       : LOOK_PRICE);
+    allowance_pay(all.active_count > MANY_THREADS * allowance_scale() ? CROWD_LOOK_PRICE
+                  : watch->is_dormant                                 ? COLD_LOOK_PRICE
+                                                                      : LOOK_PRICE);
     int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
     if (cpu_time == 0) { /* it has ended */
         end_stay(watch);
