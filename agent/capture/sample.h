@@ -40,6 +40,7 @@ struct sample {
     uint8_t state;     /* enum thread_state */
     uint8_t row_flags; /* enum row_flag */
     bool is_same_wait; /* as in the subject's last generation */
+    uint32_t lock;     /* tells which lock was waited for or held, for a few seconds; or 0 */
 };
 
 /* A sample as the drain thread has read it. */
@@ -52,6 +53,7 @@ struct observation {
     /* The stack's frame ids keep their meaning while these two stay the same. */
     unsigned lane;
     uint64_t generation;
+    bool is_unfiltered; /* `include` and `exclude` do not apply */
 };
 
 /* For the weight of a sample that found no room in the lanes. */

@@ -442,6 +442,16 @@ struct placed_stack stack_table_add_labels(struct stack_table *table,
     return placed;
 }
 
+uint32_t stack_table_add_class_of(struct stack_table *table, uint32_t node, uint32_t other) {
+    if (other == PROFILE_ROOT || other == PROFILE_OVERFLOW)
+        return node;
+    uint32_t frame = profile_nodes(table->tree)[other].frame;
+    uint32_t leaf = profile_frames(table->tree)[frame].kind == KIND_CLASS
+                        ? step_down(table, node, frame)
+                        : PROFILE_NONE;
+    return leaf == PROFILE_NONE ? node : leaf;
+}
+
 uint32_t stack_table_copy(struct stack_table *table, const struct profile *source, uint32_t node) {
     const struct profile_node *nodes = profile_nodes(source);
     size_t depth = 0;

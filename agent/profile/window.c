@@ -74,7 +74,7 @@ static struct window *window_of_event(const struct window *after, unsigned event
 static uint64_t to_count(struct window *window, const struct window_event *event, uint64_t weight) {
     if (weight == event->unit)
         return 1;
-    return (weight + hash_word(window->random++) % event->unit) / event->unit;
+    return (weight + hash_draw(&window->random) % event->unit) / event->unit;
 }
 
 static struct sample_row marker_row(struct window *window, const struct window_event *event,
@@ -179,7 +179,7 @@ static bool make_row(struct window *window, struct window_event *event,
     row->event = event->id;
     row->state = sample->state;
     row->flags = sample->row_flags;
-    if (!observation->sole_frame && !passes_filters(window, row, stack.matches | labels.matches))
+    if (!observation->sole_frame && !observation->is_unfiltered && !passes_filters(window, row, stack.matches | labels.matches))
         return false;
     if (sample->span.id && keeps_requests(window))
         row->span = requests_add_span(window->requests, &sample->span);
@@ -346,6 +346,59 @@ void windows_end(unsigned number, struct subject subject) {
             (int32_t)(subject.generation - event->subjects[place_of(subject)].generation) >= 0)
             close_row(window, event, &event->subjects[place_of(subject)]);
     }
+}
+
+/* NULL if the window has no row for it. */
+static const struct sample_row *row_of(const struct window *window, unsigned event,
+                                       struct subject subject) {
+    uint32_t handle = subject.number ? handle_of(&window->events[event], subject) : 0;
+    return handle && handle < NO_ROOM ? sample_log_row(window->log, handle) : NULL;
+}
+
+void windows_blame(unsigned waiter_event, unsigned holder_event, const struct blame *blame) {
+    for (struct window *window = NULL; (window = window_of_event(window, holder_event));) {
+        uint32_t handle = handle_of(&window->events[waiter_event], blame->waiter);
+        if (!handle || handle == FILTERED_OUT || !blame->weight)
+            continue;
+        const struct sample_row *holder = row_of(window, holder_event, blame->holder);
+        struct sample_row row =
+            holder ? *holder
+                   : marker_row(window, &window->events[holder_event], "[unknown_holder]", 0);
+        const struct sample_row *waiter = row_of(window, waiter_event, blame->waiter);
+        if (waiter) {
+            row.peer = window->options->times ? waiter->thread : 0;
+            row.stack = stack_table_add_class_of(window->stacks, row.stack, waiter->stack);
+        }
+        row.time = window_utc(window, blame->from);
+        row.duration = blame->until - blame->from;
+        row.weight = blame->weight;
+        row.flags |= blame->is_joined ? ROW_JOINED : 0;
+        sample_log_add(window->log, &row);
+    }
+}
+
+void windows_set_peer(unsigned event, struct subject subject, unsigned other_event,
+                      struct subject other) {
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        const struct sample_row *old = row_of(window, event, subject);
+        const struct sample_row *peer = row_of(window, other_event, other);
+        if (!old || !peer || !window->options->times || old->peer == peer->thread)
+            continue;
+        struct sample_row row = *old;
+        row.peer = peer->thread;
+        sample_log_update_row(window->log, handle_of(&window->events[event], subject), &row);
+    }
+}
+
+bool windows_are_alike(unsigned event, struct subject first, struct subject second) {
+    for (struct window *window = NULL; (window = window_of_event(window, event));) {
+        const struct sample_row *a = row_of(window, event, first);
+        const struct sample_row *b = row_of(window, event, second);
+        if (!a || !b || a->stack != b->stack || a->thread != b->thread || a->state != b->state ||
+            a->labels != b->labels || a->span != b->span)
+            return false;
+    }
+    return true;
 }
 
 void windows_record_dropped(unsigned event, uint64_t samples, uint64_t weight) {

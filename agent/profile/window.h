@@ -23,6 +23,24 @@ void windows_shorten(unsigned event, struct subject subject, int64_t time, enum 
 void windows_weigh(unsigned event, struct subject subject, uint64_t weight);
 /* Closes the subject's row, unless that is of a later generation. In a snapshot, the row goes. */
 void windows_end(unsigned event, struct subject subject);
+
+/* Part of a wait, and the holder that it is blamed on. Both subjects' rows are open. */
+struct blame {
+    struct subject waiter;
+    struct subject holder; /* zeros if it is unknown */
+    int64_t from, until;
+    uint64_t weight;
+    bool is_joined; /* it has other waits in it too */
+};
+
+/* Adds a row like the holder's, with the waiter as its peer and the waiter's class as its leaf. */
+void windows_blame(unsigned waiter_event, unsigned holder_event, const struct blame *blame);
+/* The thread of the other subject's row becomes the peer in this one's. */
+void windows_set_peer(unsigned event, struct subject subject, unsigned other_event,
+                      struct subject other);
+/* Whether the two subjects' rows differ only in time and weight. */
+bool windows_are_alike(unsigned event, struct subject first, struct subject second);
+
 void windows_record_dropped(unsigned event, uint64_t samples, uint64_t weight);
 void windows_end_request(const struct request_end *end);
 /* Brings snapshots and health up to date. Call it each time that the sources have settled. */

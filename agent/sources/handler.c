@@ -5,6 +5,7 @@
 #include "agent/base/own_thread.h"
 #include "agent/capture/capture.h"
 #include "agent/sources/cpu/cpu_weight.h"
+#include "agent/sources/lock/holder_answer.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/wall_answer.h"
 #include "arch/host_syscall.h"
@@ -63,6 +64,12 @@ HOT_CODE static void sample_cpu(struct thread *thread, int64_t weight, void *uco
         sample(thread, weight, ucontext);
 }
 
+/* False if nothing was asked of the thread. */
+static bool answer_requests(struct thread *thread, void *ucontext) {
+    bool holds_lock = holder_answer(thread, ucontext);
+    return wall_answer(thread, ucontext) || holds_lock;
+}
+
 static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) {
     int id = atomic_load_explicit(&thread->timer.id, memory_order_acquire);
     if (id == NO_TIMER)
@@ -76,7 +83,7 @@ static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) 
         cpu_timer_set(id, next_expiry, thread->timer.interval);
     sample_cpu(thread, weight, ucontext);
     /* The kernel drops a signal that is sent while the timer's is pending. */
-    wall_answer(thread, ucontext);
+    answer_requests(thread, ucontext);
 }
 
 __attribute__((noinline)) static void sample_unlisted(pid_t tid, int64_t weight, void *ucontext) {
@@ -111,7 +118,7 @@ static bool on_request(struct thread *thread, void *ucontext) {
                       ? cpu_timer_expire(&thread->timer, clock_now(CLOCK_THREAD_CPUTIME_ID))
                       : -1;
     if (overrun < 0)
-        return wall_answer(thread, ucontext);
+        return answer_requests(thread, ucontext);
     on_thread_timer(thread, overrun, ucontext);
     return true;
 }

@@ -15,6 +15,7 @@
     X(EVENT_ALLOC, alloc_source)                                                                   \
     X(EVENT_LIVE, live_source)                                                                     \
     X(EVENT_LOCK, lock_source)                                                                     \
+    X(EVENT_HOLDER, holder_source)                                                                 \
     X(EVENT_PAUSE, pause_source)
 
 struct options;

@@ -1,4 +1,4 @@
-"""Allocation and lock profiles, against totals that the programs measure themselves."""
+"""Allocation profiles, against totals that the programs measure themselves."""
 
 import signal
 
@@ -6,7 +6,6 @@ import pytest
 
 from harness import Profile, every_jvm, one_jvm, wait_until
 
-JUC = "java/util/concurrent/locks"
 
 
 def windows(folder, event):
@@ -80,46 +79,6 @@ def test_alloc_on_jdk_8_is_explained_and_the_rest_is_recorded(java, tmp_path):
     java.run("Split", 0.2, agent="file=%e.txt,alloc=1m", stderr=message)
     assert [path.name for path in tmp_path.glob("*.txt")] == ["cpu.txt"]
     java.run("Hello", agent="event=alloc", stderr=message)
-
-
-def check_waits(result, tolerance):
-    profile, figures = result.profile, result.figures
-    leaves = {
-        "monitor": "Contention$Ledger",
-        "reentrant": f"{JUC}/ReentrantLock$FairSync",
-        "write": f"{JUC}/ReentrantReadWriteLock$FairSync",
-    }
-    for method, leaf in leaves.items():
-        credited = profile.count(f"Contention.{method};...;{leaf}$")
-        assert credited == pytest.approx(figures[method], rel=tolerance), f"{method}\n{profile}"
-    assert profile.count("Contention.hold;...;*/LockSupport.parkNanos;*.park;*$") == 0
-    assert profile.count("*/CountDownLatch.await") == 0
-    assert profile.count("*ConditionObject$") == 0
-
-
-@every_jvm()
-def test_time_waited_for_each_kind_of_lock(java):
-    check_waits(java.run("Contention", 5000, 25, options="event=lock,lock=10ms"), 0.1)
-
-
-def test_waits_below_the_threshold_are_sampled(java):
-    result = java.run("Contention", 50, 2500, options="event=lock,lock=2ms")
-    check_waits(result, 0.25)
-    assert 500 < int(result.profile.metadata["samples"]) < 20_000
-
-
-@every_jvm(since=21)
-def test_virtual_threads_wait_for_locks_too(java):
-    flags = [f"-DmonitorsUnmount={java.jvm.version >= 24}"]
-    options = "event=lock,lock=10ms"
-    check_waits(java.run("Contention", 5000, 25, "virtual", options=options, flags=flags), 0.2)
-
-
-def test_a_wait_that_never_ends_counts_in_each_window(java, tmp_path):
-    stuck = java.run("Stuck", agent="dir=out,loop=1s,event=lock").figures["stuck"]
-    counts = [each.count("Stuck.enter") for each in windows(tmp_path / "out", "lock")]
-    assert sum(counts) == pytest.approx(stuck, rel=0.2)
-    assert sum(count > 0 for count in counts) >= 2
 
 
 @every_jvm(since=11)

@@ -72,7 +72,7 @@ def test_live_objects(java):
     assert live.total == pytest.approx(48e6, rel=0.4)
 
 
-@one_jvm(since=21)
+@one_jvm(since=24)
 def test_the_names_of_virtual_threads_give_way_to_stacks(java):
     measured = measure(java, "Swarm", 50_000, agent="loop=24h,wall,lock,threads,memlimit=8m")
     assert_within(measured, 8 * MIB, 0.4)

@@ -255,23 +255,11 @@ static void *run(void *unused) {
     }
 }
 
-/* Applications count and wait for the threads in their own groups. */
-static jthreadGroup system_group(JNIEnv *jni) {
-    jvmtiEnv *jvmti = jvm_jvmti();
-    jint count;
-    jthreadGroup *groups;
-    if ((*jvmti)->GetTopThreadGroups(jvmti, &count, &groups) != JVMTI_ERROR_NONE)
-        return NULL;
-    jthreadGroup group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
-    jvmti_free(jvmti, groups);
-    return group;
-}
-
 bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stacks,
                         struct error *error) {
     stack_thread.java_vm = java_vm;
     stack_thread.stacks = stacks;
-    stack_thread.group = system_group(jni);
+    stack_thread.group = jvm_system_group(jni);
     pthread_t thread;
     if (sem_init(&stack_thread.has_started, 0, 0) != 0)
         return fail(error, "cannot make a semaphore: %s", strerror(errno));

@@ -1,1 +1,1 @@
-add_folder(agent)
+add_folder(agent SIGNAL_SAFE holder_answer.c)

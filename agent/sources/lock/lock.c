@@ -1,13 +1,19 @@
-/* The event `lock`: hears when threads begin and end waiting for locks. */
+/* The event `lock` hears when threads begin and end waiting for locks, and the event `holder` blames
+ * that time on the threads that held them. */
 #include "agent/base/notices.h"
-#include "agent/capture/java_sample.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/native_hook.h"
-#include "agent/jvm/virtual_threads.h"
-#include "agent/profile/window.h"
+#include "agent/options/options.h"
+#include "agent/sources/cpu/timers.h"
+#include "agent/sources/lock/blame.h"
 #include "agent/sources/lock/blockers.h"
-#include "agent/sources/lock/waits.h"
+#include "agent/sources/lock/holders.h"
+#include "agent/sources/lock/monitors.h"
+#include "agent/sources/lock/unmounted_waits.h"
+#include "agent/sources/lock/watcher.h"
 #include "agent/sources/source.h"
+#include "agent/sources/wall/virtual_stack.h"
+#include "agent/sources/wall/wall.h"
 
 #include <stdatomic.h>
 
@@ -21,72 +27,54 @@ static struct native_hook park_hook = {
     .method_name = "park", .signature = "(ZJ)V", .replacement = (void *)on_park};
 static jvmtiEnv *lock_jvmti;
 static atomic_bool is_on;
-static bool follows_virtual_threads;
+static atomic_bool can_read_jvm;
 
 /* JVMTI's storage for a thread goes with a virtual one from carrier to carrier. It may still hold a
  * wait that ended while the event was off. */
-static wait_token current_wait(jvmtiEnv *jvmti) {
-    void *token;
-    bool is_read = (*jvmti)->GetThreadLocalStorage(jvmti, NULL, &token) == JVMTI_ERROR_NONE;
-    return is_read && waits_is_open((wait_token)token) ? (wait_token)token : 0;
-}
-
-static void begin_wait(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock) {
-    if (current_wait(jvmti))
-        return;
-    wait_token token = waits_begin(jvmti, jni, kind, lock);
-    if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)token) != JVMTI_ERROR_NONE)
-        waits_end(jvmti, jni, token, NULL);
-}
-
-static void end_wait(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock) {
-    bool is_cleared = (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) == JVMTI_ERROR_NONE;
-    waits_end(jvmti, jni, token, is_cleared ? lock : NULL);
+static waiter_handle current_wait(jvmtiEnv *jvmti) {
+    void *handle;
+    bool is_read = (*jvmti)->GetThreadLocalStorage(jvmti, NULL, &handle) == JVMTI_ERROR_NONE;
+    return is_read && waiters_is_open((waiter_handle)handle) ? (waiter_handle)handle : 0;
 }
 
 static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
-    (void)thread;
-    begin_wait(jvmti, jni, WAIT_MONITOR, monitor);
+    if (current_wait(jvmti))
+        return;
+    struct waiter waiter = {
+        .thread = thread, .lock = monitor, .monitor = monitors_being_entered(jni, monitor)};
+    waiter_handle handle = waiters_begin(jvmti, jni, &waiter);
+    if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)handle) != JVMTI_ERROR_NONE)
+        waiters_end(jvmti, jni, handle, NULL);
 }
 
 static void JNICALL on_monitor_won(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
     (void)thread;
-    wait_token token = current_wait(jvmti);
-    if (token && waits_kind(token) == WAIT_MONITOR)
-        end_wait(jvmti, jni, token, monitor);
+    waiter_handle handle = current_wait(jvmti);
+    if (!handle)
+        return;
+    bool is_cleared = (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) == JVMTI_ERROR_NONE;
+    waiters_end(jvmti, jni, handle, is_cleared ? monitor : NULL);
 }
 
-/* A virtual thread parks by leaving its carrier. */
-static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
-    jobject lock = blockers_lock_of(jni, thread);
-    if (lock)
-        begin_wait(jvmti, jni, WAIT_PARK, lock);
-}
-
-static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
-    wait_token token = current_wait(jvmti);
-    if (token && waits_kind(token) == WAIT_PARK)
-        end_wait(jvmti, jni, token, blockers_lock_of(jni, thread));
-}
-
-__attribute__((noinline)) static jobject lock_to_park_for(JNIEnv *jni) {
-    jthread thread;
-    bool is_known = (*lock_jvmti)->GetCurrentThread(lock_jvmti, &thread) == JVMTI_ERROR_NONE;
-    return is_known && thread ? blockers_lock_of(jni, thread) : NULL;
+/* 0 if the thread parks for something else. */
+__attribute__((noinline)) static waiter_handle begin_park(JNIEnv *jni, bool is_timed,
+                                                          jobject *lock) {
+    struct waiter waiter = {.is_parked = true, .is_timed = is_timed};
+    if ((*lock_jvmti)->GetCurrentThread(lock_jvmti, &waiter.thread) != JVMTI_ERROR_NONE ||
+        !waiter.thread || !(*lock = waiter.lock = blockers_lock_of(jni, waiter.thread)))
+        return 0;
+    return waiters_begin(lock_jvmti, jni, &waiter);
 }
 
 static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time) {
     park_function *park = (park_function *)native_hook_original(&park_hook);
     if (!park)
         return; /* parking may always end early */
-    jobject lock = is_on ? lock_to_park_for(jni) : NULL;
-    if (!lock) {
-        park(jni, unsafe, is_absolute, time);
-        return;
-    }
-    wait_token token = waits_begin(lock_jvmti, jni, WAIT_PARK, lock);
+    jobject lock = NULL;
+    waiter_handle handle = is_on ? begin_park(jni, is_absolute || time, &lock) : 0;
     park(jni, unsafe, is_absolute, time);
-    waits_end(lock_jvmti, jni, token, (*jni)->ExceptionCheck(jni) ? NULL : lock);
+    if (handle)
+        waiters_end(lock_jvmti, jni, handle, (*jni)->ExceptionCheck(jni) ? NULL : lock);
 }
 
 static bool subscribe(JNIEnv *jni) {
@@ -100,17 +88,11 @@ static bool subscribe(JNIEnv *jni) {
 
     park_hook.class_name =
         jvm_feature_version() > 8 ? "jdk/internal/misc/Unsafe" : "sun/misc/Unsafe";
-    bool knows_locks = blockers_open(jni);
-    follows_virtual_threads = knows_locks &&
-                              virtual_threads_subscribe(lock_jvmti, on_mount, on_unmount) &&
-                              virtual_threads_report(lock_jvmti, true);
-    if (!knows_locks || !native_hook_install(&park_hook, jni))
+    if (!blockers_open(jni) || !native_hook_install(&park_hook, jni))
         notice_raise("lock", LOG_LEVEL_WARN,
                      "on this JVM, lock sees only monitors, not the locks of java.util.concurrent");
-    else if (!follows_virtual_threads && virtual_threads_exist())
-        notice_raise("lock", LOG_LEVEL_WARN,
-                     "on this JVM, lock does not see virtual threads wait for the locks of "
-                     "java.util.concurrent");
+    can_read_jvm = holders_open(jni);
+    unmounted_waits_start(jni, can_read_jvm);
     return true;
 }
 
@@ -124,30 +106,40 @@ static bool start(const struct source_setup *setup, struct error *error) {
     if (is_on)
         return true;
     /* Some may have begun just as the event was stopped. */
-    waits_end_all();
+    waiters_end_all();
     is_on = subscribe(setup->jni) && report_monitors(true);
-    return is_on || fail(error, "the JVM will not report contended monitors");
+    if (!is_on)
+        return fail(error, "the JVM will not report contended monitors");
+    struct error problem;
+    if (can_read_jvm && !watcher_start(setup->jni, &problem))
+        notice_raise("holder", LOG_LEVEL_WARN, "%s, so holders and deadlocks are not found",
+                     problem.text);
+    return true;
 }
 
 static void stop(JNIEnv *jni) {
     if (!jni)
         return;
-    if ((atomic_exchange(&is_on, false) && !report_monitors(false)) ||
-        (follows_virtual_threads && !virtual_threads_report(lock_jvmti, false)))
+    watcher_stop();
+    unmounted_waits_stop();
+    if (atomic_exchange(&is_on, false) && !report_monitors(false))
         jvm_note_left_on("its reports of waits for locks");
     native_hook_remove(&park_hook, jni);
-    waits_end_all();
-}
-
-static void record(const struct observation *observation) {
-    struct observation trimmed = java_sample_without_stubs(observation);
-    windows_record(&trimmed);
-    waits_observe(observation->sample);
+    waiters_end_all();
 }
 
 static int64_t tick(int64_t now) {
-    waits_count(now);
-    return is_on ? COUNTING_PERIOD : INT64_MAX;
+    static int64_t next_count;
+    int64_t wait = unmounted_waits_tick(now);
+    if (now >= next_count || !is_on) {
+        waits_count(clock_now(CLOCK_MONOTONIC));
+        next_count = now + COUNTING_PERIOD;
+    }
+    return is_on ? sooner(wait, next_count - now) : INT64_MAX;
+}
+
+static size_t memory(void) {
+    return waits_memory() + waiters_memory() + blame_memory() + unmounted_waits_memory();
 }
 
 static void settle(void) {
@@ -163,8 +155,56 @@ const struct source lock_source = {
     .counts_without_samples = true,
     .start = start,
     .stop = stop,
-    .record = record,
+    .halt = watcher_stop,
+    .record = waits_record,
     .tick = tick,
     .settle = settle,
-    .memory = waits_memory,
+    .memory = memory,
+};
+
+/* Without holders the waits are still worth having, and all their time is of unknown holders. */
+static bool start_holders(const struct source_setup *setup, struct error *error) {
+    (void)error;
+    struct error problem;
+    if (!can_read_jvm)
+        notice_raise("holder", LOG_LEVEL_INFO,
+                     "only the hotspot back end can tell who holds a lock, or find a deadlock");
+    else if (!(holders_are_wanted = timers_open(setup->options->signal, &problem)))
+        notice_raise("holder", LOG_LEVEL_WARN, "%s, so the holders of locks are unknown",
+                     problem.text);
+    waiters_ring();
+    return true;
+}
+
+static void stop_holders(JNIEnv *jni) {
+    (void)jni;
+    holders_are_wanted = false;
+}
+
+static void record_holder(const struct observation *observation) {
+    struct observation refined = *observation;
+    struct sample sample = *observation->sample;
+    if (sample.state != THREAD_STATE_RUNNING)
+        sample.state = wall_state_of_wait(observation);
+    virtual_stack_refine_mounted(&refined.stack, &sample);
+    refined.sample = &sample;
+    blame_record_holder(&refined);
+}
+
+static int64_t keep_signal(int64_t now) {
+    if (holders_are_wanted)
+        timers_maintain(now, false);
+    return INT64_MAX;
+}
+
+const struct source holder_source = {
+    .type = {.name = "holder",
+             .selection = SELECT_WITH_PARTNER,
+             .partner = "lock",
+             .unit = UNIT_NANOSECONDS,
+             .traits = TRAIT_DETAIL_ONLY},
+    .start = start_holders,
+    .stop = stop_holders,
+    .record = record_holder,
+    .tick = keep_signal,
 };

@@ -9,19 +9,15 @@
 
 #include <jvmti.h>
 
-enum wait_kind {
-    WAIT_MONITOR,
-    WAIT_PARK,
-};
-
-/* A wait in progress, in one word. 0 is none. */
+/* A wait in progress, in one word. 0 is none, and every other is odd. */
 typedef uintptr_t wait_token;
 
 void waits_set_threshold(int64_t threshold);
 
-wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, enum wait_kind kind, jobject lock);
-void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock);
-enum wait_kind waits_kind(wait_token token);
+/* `lock_id` is as in `struct sample`. */
+wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock,
+                       uint32_t lock_id);
+void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock, uint32_t lock_id);
 
 /* Ends every wait, for when their ends will not be heard of. Their tokens then have no effect. */
 void waits_end_all(void);
@@ -29,9 +25,13 @@ bool waits_is_open(wait_token token);
 
 /* The rest is for the drain thread. */
 
-/* Once the sample's stack has been recorded. */
-void waits_observe(const struct sample *sample);
+void waits_record(const struct observation *observation);
 
-/* Counts the time that has passed. */
+/* For a wait that was found by sampling, and comes with its weight and length. */
+struct subject waits_record_sampled(const struct observation *observation);
+/* It has been found again, and weighs `time` more. False if it needs a new row. */
+bool waits_prolong(struct subject subject, int64_t until, int64_t time);
+
+/* Counts the time that has passed, and has it blamed on the holders. */
 void waits_count(int64_t now);
 size_t waits_memory(void);
