@@ -163,3 +163,14 @@ def test_the_portable_back_end_says_what_it_misses(java, sampler, tmp_path):
     run_wall(java, "Waiters", 0.2, 50, options="backend=portable", stderr=".*")
     notice = wall_profile(sampler, tmp_path).metadata["notice.virtual_threads"]
     assert "cannot list virtual threads" in notice
+
+
+@one_jvm(since=21, prefer=21)
+@pytest.mark.parametrize("backend", ["hotspot", "portable"])
+def test_cpu_samples_tell_virtual_threads_apart(java, sampler, backend):
+    java.run("Virtual", 0.7, agent=f"backend={backend},file=cpu.samples", stderr=".*")
+    listed = sampler("samples", "cpu.samples", "-e", "cpu", "-I", "Virtual.burn", "--json")
+    rows = [json.loads(line) for line in listed.stdout.splitlines()]
+    threads = {(row["thread_id"], row["thread"]) for row in rows if row.get("virtual")}
+    named = {(number, name) for number, name in threads if name}
+    assert 4 < len(named) == len({number for number, _ in named}) <= 16

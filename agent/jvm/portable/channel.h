@@ -42,6 +42,7 @@ struct stack_reply {
     uint8_t gap;
     uint8_t timing;
     bool is_on_virtual_thread;
+    uint64_t virtual_thread_id;
     const struct frame *frames[];
 };
 

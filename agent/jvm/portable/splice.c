@@ -215,6 +215,7 @@ struct stack splice_stacks(const struct stack *native, const struct stack *java,
     splicing.result.end = java->end;
     splicing.result.gap = java->gap;
     splicing.result.virtual_thread = java->virtual_thread;
+    splicing.result.virtual_thread_id = java->virtual_thread_id;
     add_inner_runs(&splicing, timing == JAVA_WITH_NATIVE ? add_certain_leaf(&splicing)
                                                          : add_earlier_leaf(&splicing, timing));
     add_java_up_to(&splicing, java->depth);

@@ -73,6 +73,14 @@ static bool carries_virtual_thread(const struct stack_reply *reply) {
     return leaf && strcmp(leaf->method->class_name, "jdk/internal/vm/Continuation") == 0;
 }
 
+/* 0 if it cannot be read. */
+static uint64_t java_id_of(JNIEnv *jni, jthread thread) {
+    jclass class = (*jni)->GetObjectClass(jni, thread);
+    jfieldID field = (*jni)->GetFieldID(jni, class, "tid", "J");
+    (*jni)->DeleteLocalRef(jni, class);
+    return jvm_failed(jni) || !field ? 0 : (uint64_t)(*jni)->GetLongField(jni, thread, field);
+}
+
 /* JVMTI shows a carrier's own frames, and none of those that it is running. */
 static struct stack_reply *reply_for_carrier(struct jvmti_stacks *stacks, JNIEnv *jni,
                                              const struct stack_request *request, jthread carrier,
@@ -87,6 +95,8 @@ static struct stack_reply *reply_for_carrier(struct jvmti_stacks *stacks, JNIEnv
     const char *name = info.name ? info.name : "";
     struct stack_reply *reply =
         jvmti_stacks_name(stacks, jni, *stack, request->wants_lines, mounted ? name : NULL, size);
+    if (reply && mounted)
+        reply->virtual_thread_id = java_id_of(jni, mounted);
     jvmti_free(jvm_jvmti(), info.name);
     (*jni)->DeleteLocalRef(jni, info.thread_group);
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);

@@ -30,9 +30,11 @@
 
 enum {
     MOST_FOLLOWED = VIRTUAL_SUBJECTS,
-    /* A visit that stands for several periods takes a subset for each. */
-    SUBSET_SIZE = 24,
-    MOST_SUBSETS = 12,
+    /* A visit that stands for several intervals takes a subset for each. */
+    SUBSET_SIZE = 8,
+    MOST_SUBSETS = 40,
+    /* Waking costs as much as a subset does, so with no thread to follow a period is this long. */
+    INTERVALS_PER_SLOW_PERIOD = 5,
     INDEX_SIZE = 4 * MOST_FOLLOWED,
     /* After so many visits in one wait, only one in so many looks at all of the stack. */
     VISITS_PER_FULL_LOOK = 8,
@@ -59,6 +61,7 @@ struct watch {
     struct frozen_reader *reader;
     struct visit visit;
     uint32_t next_vacant;
+    uint32_t follower_end; /* all from here on are vacant */
     uint16_t index[INDEX_SIZE]; /* by id: one more than a follower's place */
     struct follower followers[MOST_FOLLOWED];
 };
@@ -68,6 +71,7 @@ static _Atomic int64_t wanted_interval;
 
 static struct {
     int64_t interval;
+    int64_t period;
     int64_t period_start; /* each period has one visit, at a random moment */
     int64_t owed;         /* time that no visit has stood for yet */
     int64_t credit;
@@ -122,6 +126,7 @@ static struct follower *add_follower(struct watch *watch, const struct listed_th
     if (thread->weight > 1 || watch->next_vacant == MOST_FOLLOWED)
         return NULL;
     *index_slot(watch, thread->id) = (uint16_t)(watch->next_vacant + 1);
+    watch->follower_end = (uint32_t)larger(watch->follower_end, watch->next_vacant + 1);
     struct follower *follower = &watch->followers[watch->next_vacant];
     *follower = (struct follower){.id = thread->id, .generation = follower->generation};
     return follower;
@@ -135,17 +140,21 @@ static void end_wait(const struct watch *watch, struct follower *follower) {
 
 /* Gives up the followers whose threads are not in the listing. */
 static void sweep_followers(struct watch *watch) {
+    size_t end = watch->follower_end;
+    if (end == 0)
+        return;
     for (size_t i = 0; i < watch->listing.thread_count; i++) {
         struct follower *follower = find_follower(watch, &watch->listing.threads[i]);
         if (follower)
             follower->listed_in = watch->visit.number;
     }
     memset(watch->index, 0, sizeof watch->index);
-    watch->next_vacant = 0;
-    for (size_t i = 0; i < MOST_FOLLOWED; i++) {
+    watch->next_vacant = watch->follower_end = 0;
+    for (size_t i = 0; i < end; i++) {
         struct follower *follower = &watch->followers[i];
         if (follower->id && follower->listed_in == watch->visit.number) {
             *index_slot(watch, follower->id) = (uint16_t)(i + 1);
+            watch->follower_end = (uint32_t)i + 1;
         } else if (follower->id) {
             end_wait(watch, follower);
             follower->id = 0;
@@ -301,6 +310,8 @@ static bool work_on_visit(struct watch *watch, int64_t now) {
     else if (now - unmounted.listed_at > PATIENCE)
         give_up_visit(watch);
     unmounted.credit -= clock_now(CLOCK_THREAD_CPUTIME_ID) - start;
+    bool follows_none = watch->listing.is_subset && watch->follower_end == 0;
+    unmounted.period = unmounted.interval * (follows_none ? INTERVALS_PER_SLOW_PERIOD : 1);
     return watch->visit.time != 0;
 }
 
@@ -337,14 +348,14 @@ static void open_watch(int64_t now) {
 
 static int64_t next_visit(void) {
     return unmounted.period_start +
-           (int64_t)(hash_word(unmounted.period_start) % (uint64_t)unmounted.interval);
+           (int64_t)(hash_word(unmounted.period_start) % (uint64_t)unmounted.period);
 }
 
 static void pass_periods(int64_t now) {
-    int64_t periods = (now - unmounted.period_start) / unmounted.interval + 1;
-    unmounted.period_start += periods * unmounted.interval;
-    unmounted.owed += periods * unmounted.interval;
-    int64_t earned = periods * sooner(ALLOWANCE, unmounted.interval / 4);
+    int64_t time = ((now - unmounted.period_start) / unmounted.period + 1) * unmounted.period;
+    unmounted.period_start += time;
+    unmounted.owed += time;
+    int64_t earned = time / unmounted.interval * sooner(ALLOWANCE, unmounted.interval / 4);
     unmounted.credit = sooner(unmounted.credit + earned, MOST_CREDIT);
 }
 
@@ -357,15 +368,15 @@ static void begin_visit(struct watch *watch) {
         return;
     }
     watch->visit = (struct visit){.number = watch->visit.number + 1, .time = unmounted.owed};
-    int64_t periods = sooner(later(unmounted.owed / unmounted.interval, 1), MOST_SUBSETS);
-    watch->listing.subset_size = (uint32_t)periods * SUBSET_SIZE;
+    int64_t subsets = sooner(later(unmounted.owed / unmounted.interval, 1), MOST_SUBSETS);
+    watch->listing.subset_size = (uint32_t)subsets * SUBSET_SIZE;
     unmounted.owed = 0;
 }
 
 int64_t unmounted_tick(int64_t now) {
     int64_t interval = has_hotspot_backend() ? wanted_interval : 0;
     if (interval != unmounted.interval) {
-        unmounted.interval = interval;
+        unmounted.interval = unmounted.period = interval;
         unmounted.period_start = now;
     }
     if (!interval) {
