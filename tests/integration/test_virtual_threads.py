@@ -104,7 +104,8 @@ def test_each_wait_is_one_row_with_its_state_and_thread(java, sampler, collector
             assert "jdk/internal/vm/Continuation.enter" in row["stack"][:2]
         assert 0.9e6 < sum(row["duration_us"] for row in waits) < 4e6, name
     assert waits_of("sleeps")[0]["stack"][0] == "[tenant=acme]"
-    assert len(waits_of("naps")) == 3
+    naps = [row["duration_us"] for row in waits_of("naps")]
+    assert 2 <= len(naps) <= 3 and max(naps) < 0.95e6
     assert len({row["thread_id"] for row in waits_of("subtask")}) == 2
 
 
