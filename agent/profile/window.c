@@ -179,7 +179,8 @@ static bool make_row(struct window *window, struct window_event *event,
     row->event = event->id;
     row->state = sample->state;
     row->flags = sample->row_flags;
-    if (!observation->sole_frame && !observation->is_unfiltered && !passes_filters(window, row, stack.matches | labels.matches))
+    if (!observation->sole_frame && !observation->is_unfiltered &&
+        !passes_filters(window, row, stack.matches | labels.matches))
         return false;
     if (sample->span.id && keeps_requests(window))
         row->span = requests_add_span(window->requests, &sample->span);

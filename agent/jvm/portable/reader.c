@@ -106,7 +106,7 @@ static struct stack accept_reply(struct reader *reader, const struct stack_reply
                           .end = reply->end,
                           .gap = reply->gap,
                           .virtual_thread = reply->is_on_virtual_thread ? name : NULL,
-.virtual_thread_id = reply->virtual_thread_id};
+                          .virtual_thread_id = reply->virtual_thread_id};
 }
 
 /* Replies that came after their reader had given up are thrown away here. */

@@ -61,7 +61,7 @@ struct watch {
     struct frozen_reader *reader;
     struct visit visit;
     uint32_t next_vacant;
-    uint32_t follower_end; /* all from here on are vacant */
+    uint32_t follower_end;      /* all from here on are vacant */
     uint16_t index[INDEX_SIZE]; /* by id: one more than a follower's place */
     struct follower followers[MOST_FOLLOWED];
 };
