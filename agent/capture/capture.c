@@ -82,6 +82,8 @@ static size_t gather_texts(struct capture *capture, bool has_name, struct texts 
     sizes[TEXT_THREAD_NAME] = size_of_text(texts->text[TEXT_THREAD_NAME]);
     texts->text[TEXT_CLASS] = capture->class_signature;
     sizes[TEXT_CLASS] = size_of_text(capture->class_signature);
+    texts->text[TEXT_KERNEL] = capture->kernel_depth ? (const char *)capture->kernel_frames : NULL;
+    sizes[TEXT_KERNEL] = capture->kernel_depth ? capture->kernel_depth * sizeof(uint64_t) + 1 : 0;
     const struct label_store *store = label_store;
     texts->text[TEXT_LABELS] = capture_read_block(
         store, LIKELY(!store) ? 0 : label_block_of(capture->thread, store), &capture->sample);
@@ -192,6 +194,11 @@ static bool capture_into(struct lane *lane, struct capture *capture, uint32_t de
     return is_written;
 }
 
+void capture_drop(unsigned event, uint64_t weight) {
+    capture_state.dropped[event].weight += weight;
+    capture_state.dropped[event].samples++;
+}
+
 HOT_CODE bool capture_sample(struct capture *capture) {
     uint32_t depth = atomic_load_explicit(&capture_state.depth, memory_order_acquire);
     if (depth == 0)
@@ -208,10 +215,8 @@ HOT_CODE bool capture_sample(struct capture *capture) {
             ring_used(&lane->ring) >= smaller(lane->ring.capacity / 4, WAKE_DRAIN_AT);
         lane_release(lane);
     }
-    if (UNLIKELY(!is_written)) {
-        capture_state.dropped[capture->sample.event].weight += capture->sample.weight;
-        capture_state.dropped[capture->sample.event].samples++;
-    }
+    if (UNLIKELY(!is_written))
+        capture_drop(capture->sample.event, capture->sample.weight);
     if (UNLIKELY(!is_written || capture->is_urgent))
         doorbell_ring();
     else

@@ -39,14 +39,18 @@ struct capture {
     struct thread *thread;
     struct sample sample;        /* the caller sets what its event knows; a time of 0 is now */
     const char *class_signature; /* or NULL */
-    void *ucontext;              /* in a signal handler; otherwise only Java frames are taken */
-    JNIEnv *jni;                 /* outside one */
+    const uint64_t *kernel_frames;
+    size_t kernel_depth;
+    void *ucontext; /* in a signal handler; otherwise only Java frames are taken */
+    JNIEnv *jni;    /* outside one */
     bool is_cpu_sample;
     bool is_urgent; /* set on the way: the drain thread has work that later walks need */
 };
 
 /* False if the sample was dropped, and counted as that, with its weight. */
 bool capture_sample(struct capture *capture);
+/* For a sample that its source has lost. */
+void capture_drop(unsigned event, uint64_t weight);
 
 struct label_store;
 

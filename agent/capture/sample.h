@@ -10,6 +10,7 @@ enum sample_text {
     TEXT_THREAD_NAME,
     TEXT_LABELS, /* key, NUL, value, NUL, and so on */
     TEXT_CLASS,  /* the signature of what was allocated or locked */
+    TEXT_KERNEL, /* addresses of 64 bits, leaf first */
     TEXT_COUNT
 };
 
@@ -49,6 +50,8 @@ struct observation {
     const char *texts[TEXT_COUNT]; /* NULL if absent */
     struct stack stack;
     const char *sole_frame; /* if not NULL, it stands in place of the stack: a marker, or a cause */
+    const char *const *kernel_frames; /* their names, once a source has looked them up */
+    size_t kernel_depth;
     struct modules *modules; /* which name the native frames */
     /* The stack's frame ids keep their meaning while these two stay the same. */
     unsigned lane;

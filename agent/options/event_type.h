@@ -27,7 +27,8 @@ struct event_type {
     enum event_selection selection;
     const char *partner; /* an event that comes before it in the table, and that it needs */
     enum count_unit unit;
-    unsigned traits; /* enum event_trait */
+    unsigned traits;         /* enum event_trait */
+    bool adds_kernel_frames; /* to other events' samples, and has none of its own */
     enum rate_kind rate_kind;
     int64_t default_rate;
     int64_t least_rate;

@@ -79,6 +79,8 @@ bool set_event(struct parse *parse, char *value, struct error *error) {
     int event = find_event(parse->options->event_type, value);
     if (event < 0)
         return fail_unknown_event(parse->options->event_type, value, error);
+    if (parse->options->event_type(event)->adds_kernel_frames)
+        return fail(error, "that adds frames to other events: give it as an option of its own");
     return parse->options->events[event].is_on = parse->has_event = true;
 }
 
@@ -114,6 +116,7 @@ bool settle_events(struct parse *parse, struct error *error) {
     const struct event_type *type;
     for (unsigned event = 0; (type = options->event_type(event)); event++) {
         int partner = find_event(options->event_type, type->partner);
+        options->kernel_frames |= options->events[event].is_on && type->adds_kernel_frames;
         if (!parse->has_rate[event])
             options->events[event].rate =
                 partner < 0 ? type->default_rate : options->events[partner].rate;

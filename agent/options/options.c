@@ -107,7 +107,7 @@ static bool settle_times(struct options *options, struct error *error) {
             *is_on = false;
             left_out = type;
         }
-        is_any_left |= *is_on;
+        is_any_left |= options_record_event(options, event);
     }
     return is_any_left || !left_out ||
            fail(error, "option 'event=%s' needs times: use dir=PATH or file=NAME.samples",

@@ -74,6 +74,7 @@ struct options {
     enum cstack_mode cstack;
     uint32_t depth;
     bool threads;
+    bool kernel_frames;
     struct naming_style naming;
     struct option_list include, exclude; /* for glob_match_frame() */
 
@@ -100,6 +101,11 @@ struct options {
 bool options_parse(const char *text, event_table *events, struct options *options,
                    struct error *error);
 void options_free(struct options *options);
+
+/* Whether the event is on, and has samples of its own. */
+static inline bool options_record_event(const struct options *options, unsigned event) {
+    return options->events[event].is_on && !options->event_type(event)->adds_kernel_frames;
+}
 
 /* Applies `log` and `loglevel` to the process's log, if they are given. */
 bool options_open_log(const struct options *options, struct error *error);

@@ -280,6 +280,10 @@ static void push_stack(struct stack_table *table, const struct observation *obse
         naming_append_class(&table->options->naming, observation->texts[TEXT_CLASS], &table->text);
         push_text(table, KIND_CLASS);
     }
+    for (size_t i = 0; table->options->kernel_frames && i < observation->kernel_depth; i++) {
+        naming_append_plain(observation->kernel_frames[i], &table->text);
+        push_text(table, KIND_KERNEL);
+    }
     enum walk_end end = push_frames(table, observation);
     if (end != WALK_ROOT) {
         push_marker(table, end);
@@ -362,6 +366,8 @@ static uint64_t hash_stack(const struct observation *observation) {
                               stack->end << 16 | stack->gap << 8 | !observation->sample->state,
                               class ? hash_bytes(class, strlen(class)) : 0};
     uint64_t hash = hash_bytes(facts, sizeof facts);
+    for (size_t i = 0; i < observation->kernel_depth; i++)
+        hash = hash_word(hash ^ (uintptr_t)observation->kernel_frames[i]);
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct frame *frame = stack->frames[i];
         uint64_t identity = frame ? frame->id : FRAME_NO_ID;
@@ -382,7 +388,7 @@ struct placed_stack stack_table_add(struct stack_table *table,
     if (hash && known->hash == hash)
         return known->placed;
     give_up_detail_if_short(table);
-    if (!begin_stack(table, observation->stack.depth + EXTRA_FRAMES) ||
+    if (!begin_stack(table, observation->stack.depth + observation->kernel_depth + EXTRA_FRAMES) ||
         !array_grow_zeroed(&table->lanes, &table->lane_count, observation->lane + 1,
                            sizeof *table->lanes))
         return cut_below(table, PROFILE_ROOT);

@@ -479,7 +479,7 @@ static bool begin_log(struct window *window) {
     struct stack_table *stacks = log ? stack_table_new(options, sample_log_stacks(log)) : NULL;
     bool is_whole = stacks != NULL;
     for (unsigned number = 0; is_whole && options->event_type(number); number++)
-        is_whole = !options->events[number].is_on || add_event(window, log, number);
+        is_whole = !options_record_event(options, number) || add_event(window, log, number);
     if (!is_whole) {
         stack_table_free(stacks);
         sample_log_destroy(log);

@@ -22,7 +22,7 @@ static size_t list_events(const struct options *options, const char *names[EVENT
     size_t count = 0;
     const struct event_type *type;
     for (unsigned event = 0; (type = options->event_type(event)); event++) {
-        if (options->events[event].is_on && !(type->traits & TRAIT_DETAIL_ONLY))
+        if (options_record_event(options, event) && !(type->traits & TRAIT_DETAIL_ONLY))
             names[count++] = type->name;
     }
     return count;

@@ -6,6 +6,7 @@
 #include "agent/capture/capture.h"
 #include "agent/sources/cpu/cpu_weight.h"
 #include "agent/sources/lock/holder_answer.h"
+#include "agent/sources/perf/counters.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/wall_answer.h"
 #include "arch/host_syscall.h"
@@ -72,7 +73,7 @@ static bool answer_requests(struct thread *thread, void *ucontext) {
 
 static void on_thread_timer(struct thread *thread, int overrun, void *ucontext) {
     int id = atomic_load_explicit(&thread->timer.id, memory_order_acquire);
-    if (id == NO_TIMER)
+    if (id == NO_TIMER || id == COUNTED_TIMER)
         return;
     int64_t next_expiry;
     int64_t weight =
@@ -136,6 +137,9 @@ static bool dispatch(const siginfo_t *info, void *ucontext) {
             on_process_timer(info->si_overrun, ucontext);
         return true;
     }
+
+    if (counters_overflow(info, ucontext))
+        return true;
 
     /* Once the quota of queued signals is used up, ours arrive without their cookie. */
     thread = thread_find(current_thread_id());

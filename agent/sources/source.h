@@ -16,6 +16,11 @@
     X(EVENT_LIVE, live_source)                                                                     \
     X(EVENT_LOCK, lock_source)                                                                     \
     X(EVENT_HOLDER, holder_source)                                                                 \
+    X(EVENT_PAGE_FAULTS, page_faults_source)                                                       \
+    X(EVENT_CONTEXT_SWITCHES, context_switches_source)                                             \
+    X(EVENT_CYCLES, cycles_source)                                                                 \
+    X(EVENT_CACHE_MISSES, cache_misses_source)                                                     \
+    X(EVENT_KERNEL, kernel_source)                                                                 \
     X(EVENT_PAUSE, pause_source)
 
 struct options;

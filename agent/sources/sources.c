@@ -46,7 +46,7 @@ bool sources_prepare(struct options *options, struct error *error) {
         if (choice->is_on && sources[event]->prepare)
             choice->is_on = sources[event]->prepare(choice->rate, &refusals[event]);
         states[event].is_prepared |= choice->is_on;
-        is_any_left |= choice->is_on && is_asked_for(event);
+        is_any_left |= options_record_event(options, event) && is_asked_for(event);
         if (!choice->is_on && refusals[event].text[0] && is_asked_for(event))
             is_any_refused = !fail(error, "%s", refusals[event].text);
     }

@@ -13,7 +13,8 @@
 
 enum {
     NO_TIMER = -1,
-    POLLED_TIMER = -2, /* the kernel has none to give, so the drain thread watches the clock */
+    POLLED_TIMER = -2,  /* the kernel has none to give, so the drain thread watches the clock */
+    COUNTED_TIMER = -3, /* a perf event stands in for it */
 };
 
 /* A thread's timer. The other members are written before `id`, and then belong to the handler. */
@@ -27,7 +28,8 @@ struct cpu_timer {
     int64_t fork_pause;
     int64_t started_at; /* the thread's CPU time */
     int64_t credited;
-    /* For a polled one, both in the thread's CPU time. The second is the drain thread's. */
+    /* For a polled or a counted one, both in the thread's CPU time. The second is the drain
+     * thread's. */
     _Atomic int64_t expiry;
     int64_t last_seen;
 };

@@ -24,7 +24,7 @@ static struct {
     atomic_size_t count;
     atomic_size_t name_count;
     uint32_t scan;
-    const struct thread_watcher *watcher;
+    struct thread_watcher *watchers;
 } list = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void threads_lock(void) {
@@ -79,15 +79,15 @@ static struct thread *add_thread(pid_t tid, int64_t owed) {
     thread->announces_exit = thread->has_left_jvm = false;
     thread_link(thread, tid);
     list.count++;
-    if (list.watcher)
-        list.watcher->added(thread, owed);
+    for (const struct thread_watcher *watcher = list.watchers; watcher; watcher = watcher->next)
+        watcher->added(thread, owed);
     return thread;
 }
 
 static void remove_thread(struct thread *thread) {
     thread->generation++;
-    if (list.watcher)
-        list.watcher->removed(thread);
+    for (const struct thread_watcher *watcher = list.watchers; watcher; watcher = watcher->next)
+        watcher->removed(thread);
     thread_unlink(thread);
     labels_release_from_thread(thread);
     span_cells_release_from_thread(thread);
@@ -133,8 +133,11 @@ struct thread *threads_keep_current(void) {
     return thread;
 }
 
-void threads_watch(const struct thread_watcher *watcher) {
-    list.watcher = watcher;
+void threads_watch(struct thread_watcher *watcher) {
+    struct thread_watcher **link = &list.watchers;
+    while (*link && *link != watcher)
+        link = &(*link)->next;
+    *link = watcher;
 }
 
 /* A slot that a scan made may be that of an earlier thread with the same id. */

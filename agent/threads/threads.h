@@ -23,10 +23,11 @@ struct thread *threads_current(void);
 struct thread_watcher {
     void (*added)(struct thread *thread, int64_t owed);
     void (*removed)(struct thread *thread);
+    struct thread_watcher *next;
 };
 
 /* These five need the list locked. A slot is NULL if there is no room. */
-void threads_watch(const struct thread_watcher *watcher);
+void threads_watch(struct thread_watcher *watcher);
 struct thread *threads_find_or_add(pid_t tid);
 /* A slot that lasts as long as the calling thread. The second is for one that has just started. */
 struct thread *threads_keep_current(void);

@@ -43,6 +43,11 @@ static bool is_word_character(char c) {
     return is_digit(c) || (c >= 'a' && c <= 'z');
 }
 
+/* As in `page-faults`. Without digits, that cannot be a host's end with its pid. */
+static bool is_letter_or_dash(char c) {
+    return (c >= 'a' && c <= 'z') || c == '-';
+}
+
 static bool is_host_character(char c) {
     return is_word_character(c) || (c >= 'A' && c <= 'Z') || c == '-' || c == '.' || c == '_';
 }
@@ -116,7 +121,8 @@ bool window_name_parse(const char *name, struct window_id *id, enum window_file 
     const char *end = find_suffix(name, file);
     if (!end)
         return false;
-    bool has_event = take_last(name, &end, '.', is_word_character, id->event, sizeof id->event);
+    bool has_event = take_last(name, &end, '.', is_word_character, id->event, sizeof id->event) ||
+                     take_last(name, &end, '.', is_letter_or_dash, id->event, sizeof id->event);
     return *file != (has_event ? WINDOW_SAMPLES : WINDOW_FINISHED) &&
            take_last(name, &end, '-', is_word_character, id->instance, sizeof id->instance) &&
            take_last(name, &end, '-', is_digit, pid, sizeof pid) && parse_pid(pid, &id->pid) &&

@@ -32,7 +32,7 @@ def end(process, way):
 
 
 def assert_all_is_written(folder, sampler):
-    assert all(path.name.endswith(".collapsed.gz") for path in folder.glob("[!.]*"))
+    assert {path.suffix for path in folder.glob("[!.]*")} == {".gz", ".samples"}
     assert Profile.parse(sampler("merge", folder).stdout).count("Neighbour.before*") > 0
 
 

@@ -1,6 +1,7 @@
 /* The event `cpu`: a sample each time that a thread has used an interval of CPU time. */
 #include "agent/profile/window.h"
 #include "agent/sources/cpu/timers.h"
+#include "agent/sources/perf/kernel_symbols.h"
 #include "agent/sources/source.h"
 
 static atomic_bool is_on;
@@ -41,5 +42,6 @@ const struct source cpu_source = {
     .start = start,
     .stop = stop,
     .halt = timers_halt,
+    .record = kernel_symbols_record,
     .tick = tick,
 };

@@ -37,6 +37,7 @@ static struct {
     bool signal_is_users;
     bool avoids_sigprof;
     _Atomic int64_t interval;
+    const struct timer_substitute *substitute;
     int64_t tick;
     uint64_t random;
     atomic_size_t missing;
@@ -113,7 +114,27 @@ static void reset(struct thread *thread, int64_t tick, int64_t owed) {
     timer->started_at = clock_now(thread_cpu_clock(thread->tid));
 }
 
+static void disarm(struct thread *thread) {
+    if (thread->timer.id == COUNTED_TIMER)
+        timers.substitute->disarm(thread);
+    delete_timer(&thread->timer.id);
+}
+
+/* It does not wait for the kernel's tick. */
+static bool arm_substitute(struct thread *thread, int64_t owed) {
+    struct cpu_timer *timer = &thread->timer;
+    reset(thread, 1, owed);
+    timer->expiry = timer->started_at + cpu_timer_first_expiry(timer);
+    timer->id = COUNTED_TIMER;
+    if (timers.substitute->arm(thread))
+        return true;
+    timer->id = NO_TIMER;
+    return false;
+}
+
 static bool arm(struct thread *thread, int64_t owed) {
+    if (timers.substitute && arm_substitute(thread, owed))
+        return true;
     int id = create_timer(thread_cpu_clock(thread->tid), thread->tid, thread_cookie(thread));
     if (id == NO_TIMER) {
         if (errno != EINVAL) /* the thread has ended */
@@ -158,7 +179,7 @@ static void remove_thread(struct thread *thread) {
         timers.missing--;
     if (thread->timer.id == NO_TIMER)
         return;
-    delete_timer(&thread->timer.id);
+    disarm(thread);
     if (thread->announces_exit)
         cpu_timer_note_end(&thread->timer, clock_now(thread_cpu_clock(thread->tid)));
 }
@@ -187,12 +208,12 @@ static void stop_all(void) {
     process_timer.stands_in = false;
     delete_timer(&process_timer.id);
     for (struct thread *thread = NULL; (thread = thread_after(thread));)
-        delete_timer(&thread->timer.id);
+        disarm(thread);
     timers.missing = 0;
 }
 
 bool timers_open(int wanted_signal, struct error *error) {
-    static const struct thread_watcher watcher = {add_thread, remove_thread};
+    static struct thread_watcher watcher = {.added = add_thread, .removed = remove_thread};
     if (!timers.signal)
         flight_recorder_make_way();
     threads_lock();
@@ -304,6 +325,17 @@ void timers_set_interval(int64_t interval) {
         stop_all();
         timers.interval = interval;
         if (interval)
+            start_all();
+    }
+    threads_unlock();
+}
+
+void timers_substitute(const struct timer_substitute *substitute) {
+    threads_lock();
+    if (substitute != timers.substitute && !timers.is_halted) {
+        stop_all();
+        timers.substitute = substitute;
+        if (timers.interval)
             start_all();
     }
     threads_unlock();

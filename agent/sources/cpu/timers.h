@@ -16,6 +16,15 @@ void timers_avoid_sigprof(void);
 /* Starts, changes or, with 0, stops every timer. */
 void timers_set_interval(int64_t interval);
 
+/* Something else that signals a thread as its timer would. Both are called with the list locked. */
+struct timer_substitute {
+    bool (*arm)(struct thread *thread); /* if it fails, the thread gets a timer */
+    void (*disarm)(struct thread *thread);
+};
+
+/* NULL for none. */
+void timers_substitute(const struct timer_substitute *substitute);
+
 /* Stops every timer, unless that would mean a wait. */
 void timers_halt(void);
 
