@@ -76,7 +76,8 @@ bool counters_probe(enum counter_kind kind, bool needs_kernel, struct error *err
 }
 
 bool counters_prepare(struct error *error) {
-    if (!(overflow_signal = signals_take_harmless()))
+    overflow_signal = signals_take_harmless();
+    if (!overflow_signal)
         return fail(error, "perf events need SIGURG or SIGWINCH, and both are in use");
     if (counters)
         return true;
