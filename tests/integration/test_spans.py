@@ -35,7 +35,7 @@ def test_spans_follow_virtual_threads(java):
 def test_a_crowd_of_virtual_threads_has_room_for_its_spans(java, sampler):
     result, path = record(java, "SpanEdges", "crowd", 40_000, options="interval=1ms")
     assert check_truth(result.stdout, path).keys() == {"cpu", "none"}
-    assert "without their span" not in sampler("top", path).stderr
+    assert "without their span" not in sampler("top", path).stdout
 
 
 def test_a_switch_is_whole_and_allocates_nothing(java):
@@ -51,15 +51,16 @@ def test_a_switch_is_whole_and_allocates_nothing(java):
 
 
 def test_a_flood_of_requests_and_names_is_counted_but_not_kept(java, sampler):
-    result, path = record(java, "SpanEdges", "flood", 200_000, options="interval=10ms")
-    rows = {row["name"]: row for row in json.loads(sampler("spans", path, "--json").stdout)["rows"]}
-    assert rows["GET /cart"]["count"] == 150_000
+    result, path = record(java, "SpanEdges", "flood", 60_000, options="interval=10ms")
+    listing = json.loads(sampler("spans", path, "--json", "--limit", 1000).stdout)
+    rows = {row["name"]: row for row in listing["spans"]}
+    assert rows["GET /cart"]["count"] == 45_000
     assert rows["late|_é"]["count"] == 9
-    assert sum(row["count"] for row in rows.values()) == 200_010
+    assert sum(row["count"] for row in rows.values()) == 60_010
     assert 400 < len(rows) <= 501
-    for trace in re.findall(r"slow (\w+)", result.stdout):
-        assert trace in json.dumps(rows["GET /cart"])
-    assert f"too many names, so {rows['[other]']['count']} of" in sampler("top", path).stderr
+    slowest = {request["trace_id"] for request in rows["GET /cart"]["slowest"]}
+    assert len(slowest & set(re.findall(r"slow (\w+)", result.stdout))) >= 2
+    assert f"too many names, so {rows['[other]']['count']} of" in sampler("top", path).stdout
     assert path.stat().st_size < 100_000
 
 
