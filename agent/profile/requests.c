@@ -272,9 +272,9 @@ void requests_complete(struct requests *requests) {
         write_slowest(requests, SLOWEST_KEPT);
 }
 
-static uint32_t carry_text_over(const struct requests *requests, struct sample_log *log,
+static uint32_t carry_text_over(const struct sample_log *last, struct sample_log *log,
                                 uint32_t text) {
-    const struct profile *old = sample_log_stacks(requests->log);
+    const struct profile *old = sample_log_stacks(last);
     return profile_intern_text(sample_log_stacks(log), profile_text(old, text),
                                profile_text_size(old, text));
 }
@@ -288,12 +288,47 @@ static void carry_names_over(struct requests *requests, struct sample_log *log) 
         const struct name *old = &requests->names[i];
         struct name name = {.hash = old->hash, .text = PROFILE_NONE};
         if (old->count > 1)
-            name.text = carry_text_over(requests, log, old->text);
+            name.text = carry_text_over(requests->log, log, old->text);
         if (name.text == PROFILE_NONE)
             continue;
         requests->names[requests->name_count++] = name;
         *name_slot(requests, name.hash) = (uint16_t)requests->name_count;
     }
+}
+
+static int compare_keys(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Open rows go on in the next log, so their ended requests are repeated there: a live object keeps
+ * its request's name however old it gets. */
+static void repeat_requests(struct requests *requests, const struct sample_log *last) {
+    struct log_tables old = sample_log_tables(last);
+    size_t count = 0;
+    uint64_t *keys = malloc(old.open_row_count * sizeof *keys);
+    if (!keys) {
+        requests->left_out++;
+        return;
+    }
+    for (size_t i = 0; i < old.open_row_count; i++) {
+        const struct log_span *span = &old.spans[old.open_rows[i].span];
+        if (span->request)
+            keys[count++] = key_of(span->trace, span->request);
+    }
+    qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < old.request_count; i++) {
+        struct log_request request = old.requests[i];
+        uint64_t key = key_of(request.trace, request.id);
+        if (!bsearch(&key, keys, count, sizeof *keys, compare_keys))
+            continue;
+        request.name = carry_text_over(last, requests->log, request.name);
+        if (request.name == PROFILE_NONE)
+            requests->left_out++;
+        else
+            write_request(requests, &request);
+    }
+    free(keys);
 }
 
 void requests_move_to(struct requests *requests, struct sample_log *log) {
@@ -304,10 +339,12 @@ void requests_move_to(struct requests *requests, struct sample_log *log) {
     for (struct log_request *ended = requests->recent; ended < requests->recent + RECENT_SLOTS;
          ended++) {
         if (ended->id &&
-            (ended->name = carry_text_over(requests, log, ended->name)) == PROFILE_NONE)
+            (ended->name = carry_text_over(requests->log, log, ended->name)) == PROFILE_NONE)
             ended->id = 0;
     }
     requests->other = (struct name){0};
     requests->left_out = 0;
+    const struct sample_log *last = requests->log;
     requests->log = log;
+    repeat_requests(requests, last);
 }

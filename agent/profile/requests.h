@@ -22,5 +22,5 @@ void requests_note_end(struct requests *requests, const struct request_end *end,
 void requests_settle(struct requests *requests);
 /* Writes each name's slowest few, before the log is handed over or copied. */
 void requests_complete(struct requests *requests);
-/* Completes the last log, which must still be there, and goes on in the next. */
+/* Completes the last log, whose open rows must still be open, and goes on in the next. */
 void requests_move_to(struct requests *requests, struct sample_log *log);

@@ -134,18 +134,22 @@ static int compare_requests(const void *first, const void *second) {
     return order ? order : memcmp(&a->trace, &b->trace, sizeof a->trace);
 }
 
-/* A request that ends after the range is in no log of the copy, and so goes with its samples. */
+static bool ends_outside(const struct log_request *request, struct time_range range) {
+    return time_after(request->start, request->duration) < range.start || outlasts(request, range);
+}
+
+/* A request that ends outside the range is in no log of the copy, and so goes with its samples. */
 static void copy_requests(struct copy *copy, const struct selection *selection) {
     const struct part *part = copy->part;
     for (size_t i = 0; i < part->tables.request_count; i++) {
         const struct log_request *request = &part->tables.requests[i];
-        if (time_after(request->start, request->duration) >= part->range.start &&
-            !outlasts(request, part->range) && filter_keeps_request(part, selection, request))
+        if (!ends_outside(request, part->range) && filter_keeps_request(part, selection, request))
             copy_request(copy, *request);
     }
     size_t count = 0;
     for (uint32_t id = 1; part->requests && id < part->tables.span_count; id++)
-        if (copy->spans[id] && part->requests[id].id && outlasts(&part->requests[id], part->range))
+        if (copy->spans[id] && part->requests[id].id &&
+            ends_outside(&part->requests[id], part->range))
             part->requests[count++] = part->requests[id];
     if (count > 1)
         qsort(part->requests, count, sizeof *part->requests, compare_requests);

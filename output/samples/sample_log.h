@@ -66,7 +66,8 @@ struct log_span {
     uint64_t request; /* the id of its local root span */
 };
 
-/* A local root span that has ended. Its samples may be in earlier windows. */
+/* A local root span that has ended. Its samples may be in earlier windows. One that ended before
+ * the log began is there only for its rows' sake, and was counted in an earlier log. */
 struct log_request {
     struct trace_id trace;
     uint64_t id;

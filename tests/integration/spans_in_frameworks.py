@@ -1,4 +1,4 @@
-"""More of spans under OpenTelemetry's agent. These are slow, so only `make test-spans` runs them."""
+"""More of spans under OpenTelemetry's agent. Only `make test-spans` runs these slow tests."""
 
 import subprocess
 

@@ -64,11 +64,17 @@ def test_a_flood_of_requests_and_names_is_counted_but_not_kept(java, sampler):
     assert path.stat().st_size < 100_000
 
 
-def test_a_request_is_found_from_other_windows(java):
+@one_jvm(since=11)
+def test_a_request_is_found_from_other_windows_and_counted_once(java, sampler):
     folder = java.folder / "windows"
-    result = java.run("SpanEdges", "acrossWindows", agent=f"dir={folder},loop=1h", classpath=[JAR])
-    assert len(list(folder.glob("*.samples"))) >= 3
-    assert check_truth(result.stdout, folder)["cpu"] > 1
+    options = f"dir={folder},loop=1h,live"
+    result = java.run("SpanEdges", "acrossWindows", agent=options, classpath=[JAR])
+    assert check_truth(result.stdout, folder).keys() >= {"cpu", "live"}
+    windows = sorted(folder.glob("*.samples"), key=lambda path: path.stat().st_mtime_ns)
+    assert len(windows) >= 3 and check_truth(result.stdout, windows[-1])["live"] > 0
+    listing = json.loads(sampler("spans", folder, "--json").stdout)["spans"]
+    assert {row["name"]: row["count"] for row in listing} == {"same": 11, "long": 1}
+    assert [len(row["slowest"]) for row in listing if row["name"] == "long"] == [1]
 
 
 def test_sums_have_no_spans(java):

@@ -69,6 +69,7 @@ public class SpanEdges {
         Truth.declare(1, "same", early.traceId(), early.spanId());
         try (Span request = declared(2, "long")) {
             Truth.spell(2, () -> Truth.spin(50_000_000));
+            Truth.spell(2, () -> Truth.KEPT.add(new byte[8 << 20]));
             request.leave();
             for (int i = 0; i < 10; i++) {
                 try (Span slower = Sampler.span("same")) {
@@ -79,6 +80,7 @@ public class SpanEdges {
         }
         Sampler.dump();
         early.wrap(() -> Truth.spell(1, () -> Truth.spin(50_000_000))).run();
+        System.gc();
     }
 
     /** Virtual threads wait in spans all at once, and then as many end without closing theirs. */

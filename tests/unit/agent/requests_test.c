@@ -1,10 +1,10 @@
+#include "agent/base/notices.h"
 #include "agent/profile/requests.h"
+#include "agent/threads/span_cells.h"
 #include "output/log_writer.h"
 #include "output/reader.h"
 #include "support/hash.h"
 #include "tests/unit/samples/examples.h"
-#include "agent/base/notices.h"
-#include "agent/threads/span_cells.h"
 
 #include <stdio.h>
 #include <stdlib.h>
