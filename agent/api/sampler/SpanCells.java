@@ -24,8 +24,9 @@ final class SpanCells {
     private static final int REQUEST = 32;
     private static final int OWNER = 40;
     private static final int ENDED = 48;
-    private static final long VALID = 1;
-    private static final long NEXT_VERSION = 1L << 32;
+    private static final boolean IS_BIG_ENDIAN = ByteOrder.nativeOrder() == ByteOrder.BIG_ENDIAN;
+    private static final long VALID = IS_BIG_ENDIAN ? 1L << 56 : 1;
+    private static final long NEXT_VERSION = IS_BIG_ENDIAN ? 1 : 1L << 32;
     private static final int FIRST_LEVEL_CELLS = 256;
     private static final int LEVEL_LIMIT = 11;
 
@@ -55,7 +56,7 @@ final class SpanCells {
             try {
                 ByteBuffer found = open();
                 if (found != null) {
-                    memory = found.order(ByteOrder.LITTLE_ENDIAN);
+                    memory = found.order(ByteOrder.nativeOrder());
                     return true;
                 }
             } catch (UnsatisfiedLinkError absent) {
@@ -75,7 +76,7 @@ final class SpanCells {
         }
         ByteBuffer cells = memory;
         long id = idOf(thread);
-        int end = FIRST_LEVEL_CELLS << cells.getInt(OWNER);
+        int end = FIRST_LEVEL_CELLS << (int)cells.getLong(OWNER);
         for (int size = FIRST_LEVEL_CELLS; size < end; size *= 2) {
             int cell = (size + ((int)id & size - 1)) * CELL_SIZE;
             if (cells.getLong(cell + OWNER) == id) {
@@ -95,9 +96,9 @@ final class SpanCells {
         }
         ByteBuffer cells = memory;
         long state = invalidate(cells, cell);
-        cells.putLong(cell + TRACE_HIGH, Long.reverseBytes(traceHigh));
-        cells.putLong(cell + TRACE_LOW, Long.reverseBytes(traceLow));
-        cells.putLong(cell + ID, Long.reverseBytes(id));
+        cells.putLong(cell + TRACE_HIGH, bigEndian(traceHigh));
+        cells.putLong(cell + TRACE_LOW, bigEndian(traceLow));
+        cells.putLong(cell + ID, bigEndian(id));
         cells.putLong(cell + REQUEST, request);
         cells.putLong(cell + ENDED, 0);
         fence();
@@ -130,21 +131,23 @@ final class SpanCells {
     /** 0 if the cell holds no span. */
     static long id(int cell) {
         ByteBuffer cells = memory;
-        return (cells.getLong(cell + STATE) & VALID) == 0
-            ? 0
-            : Long.reverseBytes(cells.getLong(cell + ID));
+        return (cells.getLong(cell + STATE) & VALID) == 0 ? 0 : bigEndian(cells.getLong(cell + ID));
     }
 
     static long traceHigh(int cell) {
-        return Long.reverseBytes(memory.getLong(cell + TRACE_HIGH));
+        return bigEndian(memory.getLong(cell + TRACE_HIGH));
     }
 
     static long traceLow(int cell) {
-        return Long.reverseBytes(memory.getLong(cell + TRACE_LOW));
+        return bigEndian(memory.getLong(cell + TRACE_LOW));
     }
 
     static long request(int cell) {
         return memory.getLong(cell + REQUEST);
+    }
+
+    private static long bigEndian(long id) {
+        return IS_BIG_ENDIAN ? id : Long.reverseBytes(id);
     }
 
     private static long invalidate(ByteBuffer cells, int cell) {
