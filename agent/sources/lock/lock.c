@@ -44,7 +44,7 @@ static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
         .thread = thread, .lock = monitor, .monitor = monitors_being_entered(jni, monitor)};
     waiter_handle handle = waiters_begin(jvmti, jni, &waiter);
     if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)handle) != JVMTI_ERROR_NONE)
-        waiters_end(jvmti, jni, handle, NULL);
+        waiters_end(jvmti, jni, handle, NULL, false);
 }
 
 static void JNICALL on_monitor_won(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
@@ -53,7 +53,7 @@ static void JNICALL on_monitor_won(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
     if (!handle)
         return;
     bool is_cleared = (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) == JVMTI_ERROR_NONE;
-    waiters_end(jvmti, jni, handle, is_cleared ? monitor : NULL);
+    waiters_end(jvmti, jni, handle, is_cleared ? monitor : NULL, false);
 }
 
 /* 0 if the thread parks for something else. */
@@ -74,7 +74,7 @@ static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, j
     waiter_handle handle = is_on ? begin_park(jni, is_absolute || time, &lock) : 0;
     park(jni, unsafe, is_absolute, time);
     if (handle)
-        waiters_end(lock_jvmti, jni, handle, (*jni)->ExceptionCheck(jni) ? NULL : lock);
+        waiters_end(lock_jvmti, jni, handle, (*jni)->ExceptionCheck(jni) ? NULL : lock, true);
 }
 
 static bool subscribe(JNIEnv *jni) {

@@ -2,6 +2,7 @@
 
 #include "agent/base/budget.h"
 #include "agent/jvm/jvm.h"
+#include "agent/sources/lock/monitors.h"
 #include "support/clock.h"
 #include "support/hash.h"
 
@@ -111,9 +112,13 @@ static bool vacate(waiter_handle handle) {
     return true;
 }
 
-void waiters_end(jvmtiEnv *jvmti, JNIEnv *jni, waiter_handle handle, jobject lock) {
+void waiters_end(jvmtiEnv *jvmti, JNIEnv *jni, waiter_handle handle, jobject lock, bool is_parked) {
     if (is_token(handle)) {
-        waits_end(jvmti, jni, handle, lock, 0);
+        struct waiter unlisted = {.lock = lock, .is_parked = is_parked};
+        unlisted.monitor = lock && !is_parked ? monitors_being_entered(jni, lock) : 0;
+        if (lock)
+            waiters_identify_lock(jvmti, &unlisted);
+        waits_end(jvmti, jni, handle, lock, unlisted.lock_id);
         return;
     }
     wait_token token = places[number_of(handle)].token;

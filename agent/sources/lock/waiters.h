@@ -24,7 +24,7 @@ typedef uintptr_t waiter_handle;
 
 waiter_handle waiters_begin(jvmtiEnv *jvmti, JNIEnv *jni, struct waiter *waiter);
 /* With no `lock`, a wait that has not sent its stack goes uncounted. */
-void waiters_end(jvmtiEnv *jvmti, JNIEnv *jni, waiter_handle handle, jobject lock);
+void waiters_end(jvmtiEnv *jvmti, JNIEnv *jni, waiter_handle handle, jobject lock, bool is_parked);
 bool waiters_is_open(waiter_handle handle);
 /* For when the ends of waits for monitors will not be heard of. */
 void waiters_end_all(void);
