@@ -4,9 +4,15 @@
 #include "support/thread_id.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORT_TURN (100 * MICROSECOND)
 
 enum {
     /* Room for libunwind and the demangler, and for the static TLS that glibc takes from it. */
@@ -73,6 +79,23 @@ int own_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), 
     if (problem)
         free(launch);
     return problem;
+}
+
+/* A system call filter might punish the request with death. */
+void own_thread_ask_for_short_turns(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } attributes = {0};
+    if (prctl(PR_GET_SECCOMP) != 0 ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.turn = SHORT_TURN;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 int64_t own_threads_cpu_time(void) {

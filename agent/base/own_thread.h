@@ -17,6 +17,10 @@ extern _Atomic pid_t own_thread_ids[OWN_THREAD_LIMIT];
  * most 15 bytes. Returns 0 or an error number. */
 int own_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* For the calling one. Since Linux 6.12, a thread with short turns gets a core sooner after it
+ * wakes, though no more time in all. */
+void own_thread_ask_for_short_turns(void);
+
 /* Signal-safe. */
 bool own_thread_is(pid_t tid);
 

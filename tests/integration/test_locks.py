@@ -121,6 +121,17 @@ def test_virtual_holders_and_waiters(java, sampler, kinds):
     check_blame(java, sampler, 1500, "sleep", *kinds, flags=flags, share=0.7)
 
 
+@one_jvm(since=21)
+@pytest.mark.parametrize(("waiters", "idle"), [(100, 10_000), (10_000, 0)])
+def test_the_waits_among_very_many_virtual_threads_add_up(java, sampler, waiters, idle):
+    needs_hotspot(java)
+    path = java.folder / "locks.samples"
+    result = java.run("Bystanders", waiters, idle, 2500, agent=f"event=lock,file={path}")
+    credited = folded(sampler, path).count(f"{JUC}/ReentrantLock$NonfairSync$")
+    assert credited == pytest.approx(result.figures["waited"], rel=0.3)
+    folded(sampler, path, "--holders").assert_share("Bystanders.hold", 0.5)
+
+
 @one_jvm()
 def test_holders_follow_the_filters_of_the_waits_into_every_window(java, sampler):
     needs_hotspot(java)

@@ -9,10 +9,8 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,7 +29,6 @@ enum {
 /* How long a reader waits: for a stack thread that is stuck in one call, and at all. */
 #define LONGEST_STALL (500 * MILLISECOND)
 #define LONGEST_WAIT SECOND
-#define SHORT_TURN (100 * MICROSECOND)
 
 /* Requests that are served by one look at their threads. */
 struct batch {
@@ -214,24 +211,6 @@ static void sleep_until_called(void) {
     atomic_exchange(&stack_thread_state, STACK_THREAD_AWAKE);
 }
 
-/* Since Linux 6.12, a thread with short turns gets a core sooner after it wakes, though no more
- * time in all. A system call filter might punish the request with death. */
-static void ask_for_short_turns(void) {
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t turn, deadline, period;
-    } attributes = {0};
-    if (prctl(PR_GET_SECCOMP) != 0 ||
-        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.turn = SHORT_TURN;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 static void *run(void *unused) {
     sem_post(&stack_thread.has_started);
     JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler stacks", stack_thread.group};
@@ -245,7 +224,7 @@ static void *run(void *unused) {
                 "the JVM takes no thread of the agent's; stacks will lack their Java frames");
         return unused;
     }
-    ask_for_short_turns();
+    own_thread_ask_for_short_turns();
     for (;;) {
         bool had_requests = false;
         for (struct channel *channel = stack_thread.channels; channel; channel = channel->next)

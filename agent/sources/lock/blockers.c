@@ -2,6 +2,7 @@
 
 #include "agent/jvm/jvm.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define CONCURRENT "java/util/concurrent/"
@@ -120,7 +121,11 @@ static int32_t offset_of(JNIEnv *jni, jclass holder, jfieldID id) {
         return 0;
     jobject unsafe = (*jni)->GetStaticObjectField(jni, class, instance);
     jlong offset = unsafe ? (*jni)->CallLongMethod(jni, unsafe, method, field) : 0;
-    return jvm_failed(jni) ? 0 : (int32_t)offset;
+    offset = jvm_failed(jni) ? 0 : offset;
+    (*jni)->DeleteLocalRef(jni, unsafe);
+    (*jni)->DeleteLocalRef(jni, field);
+    (*jni)->DeleteLocalRef(jni, class);
+    return (int32_t)offset;
 }
 
 bool blockers_find_offsets(JNIEnv *jni, struct blocker_offsets *offsets) {
@@ -130,4 +135,20 @@ bool blockers_find_offsets(JNIEnv *jni, struct blocker_offsets *offsets) {
                                          offset_of(jni, known.ownable, known.owner)};
     *offsets = found;
     return found.park_blocker && found.owner;
+}
+
+static int32_t offset_of_named(JNIEnv *jni, jclass holder, const char *name, const char *type) {
+    jfieldID id = find_field(jni, holder, name, type);
+    return id ? offset_of(jni, holder, id) : 0;
+}
+
+bool blockers_find_queue(JNIEnv *jni, const char *class_name, struct queue_offsets *offsets) {
+    char node_name[128], node_type[sizeof node_name + 2];
+    (void)snprintf(node_name, sizeof node_name, "%s$Node", class_name);
+    (void)snprintf(node_type, sizeof node_type, "L%s;", node_name);
+    jclass node = find_class(jni, node_name);
+    offsets->tail = offset_of_named(jni, find_class(jni, class_name), "tail", node_type);
+    offsets->previous = offset_of_named(jni, node, "prev", node_type);
+    offsets->waiter = offset_of_named(jni, node, "waiter", "Ljava/lang/Thread;");
+    return offsets->tail && offsets->previous && offsets->waiter;
 }

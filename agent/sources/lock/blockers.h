@@ -23,6 +23,13 @@ struct blocker_offsets {
 /* False if the JVM does not say. */
 bool blockers_find_offsets(JNIEnv *jni, struct blocker_offsets *offsets);
 
+/* Where the subclasses of `class_name` keep their last waiter's node, and a node its own fields. */
+struct queue_offsets {
+    int32_t tail, previous, waiter;
+};
+
+bool blockers_find_queue(JNIEnv *jni, const char *class_name, struct queue_offsets *offsets);
+
 enum blocker_kind {
     BLOCKER_OTHER,
     BLOCKER_OWNABLE, /* a lock while it has an owner */

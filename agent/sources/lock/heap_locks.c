@@ -12,11 +12,17 @@ enum {
     KNOWN_CLASSES = 16,
 };
 
+static const char *const queue_classes[] = {
+    "java/util/concurrent/locks/AbstractQueuedSynchronizer",
+    "java/util/concurrent/locks/AbstractQueuedLongSynchronizer",
+};
+
 static struct {
     const struct hotspot *vm;
     const struct container_layout *layout;
     int32_t super;
     struct blocker_offsets offsets;
+    struct queue_offsets queues[COUNT_OF(queue_classes)]; /* the tail is 0 if not understood */
     /* A class may be unloaded, so these last for one listing. */
     struct known_class {
         uintptr_t class;
@@ -30,6 +36,10 @@ bool heap_locks_open(JNIEnv *jni, const struct hotspot *vm, const struct contain
         return true;
     known.layout = layout;
     known.super = vm_offset(vm->structs, "Klass", "_super");
+    for (size_t i = 0; i < COUNT_OF(queue_classes); i++) {
+        if (!blockers_find_queue(jni, queue_classes[i], &known.queues[i]))
+            known.queues[i].tail = 0;
+    }
     if (known.super != ABSENT && blockers_find_offsets(jni, &known.offsets))
         known.vm = vm;
     return known.vm != NULL;
@@ -90,6 +100,37 @@ bool heap_locks_thread_at(const struct listing *listing, uintptr_t field,
                                      1};
     *is_virtual = class_of(object) == known.layout->virtual_thread_class;
     return heap_end(&heap);
+}
+
+static const struct queue_offsets *queue_of(uintptr_t class) {
+    for (int depth = 0; class && depth < DEEPEST_CLASS; depth++) {
+        char name[LONGEST_NAME];
+        read_name(class, name);
+        for (size_t i = 0; i < COUNT_OF(queue_classes); i++) {
+            if (strcmp(name, queue_classes[i]) == 0 && known.queues[i].tail)
+                return &known.queues[i];
+        }
+        class = peek64(class + known.super);
+    }
+    return NULL;
+}
+
+bool heap_locks_list_queue(const struct listing *listing, const struct heap_lock *lock,
+                           struct listed_thread *threads, size_t *count, size_t capacity) {
+    const struct queue_offsets *queue = queue_of(lock->class);
+    struct heap_reader heap = listing_reader(listing, &(struct listed_thread){0});
+    uintptr_t node = queue ? heap_field(&heap, lock->address, queue->tail) : 0;
+    size_t found = *count;
+    for (size_t steps = found; node && steps < capacity; steps++) {
+        bool is_virtual;
+        if (heap_locks_thread_at(listing, node + queue->waiter, &threads[found], &is_virtual))
+            found += is_virtual;
+        node = heap_field(&heap, node, queue->previous);
+    }
+    if (!queue || node || !heap_end(&heap))
+        return false;
+    *count = found;
+    return true;
 }
 
 /* A thread takes its lock stack along, in the first words of its newest chunk, and a collector may

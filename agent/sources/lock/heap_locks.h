@@ -18,6 +18,11 @@ struct heap_lock {
 bool heap_locks_awaited_by(const struct listing *listing, const struct listed_thread *thread,
                            struct heap_lock *lock);
 
+/* Lists the virtual threads in the lock's queue, and adds their number to `*count`. False, and no
+ * change to that, if it would pass `capacity` or the queue cannot be read. */
+bool heap_locks_list_queue(const struct listing *listing, const struct heap_lock *lock,
+                           struct listed_thread *threads, size_t *count, size_t capacity);
+
 /* Such as "Ljava/lang/Object;", cut to fit. */
 void heap_locks_signature(const struct heap_lock *lock, char *signature, size_t capacity);
 

@@ -10,7 +10,7 @@
 #include "agent/jvm/virtual_threads.h"
 #include "agent/sources/lock/blame.h"
 #include "agent/sources/lock/deadlock.h"
-#include "agent/sources/lock/heap_locks.h"
+#include "agent/sources/lock/heap_waiters.h"
 #include "agent/sources/lock/monitors.h"
 #include "agent/sources/source.h"
 #include "agent/sources/wall/frozen_thread.h"
@@ -32,17 +32,12 @@
 enum {
     /* A period is at least this many times the CPU time of a visit. */
     BUSY_PERIOD_PER_WORK = 100,
-    CALM_PERIOD_PER_WORK = 400,
+    CALM_PERIOD_PER_WORK = 200,
     SUBSET_SIZE = 400,
     MOST_STACKS = 32, /* in a visit; beyond that, each stands for several waiters */
     FOLLOWED = 128,
     MOST_WANTED = 16,
     LONGEST_SIGNATURE = 260,
-};
-
-struct sighted_wait {
-    const struct listed_thread *thread;
-    struct heap_lock lock;
 };
 
 /* A wait that the last visit saw too goes on in the same row. */
@@ -60,9 +55,9 @@ struct wanted_holder {
 struct watch {
     struct listing listing;
     struct frozen_reader *reader;
-    uint64_t listings, visits;
-    size_t wait_count, edge_count;
-    struct sighted_wait waits[MOST_LISTED];
+    uint64_t random, visits;
+    size_t edge_count;
+    struct heap_waiters waiters;
     struct followed_wait followed[FOLLOWED];
     struct wait_edge edges[MOST_WAIT_EDGES];
     struct wanted_holder lately_wanted[MOST_WANTED]; /* a deadlock may lead through them */
@@ -114,8 +109,9 @@ bool unmounted_waits_want_holder(uint32_t lock, const struct holder *holder) {
     return is_taken;
 }
 
+/* Subsets in their order would long pass by a group of threads that were started together. */
 static bool list_threads(struct watch *watch) {
-    return frozen_list(&watch->listing, ++watch->listings);
+    return frozen_list(&watch->listing, hash_draw(&watch->random) / 2);
 }
 
 static bool read_thread(struct watch *watch, const struct listed_thread *thread,
@@ -271,8 +267,8 @@ static void count_wait(struct watch *watch, const struct sighted_wait *wait, uin
 
 static void sample_holders(struct watch *watch, size_t first) {
     uintptr_t seen[HOLDER_QUESTIONS_EACH] = {0};
-    for (size_t i = 0, count = 0; i < watch->wait_count && count < COUNT_OF(seen); i++) {
-        const struct heap_lock *lock = &watch->waits[(first + i) % watch->wait_count].lock;
+    for (size_t i = 0, count = 0; i < watch->waiters.count && count < COUNT_OF(seen); i++) {
+        const struct heap_lock *lock = &watch->waiters.waits[(first + i) % watch->waiters.count].lock;
         size_t at = 0;
         while (at < count && seen[at] != lock->address)
             at++;
@@ -328,10 +324,10 @@ static void follow_holder(struct watch *watch, struct holder holder) {
 
 static void report_edges(struct watch *watch, int64_t now) {
     watch->edge_count = 0;
-    for (size_t i = 0; i < watch->wait_count; i++) {
-        const struct heap_lock *lock = &watch->waits[i].lock;
+    for (size_t i = 0; i < watch->waiters.count; i++) {
+        const struct heap_lock *lock = &watch->waiters.waits[i].lock;
         if (lock->kind == BLOCKER_REENTRANT &&
-            (i == 0 || lock->address != watch->waits[i - 1].lock.address))
+            (i == 0 || lock->address != watch->waiters.waits[i - 1].lock.address))
             follow_holder(watch, holder_of(lock));
     }
     for (size_t i = 0; i < MOST_WANTED; i++) {
@@ -356,29 +352,21 @@ static void tell_of_listing(const struct listing *listing, size_t wait_count) {
 /* False if the collector got in the way. */
 static bool pay_visit(struct watch *watch, int64_t now) {
     const struct listing *listing = &watch->listing;
-    if (!list_threads(watch))
-        return false;
-    watch->wait_count = 0;
-    for (size_t i = 0; i < listing->thread_count; i++) {
-        struct sighted_wait *wait = &watch->waits[watch->wait_count];
-        wait->thread = &listing->threads[i];
-        watch->wait_count += heap_locks_awaited_by(listing, wait->thread, &wait->lock);
-    }
-    if (!heap_end(&listing->heap))
+    if (!list_threads(watch) || !heap_waiters_find(&watch->waiters, listing))
         return false;
     watch->visits++;
-    size_t chance = hash_word(now) / 2, share = (watch->wait_count + MOST_STACKS - 1) / MOST_STACKS;
+    size_t chance = hash_word(now) / 2, share = (watch->waiters.count + MOST_STACKS - 1) / MOST_STACKS;
     if (share > 0) {
         visits.last_waiter = now;
-        for (size_t i = chance % share; i < watch->wait_count; i += share)
-            count_wait(watch, &watch->waits[i], (uint32_t)share, now);
+        for (size_t i = chance % share; i < watch->waiters.count; i += share)
+            count_wait(watch, &watch->waiters.waits[i], (uint32_t)share, now);
         sample_holders(watch, chance);
     }
     if (now >= visits.next_report) {
         visits.next_report = now + DEADLOCK_PERIOD;
         report_edges(watch, now);
     }
-    tell_of_listing(listing, watch->wait_count);
+    tell_of_listing(listing, watch->waiters.count);
     return true;
 }
 

@@ -237,6 +237,7 @@ static void *run(void *unused) {
                          "found");
         return unused;
     }
+    own_thread_ask_for_short_turns();
     for (;;) {
         waiters_take_news();
         unsigned number = watcher.current;
