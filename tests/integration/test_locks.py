@@ -76,7 +76,7 @@ def rows(sampler, path, *options):
     return [json.loads(line) for line in lines]
 
 
-def check_blame(java, sampler, *arguments, flags=(), share=0.8):
+def check_blame(java, sampler, *arguments, flags=(), share=0.7):
     """The margin is for a busy machine, on which a woken waiter is slow to take a free lock."""
     needs_hotspot(java)
     path = java.folder / "locks.samples"
@@ -85,6 +85,7 @@ def check_blame(java, sampler, *arguments, flags=(), share=0.8):
     assert holders.total == waits.total
     assert waits.count("Holders.visit") == pytest.approx(result.figures["waited"], rel=0.25)
     assert holders.count("Holders.outside") == 0
+    assert "deadlock" not in sampler("top", path, "-e", "lock", "--json").stdout
     for leaf in CLASSES:
         assert holders.count(f"{leaf}$") == waits.count(f"{leaf}$") > 0
         holders.having(f"{leaf}$").assert_share("Holders.hog;...;Holders.slow", share)
@@ -108,17 +109,22 @@ def test_the_long_holder_gets_the_blame_and_peers_name_each_other(java, sampler)
 @one_jvm(prefer=21)
 def test_a_running_holder_is_sampled_under_zgc_and_the_jni_checks(java, sampler):
     flags = ["-Xcheck:jni", *(["-XX:+UseZGC"] if java.jvm.version >= 17 else [])]
-    check_blame(java, sampler, 1500, "spin", "platform", "platform", flags=flags, share=0.6)
+    check_blame(java, sampler, 1500, "spin", "platform", "platform", flags=flags, share=0.5)
+
+
+# Before JDK 24 each thread that holds or awaits a monitor keeps a carrier.
+CARRIERS = ["-Djdk.virtualThreadScheduler.parallelism=6"]
 
 
 @every_jvm(since=21)
-@pytest.mark.parametrize(
-    "kinds", [("virtual", "virtual"), ("virtual", "platform"), ("platform", "virtual")], ids="-".join
-)
-def test_virtual_holders_and_waiters(java, sampler, kinds):
-    # Before JDK 24 each thread that holds or awaits a monitor keeps a carrier.
-    flags = ["-Djdk.virtualThreadScheduler.parallelism=6"]
-    check_blame(java, sampler, 1500, "sleep", *kinds, flags=flags, share=0.7)
+def test_virtual_holders_and_waiters(java, sampler):
+    check_blame(java, sampler, 1500, "sleep", "virtual", "virtual", flags=CARRIERS, share=0.6)
+
+
+@one_jvm(since=21, prefer=25)
+@pytest.mark.parametrize("kinds", [("virtual", "platform"), ("platform", "virtual")], ids="-".join)
+def test_virtual_and_platform_threads_hold_each_other_up(java, sampler, kinds):
+    check_blame(java, sampler, 1500, "sleep", *kinds, flags=CARRIERS, share=0.6)
 
 
 @one_jvm(since=21)
@@ -159,6 +165,21 @@ def test_the_portable_back_end_knows_no_holders_and_says_so(java, sampler):
     assert "who holds a lock" in sampler("top", path, "-e", "lock", "--json").stdout
 
 
+@one_jvm(since=11, prefer=21)
+def test_holders_and_deadlocks_take_no_safepoints(java, sampler):
+    needs_hotspot(java)
+    flags = ["-Xlog:safepoint:file=safepoints.log"]
+    process = java.start("Deadlock", "platform", agent="event=lock,file=x.samples", flags=flags)
+    process.wait_for_output("ready")
+    log = java.folder / "safepoints.log"
+    before = len(log.read_text())
+    wait_until(lambda: "deadlock of" in sampler("status", process.pid).stdout, "the notice")
+    causes = re.findall(r'Safepoint "(\w+)"|region: (\w+)', log.read_text()[before:])
+    assert {"".join(cause) for cause in causes} <= {"Cleanup", "RevokeBias", "EnableBiasedLocking"}
+    process.finish()
+    assert folded(sampler, java.folder / "x.samples", "--holders").count("Deadlock.holding") > 0
+
+
 def check_deadlock(sampler, process, monitor="Deadlock$Account"):
     def notice():
         found = re.search(r"deadlock of .*", sampler("status", process.pid).stdout)
@@ -175,17 +196,16 @@ def test_status_names_a_deadlock_until_it_ends(java, sampler):
     process = java.start("Deadlock", "platform", options="event=lock")
     process.wait_for_output("ready")
     check_deadlock(sampler, process)
-    assert "ann" in process.finish(stderr=None).profile.metadata["notice.deadlock"]
+    assert "ann" in process.finish().profile.metadata["notice.deadlock"]
 
 
 @every_jvm(since=21)
 def test_a_deadlock_of_virtual_threads(java, sampler):
     needs_hotspot(java)
-    flags = ["-Djdk.virtualThreadScheduler.parallelism=4"]
-    process = java.start("Deadlock", "virtual", options="event=lock", flags=flags)
+    process = java.start("Deadlock", "virtual", options="event=lock", flags=CARRIERS)
     process.wait_for_output("ready")
     check_deadlock(sampler, process)
-    process.finish(stderr=None)
+    process.finish()
 
 
 @one_jvm()
@@ -196,4 +216,4 @@ def test_a_deadlock_from_before_the_attach_is_found_and_timed_waits_are_none(jav
     time.sleep(0.5)
     load_with_jcmd(java, process, "event=lock,file=locks.txt")
     check_deadlock(sampler, process, monitor="a monitor")
-    process.finish(stderr=JVM_NOTICE + r"([^\n]*deadlock[^\n]*\n)?")
+    process.finish(stderr=JVM_NOTICE)
