@@ -42,7 +42,8 @@ struct placed_stack stack_table_add(struct stack_table *table,
                                     const struct observation *observation);
 struct placed_stack stack_table_add_labels(struct stack_table *table,
                                            const struct observation *observation);
-/* A stack of this tree, with the class at the leaf of another, if that has one. Returns its node. */
+/* A stack of this tree, with the class at the leaf of another, if that has one. Returns its node.
+ */
 uint32_t stack_table_add_class_of(struct stack_table *table, uint32_t node, uint32_t other);
 /* For a stack of another tree. Returns its node. */
 uint32_t stack_table_copy(struct stack_table *table, const struct profile *source, uint32_t node);

@@ -12,7 +12,12 @@ from harness.jvms import installed_jvms
 
 from .report import print_table
 
-FLAGS = ["-Djdk.virtualThreadScheduler.parallelism=1", "-Xms400m", "-Xmx400m", "-XX:+AlwaysPreTouch"]
+FLAGS = [
+    "-Djdk.virtualThreadScheduler.parallelism=1",
+    "-Xms400m",
+    "-Xmx400m",
+    "-XX:+AlwaysPreTouch",
+]
 CASES = {"yield": "A yield, ns", "handoff": "A hand-off, ns", "parked": "100,000 parked, KiB"}
 AGENTS = ["standby", "event=lock,file=locks.samples"]
 
@@ -36,7 +41,9 @@ def main() -> None:
             for case, title in CASES.items():
                 standby, lock = least_costs(java, case, runs)
                 rows.append([jvm.name, title, str(standby), str(lock), f"{lock / standby:.2f}"])
-    print_table("What lock costs virtual threads", ["JDK", "Case", "standby", "lock", "Ratio"], rows)
+    print_table(
+        "What lock costs virtual threads", ["JDK", "Case", "standby", "lock", "Ratio"], rows
+    )
 
 
 if __name__ == "__main__":

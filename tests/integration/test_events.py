@@ -7,7 +7,6 @@ import pytest
 from harness import Profile, every_jvm, one_jvm, wait_until
 
 
-
 def windows(folder, event):
     return [Profile.read(path) for path in sorted(folder.glob(f"*.{event}.collapsed.gz"))]
 

@@ -205,8 +205,9 @@ static size_t divide(const struct waited *waited, size_t first, size_t last) {
     size_t at = nearest(waited->lock, waited->from, first, last), chief = at;
     for (int64_t from = waited->from, until; left > 0; from = until, at++) {
         until = at == last ? waited->until : sooner(border_after(at), waited->until);
-        uint64_t weight =
-            until == waited->until ? left : smaller((uint64_t)(scale * (double)(until - from)), left);
+        uint64_t weight = until == waited->until
+                              ? left
+                              : smaller((uint64_t)(scale * (double)(until - from)), left);
         charge(&books.sightings[at], waited, from, until, weight);
         left -= weight;
         if (weight > most && books.sightings[at].subject.number) {

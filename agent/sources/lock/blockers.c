@@ -79,7 +79,8 @@ static bool is_lock(JNIEnv *jni, jobject blocker) {
 }
 
 jobject blockers_lock_of(JNIEnv *jni, jobject thread) {
-    jobject blocker = known.is_open ? (*jni)->GetObjectField(jni, thread, known.park_blocker) : NULL;
+    jobject blocker =
+        known.is_open ? (*jni)->GetObjectField(jni, thread, known.park_blocker) : NULL;
     if (!blocker || is_lock(jni, blocker))
         return blocker;
     (*jni)->DeleteLocalRef(jni, blocker);

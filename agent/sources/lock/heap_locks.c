@@ -79,7 +79,8 @@ bool heap_locks_awaited_by(const struct listing *listing, const struct listed_th
     lock->class = class_of(lock->address);
     lock->kind = kind_of(lock->class, listing->turn);
     return lock->kind != BLOCKER_OTHER &&
-           (lock->kind != BLOCKER_OWNABLE || heap_field(&heap, lock->address, known.offsets.owner)) &&
+           (lock->kind != BLOCKER_OWNABLE ||
+            heap_field(&heap, lock->address, known.offsets.owner)) &&
            heap_end(&heap);
 }
 

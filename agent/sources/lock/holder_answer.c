@@ -12,8 +12,9 @@ HOT_DATA atomic_uint holder_questions_open;
 
 bool witness_stands(const struct witness *witness) {
     uint64_t value = witness->is_narrow ? peek32(witness->address) : peek64(witness->address);
-    return value == witness->value && (!witness->collections_address ||
-                                       peek32(witness->collections_address) == witness->collections);
+    return value == witness->value &&
+           (!witness->collections_address ||
+            peek32(witness->collections_address) == witness->collections);
 }
 
 /* Only the holder can let go, and it is here, so what this finds stays true during the walk. */

@@ -47,7 +47,7 @@ struct witness holders_witness_of_lock(uintptr_t lock) {
     uintptr_t field = lock + heap.owner_offset;
     return (struct witness){field, heap.has_narrow_references ? peek32(field) : peek64(field),
                             heap.has_narrow_references, heap.collections,
-        heap.collections ? peek32(heap.collections) : 0};
+                            heap.collections ? peek32(heap.collections) : 0};
 }
 
 static struct thread *platform_thread_of(JNIEnv *jni, jthread thread) {
@@ -78,8 +78,7 @@ static bool find_locks_holder(JNIEnv *jni, jobject lock, struct holder *holder) 
         return false;
     *holder = (struct holder){.witness = holders_witness_of_lock(peek64((uintptr_t)lock)),
                               .witness_refers_to_it = true};
-    if (!holder->witness.value ||
-        !(*jni)->IsSameObject(jni, owner, blockers_owner_of(jni, lock)) ||
+    if (!holder->witness.value || !(*jni)->IsSameObject(jni, owner, blockers_owner_of(jni, lock)) ||
         peek64((uintptr_t)lock) + heap.owner_offset != holder->witness.address)
         return false;
     holder->java_id = virtual_threads_exist() ? blockers_thread_id(jni, owner) : 0;

@@ -9,7 +9,7 @@ struct holder {
     uint64_t java_id;      /* 0 if unknown, as on a JVM without virtual threads */
     struct witness witness;
     uintptr_t anonymous_monitor; /* if an unmounted thread must be searched for; or 0 */
-    bool witness_refers_to_it; /* it is a field, with a reference to the Thread */
+    bool witness_refers_to_it;   /* it is a field, with a reference to the Thread */
 };
 
 /* Whether some session records them. Deadlocks are looked for in any case. */

@@ -1,5 +1,5 @@
-/* The event `lock` hears when threads begin and end waiting for locks, and the event `holder` blames
- * that time on the threads that held them. */
+/* The event `lock` hears when threads begin and end waiting for locks, and the event `holder`
+ * blames that time on the threads that held them. */
 #include "agent/base/notices.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/native_hook.h"
@@ -169,7 +169,9 @@ static bool start_holders(const struct source_setup *setup, struct error *error)
     if (!can_read_jvm)
         notice_raise("holder", LOG_LEVEL_INFO,
                      "only the hotspot back end can tell who holds a lock, or find a deadlock");
-    else if (!(holders_are_wanted = timers_open(setup->options->signal, &problem)))
+    else if (timers_open(setup->options->signal, &problem))
+        holders_are_wanted = true;
+    else
         notice_raise("holder", LOG_LEVEL_WARN, "%s, so the holders of locks are unknown",
                      problem.text);
     waiters_ring();

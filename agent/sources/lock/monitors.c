@@ -101,8 +101,7 @@ struct thread *monitors_mounted_anonymous_owner(uintptr_t monitor) {
         return thread_at_address(locker);
     struct heap_reader heap;
     if (layout.lock_stack == ABSENT || layout.lock_stack_top == ABSENT ||
-        layout.lock_stack_base == ABSENT ||
-        !heap_begin(layout.vm, &heap))
+        layout.lock_stack_base == ABSENT || !heap_begin(layout.vm, &heap))
         return NULL;
     uintptr_t object = monitors_object(&heap, monitor);
     for (struct thread *thread = NULL; object && (thread = thread_after(thread));) {

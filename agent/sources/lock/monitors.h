@@ -16,7 +16,8 @@ enum {
  * rest then finds nothing. */
 bool monitors_open(void);
 
-/* In the events of a contended entry: the monitor of `object`, a local reference. 0 if it is not known. */
+/* In the events of a contended entry: the monitor of `object`, a local reference. 0 if it is not
+ * known. */
 uintptr_t monitors_being_entered(JNIEnv *jni, jobject object);
 
 /* The monitor that a platform thread waits to enter, or 0. */

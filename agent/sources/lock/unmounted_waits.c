@@ -102,7 +102,8 @@ bool unmounted_waits_want_holder(uint32_t lock, const struct holder *holder) {
     pthread_mutex_lock(&wanted.lock);
     bool is_taken = layout_in_use && wanted.count < MOST_WANTED;
     if (is_taken)
-        wanted.list[wanted.count++] = (struct wanted_holder){lock, *holder, clock_now(CLOCK_MONOTONIC)};
+        wanted.list[wanted.count++] =
+            (struct wanted_holder){lock, *holder, clock_now(CLOCK_MONOTONIC)};
     pthread_mutex_unlock(&wanted.lock);
     if (is_taken)
         doorbell_ring();
@@ -268,7 +269,8 @@ static void count_wait(struct watch *watch, const struct sighted_wait *wait, uin
 static void sample_holders(struct watch *watch, size_t first) {
     uintptr_t seen[HOLDER_QUESTIONS_EACH] = {0};
     for (size_t i = 0, count = 0; i < watch->waiters.count && count < COUNT_OF(seen); i++) {
-        const struct heap_lock *lock = &watch->waiters.waits[(first + i) % watch->waiters.count].lock;
+        const struct heap_lock *lock =
+            &watch->waiters.waits[(first + i) % watch->waiters.count].lock;
         size_t at = 0;
         while (at < count && seen[at] != lock->address)
             at++;
@@ -331,7 +333,8 @@ static void report_edges(struct watch *watch, int64_t now) {
             follow_holder(watch, holder_of(lock));
     }
     for (size_t i = 0; i < MOST_WANTED; i++) {
-        if (watch->lately_wanted[i].lock && now - watch->lately_wanted[i].time < 2 * DEADLOCK_PERIOD)
+        if (watch->lately_wanted[i].lock &&
+            now - watch->lately_wanted[i].time < 2 * DEADLOCK_PERIOD)
             follow_holder(watch, watch->lately_wanted[i].holder);
     }
     deadlock_report(EDGES_OF_UNMOUNTED, watch->edges, watch->edge_count);
@@ -355,7 +358,8 @@ static bool pay_visit(struct watch *watch, int64_t now) {
     if (!list_threads(watch) || !heap_waiters_find(&watch->waiters, listing))
         return false;
     watch->visits++;
-    size_t chance = hash_word(now) / 2, share = (watch->waiters.count + MOST_STACKS - 1) / MOST_STACKS;
+    size_t chance = hash_word(now) / 2,
+           share = (watch->waiters.count + MOST_STACKS - 1) / MOST_STACKS;
     if (share > 0) {
         visits.last_waiter = now;
         for (size_t i = chance % share; i < watch->waiters.count; i += share)

@@ -31,7 +31,7 @@ struct ticket {
     pid_t tid; /* 0 for a virtual thread */
     int64_t start;
     int64_t counted_until;
-    uint64_t weight; /* if it came with one */
+    uint64_t weight;     /* if it came with one */
     _Atomic int64_t end; /* while the thread waits, the negative of its token */
 };
 
@@ -79,8 +79,8 @@ static wait_token send_stack_ahead(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, u
         return 0;
     struct ticket *ticket = &tickets[number];
     ticket->counted_until = now;
-    wait_token token = TOKEN_IS_SET | TOKEN_HAS_TICKET | ((wait_token)ticket->generation << NUMBER_BITS | number)
-                                    << TOKEN_BITS;
+    wait_token token = TOKEN_IS_SET | TOKEN_HAS_TICKET |
+                       ((wait_token)ticket->generation << NUMBER_BITS | number) << TOKEN_BITS;
     ticket->end = -(int64_t)token;
     struct sample sample = {
         .time = now, .event = EVENT_LOCK, .subject = {number, ticket->generation}, .lock = lock_id};
@@ -124,8 +124,11 @@ void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock, uin
     }
     int64_t waited = now - (int64_t)(token >> TOKEN_BITS);
     int64_t weight = waited > threshold ? waited : threshold;
-    struct sample sample = {
-        .time = now - waited, .duration = waited, .weight = weight, .event = EVENT_LOCK, .lock = lock_id};
+    struct sample sample = {.time = now - waited,
+                            .duration = waited,
+                            .weight = weight,
+                            .event = EVENT_LOCK,
+                            .lock = lock_id};
     if (lock && waits_is_open(token) && waited > 0 &&
         java_sample_chance() * (double)weight < (double)waited)
         take_sample(jvmti, jni, sample, lock);

@@ -15,8 +15,7 @@ typedef uintptr_t wait_token;
 void waits_set_threshold(int64_t threshold);
 
 /* `lock_id` is as in `struct sample`. */
-wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock,
-                       uint32_t lock_id);
+wait_token waits_begin(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, uint32_t lock_id);
 void waits_end(jvmtiEnv *jvmti, JNIEnv *jni, wait_token token, jobject lock, uint32_t lock_id);
 
 /* Ends every wait, for when their ends will not be heard of. Their tokens then have no effect. */

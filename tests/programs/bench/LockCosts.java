@@ -63,9 +63,11 @@ public class LockCosts {
             System.out.println("cost=" + residentWithParked());
             return;
         }
-        Thread.startVirtualThread(() -> {
-            long nanos = args[0].equals("yield") ? leastOf(1000, Thread::yield) : handOff();
-            System.out.println("cost=" + nanos);
-        }).join();
+        Thread
+            .startVirtualThread(() -> {
+                long nanos = args[0].equals("yield") ? leastOf(1000, Thread::yield) : handOff();
+                System.out.println("cost=" + nanos);
+            })
+            .join();
     }
 }

@@ -62,14 +62,14 @@ public class Deadlock {
             synchronized (account) {
                 meet();
                 unfair.lockInterruptibly();
-            }
-        });
-        start("bob", () -> holding(unfair, fair::lock));
+    }
+});
+start("bob", () -> holding(unfair, fair::lock));
         start("cy", () -> holding(fair, () -> {
                         synchronized (account) {
                             account.notify();
-                        }
-                    }));
+        }
+        }));
 
         ReentrantLock left = new ReentrantLock();
         ReentrantLock right = new ReentrantLock();
@@ -83,5 +83,5 @@ public class Deadlock {
         for (Scanner in = new Scanner(System.in); in.hasNextLine(); in.nextLine()) {
             ann.interrupt();
         }
-    }
-}
+        }
+        }

@@ -22,7 +22,9 @@ public class Swarm {
         CountDownLatch ended = new CountDownLatch(count);
         synchronized (LOCK) {
             for (int i = 0; i < count; i++) {
-                Thread.ofVirtual().name("request-handler-" + i).start(() -> queueUp(started, ended));
+                Thread.ofVirtual()
+                    .name("request-handler-" + i)
+                    .start(() -> queueUp(started, ended));
             }
             started.await();
         }
