@@ -1,5 +1,6 @@
 #include "output/log_writer.h"
 
+#include "output/html/recording.h"
 #include "output/samples/fold.h"
 #include "output/samples/samples_file.h"
 
@@ -53,9 +54,27 @@ static void finish_sum(struct log_writer *writer) {
     profile_destroy(sum);
 }
 
+static void add_to_page(struct log_writer *writer, const struct sample_log *log) {
+    struct error error = {"out of memory"};
+    if (!writer->state)
+        writer->state = html_recording_create(writer->event, html_rows_beside(log));
+    if (!writer->state || !html_recording_add_whole(writer->state, log, &error))
+        sink_fail(writer->sink, error_is_out_of_memory(&error) ? ENOMEM : EINVAL);
+}
+
+static void finish_page(struct log_writer *writer) {
+    if (!writer->state)
+        finish_sum(writer);
+    else if (!writer->sink->failure)
+        html_recording_write(writer->state, &(struct html_page){0}, writer->sink);
+    html_recording_destroy(writer->state);
+}
+
 /* The formats that hold times. Every other is written from a sum. */
 static const struct log_format timed_formats[] = {
     {FORMAT_SAMPLES, true, add_to_samples, NULL},
+    /* A page shows every event, but each still gets a file, which opens on it. */
+    {FORMAT_HTML, false, add_to_page, finish_page},
 };
 static const struct log_format summed_format = {FORMAT_UNKNOWN, false, add_to_sum, finish_sum};
 

@@ -25,3 +25,12 @@ static inline int64_t sooner(int64_t a, int64_t b) {
 static inline int64_t later(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
+
+static inline int64_t earlier(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/* Of a length that is not negative. Times from a file can be anything, so this cannot overflow. */
+static inline int64_t time_after(int64_t time, int64_t length) {
+    return time > INT64_MAX - later(length, 0) ? INT64_MAX : time + later(length, 0);
+}

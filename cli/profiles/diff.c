@@ -1,4 +1,5 @@
 #include "cli/profiles/comparison.h"
+#include "cli/profiles/page.h"
 #include "cli/profiles/present.h"
 #include "cli/profiles/query/inputs.h"
 #include "cli/profiles/sum.h"
@@ -134,7 +135,7 @@ static bool spool_shared_pipe(struct diff *diff) {
 
 static bool read_sides(struct diff *diff) {
     if (!(diff->ranking = ranking_create(diff->grouping, (struct neighbours){0})) ||
-        !sum_init(&diff->sums[BEFORE], false) || !sum_init(&diff->sums[AFTER], false))
+        !sum_init(&diff->sums[BEFORE]) || !sum_init(&diff->sums[AFTER]))
         return !report_failure("out of memory");
     for (diff->side = BEFORE; diff->side < SIDE_COUNT; diff->side++) {
         struct query query = {.selection = &diff->selections[diff->side],

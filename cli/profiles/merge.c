@@ -2,6 +2,7 @@
 #include "cli/profiles/present.h"
 
 #include "cli/profiles/copy.h"
+#include "cli/profiles/page.h"
 #include "cli/profiles/sum.h"
 #include "cli/report.h"
 #include "output/log_writer.h"
@@ -22,21 +23,13 @@ static bool write_profile(const struct profile *profile, const char *path) {
     return is_written;
 }
 
-static bool write_sum(const struct query *query, const struct totals *totals,
-                      enum query_result result, bool is_page) {
+static bool write_sum(const struct query *query, const struct totals *totals) {
     const struct sum *sum = query->visitor.context;
     *profile_metadata(sum->profile) = totals->metadata;
-    if (!is_page && (strcmp(query->output, "-") == 0 ||
-                     profile_format_of_path(query->output) == FORMAT_COLLAPSED))
+    if (strcmp(query->output, "-") == 0 ||
+        profile_format_of_path(query->output) == FORMAT_COLLAPSED)
         report_notices(&totals->metadata);
-    if (!is_page)
-        return write_profile(sum->profile, query->output);
-    bool has_timeline =
-        totals->parts > 1 && totals->timed_parts == totals->parts && !totals->is_snapshot;
-    struct html_page page = {.title = arguments_value(query->selection->arguments, "title"),
-                             .profile = sum->profile,
-                             .timeline = has_timeline ? sum->timeline : NULL};
-    return write_page(page, query->selection, result, query->output);
+    return write_profile(sum->profile, query->output);
 }
 
 static int sum_and_write(const struct arguments *arguments, const char *path, bool is_page) {
@@ -52,14 +45,16 @@ static int sum_and_write(const struct arguments *arguments, const char *path, bo
                           .operand_count = arguments->operand_count,
                           .output = path,
                           .visitor = {.visit = sum_add, .scale = sum_scale, .context = &sum}};
+    if (is_page)
+        return write_recording_page(query) == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
     if (format_holds_every_event(profile_format_of_path(path)))
         return copy_to_file(query) == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
     enum query_result result = QUERY_FAILED;
-    if (sum_init(&sum, is_page))
+    if (sum_init(&sum))
         result = query_run(&query, &totals);
     else
         report("out of memory");
-    bool is_written = result != QUERY_FAILED && write_sum(&query, &totals, result, is_page);
+    bool is_written = result != QUERY_FAILED && write_sum(&query, &totals);
     sum_free(&sum);
     return is_written && result == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;
 }
@@ -99,8 +94,10 @@ const struct command flame_command = {
     .name = "flame",
     .synopsis = "INPUT... -o OUT.html",
     .summary = "Draw a flame graph",
-    .details = "Writes a flame graph as one page that needs nothing else. Given several windows,\n"
-               "the page has a timeline on which to drag out a range.\n\n" INPUT_HELP,
+    .details =
+        "Writes one page that needs nothing else, with a flame graph of every event, or of\n"
+        "the one that --event names. Where the input has the times of its samples, the page\n"
+        "also has a heat map, a track for each thread, and the requests.\n\n" INPUT_HELP,
     .examples = "  sampler flame app.collapsed.gz -o app.html\n"
                 "  sampler flame /var/log/profiles --from 14:00 --to 14:30 -o incident.html\n",
     .options = (const struct command_option[]){{"output", 'o', "OUT.html",

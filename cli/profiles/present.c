@@ -2,7 +2,6 @@
 
 #include "cli/json.h"
 #include "cli/report.h"
-#include "output/atomic_file.h"
 #include "output/writer.h"
 #include "support/clock.h"
 #include "support/utf8.h"
@@ -192,39 +191,6 @@ void print_json_summary(const struct totals *totals) {
         print_json_string(stdout, notice);
     }
     putchar('}');
-}
-
-static bool write_bytes(const struct buffer *bytes, const char *path, struct error *error) {
-    if (strcmp(path, "-") == 0) {
-        fwrite(bytes->data, 1, bytes->size, stdout); /* main() checks the stream. */
-        return true;
-    }
-    struct atomic_file file;
-    if (!atomic_file_open(&file, path, error))
-        return false;
-    sink_write(&file.sink, bytes->data, bytes->size);
-    return atomic_file_commit(&file, error);
-}
-
-bool write_page(struct html_page page, const struct selection *selection, enum query_result result,
-                const char *path) {
-    const char *notes[2];
-    struct buffer filters = {0}, html = {0};
-    page.notes = notes;
-    if (selection_has_filters(selection)) {
-        buffer_append_text(&filters, "Filtered with");
-        selection_describe_filters(selection, &filters);
-        notes[page.note_count++] = filters.failed ? "Filtered" : filters.data;
-    }
-    if (result == QUERY_PARTIAL)
-        notes[page.note_count++] = "Some of the input could not be read, and is missing here.";
-    struct error error;
-    bool is_written = html_write(&page, &html, &error) && write_bytes(&html, path, &error);
-    if (!is_written)
-        report("%s", error.text);
-    buffer_free(&filters);
-    buffer_free(&html);
-    return is_written;
 }
 
 int check_output(const struct arguments *arguments, const char *path) {

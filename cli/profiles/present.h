@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/profiles/query/query.h"
-#include "output/html/html.h"
 #include "support/units.h"
 
 /* With `is_exact`, or without a unit to show, the bare number. */
@@ -18,10 +17,6 @@ void report_notices(const struct metadata *metadata);
 void print_json_summary(const struct totals *totals);
 /* A further member: `, "key": "text"`. */
 void print_json_text(const char *key, const char *text);
-
-/* Adds the notes to `page`. `path` may be `-`. Reports a failure. */
-bool write_page(struct html_page page, const struct selection *selection, enum query_result result,
-                const char *path);
 
 /* Reports a mistake, and returns the exit status. `path` may be `-`. */
 int check_output(const struct arguments *arguments, const char *path);

@@ -4,46 +4,36 @@
 
 #include <unistd.h>
 
-bool sum_init(struct sum *sum, bool wants_timeline) {
-    *sum = (struct sum){profile_create(), wants_timeline ? html_timeline_create() : NULL};
+bool sum_init(struct sum *sum) {
+    *sum = (struct sum){profile_create()};
     /* An error is kinder than the kernel's choice of a process to kill. */
     long pages = sysconf(_SC_PHYS_PAGES);
     if (sum->profile && pages > 0)
         profile_limit_memory(sum->profile, (size_t)(pages / 2 * sysconf(_SC_PAGESIZE)));
-    return sum->profile && (sum->timeline || !wants_timeline);
+    return sum->profile != NULL;
 }
 
 void sum_free(struct sum *sum) {
     profile_destroy(sum->profile);
-    html_timeline_destroy(sum->timeline);
 }
 
 bool sum_scale(void *context, uint64_t factor) {
     struct sum *sum = context;
     if (factor == 0) {
-        bool wants_timeline = sum->timeline != NULL;
         sum_free(sum);
-        return sum_init(sum, wants_timeline);
+        return sum_init(sum);
     }
     for (uint32_t id = PROFILE_OVERFLOW; id < profile_node_count(sum->profile); id++)
         profile_add(sum->profile, id, profile_nodes(sum->profile)[id].count * (factor - 1));
-    if (sum->timeline)
-        html_timeline_scale(sum->timeline, factor);
     return true;
 }
 
 bool sum_add(void *context, struct part *part, struct error *error) {
     struct sum *sum = context;
     struct speller *speller = speller_create(part->log, part->spelling, sum->profile);
-    struct time_range times = times_of(&part->event->metadata);
-    bool has_step = sum->timeline && times.start > 0 && times.end >= times.start;
-    if (has_step)
-        html_timeline_begin_window(sum->timeline, times.start, times.end);
     for (size_t i = 0; speller && i < part->row_count; i++) {
         uint32_t node = speller_place(speller, &part->rows[i]);
         profile_add(sum->profile, node, part->rows[i].weight);
-        if (has_step)
-            html_timeline_add(sum->timeline, node, part->rows[i].weight);
     }
     bool is_whole = speller && !speller_has_failed(speller);
     speller_destroy(speller);

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "cli/profiles/query/query.h"
-#include "output/html/html.h"
 
 struct sum {
-    struct profile *profile;        /* its metadata is for the caller to set from the totals */
-    struct html_timeline *timeline; /* NULL if not wanted */
+    struct profile *profile; /* its metadata is for the caller to set from the totals */
 };
 
 /* False without memory; free the sum all the same. */
-bool sum_init(struct sum *sum, bool wants_timeline);
+bool sum_init(struct sum *sum);
 void sum_free(struct sum *sum);
 
 /* A query_visitor's `visit` and `scale`. */

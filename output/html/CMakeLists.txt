@@ -9,4 +9,4 @@ add_custom_command(OUTPUT template.c
 # A generated file can only be compiled by a target of the folder that generates it.
 add_library(html_template STATIC ${CMAKE_CURRENT_BINARY_DIR}/template.c)
 target_link_libraries(output PRIVATE html_template)
-target_sources(output PRIVATE encoding.c html.c timeline.c)
+target_sources(output PRIVATE encoding.c html.c recording.c recording_data.c steps.c)

@@ -3,78 +3,9 @@
 
 #include "output/html/encoding.h"
 #include "output/html/template.h"
-#include "output/html/timeline.h"
 #include "output/profile.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-static void append_key(struct buffer *out, const char *key) {
-    buffer_printf(out, ",\n\"%s\":", key);
-}
-
-static void append_text_field(struct buffer *out, const char *key, const char *text) {
-    append_key(out, key);
-    html_append_string(out, text ? text : "");
-}
-
-/* With no decimal point, which the application's locale could turn into a comma. */
-static void append_factor_field(struct buffer *out, const char *key, double factor) {
-    if (!isfinite(factor) || factor <= 0)
-        factor = 1;
-    int exponent = 0;
-    while (factor < 1e15) {
-        factor *= 10;
-        exponent--;
-    }
-    append_key(out, key);
-    buffer_printf(out, "%.0fe%d", factor, exponent);
-}
-
-static void append_metadata(struct buffer *out, const struct metadata *metadata) {
-    const struct {
-        const char *key;
-        int64_t value;
-    } numbers[] = {
-        {"start", metadata->start},
-        {"end", metadata->end},
-        {"duration", metadata_duration(metadata)},
-        {"interval", metadata->interval},
-        {"pid", metadata->pid},
-        {"samples", metadata->samples},
-        {"dropped", metadata->dropped},
-        {"shortened", metadata->shortened},
-        {"droppedWindows", metadata->dropped_windows},
-        {"recovered", metadata->recovered},
-        {"merged", metadata->merged},
-        {"profilerCpu", metadata->profiler_cpu},
-        {"profilerMemory", metadata->profiler_memory},
-        {"threadsWithoutTimer", metadata->threads_without_timer},
-    };
-    buffer_append_text(out, "{\"others\":[");
-    const char *key, *value, *separator = "[";
-    for (size_t cursor = 0; metadata_next_other(metadata, &cursor, &key, &value);
-         separator = ",[") {
-        buffer_append_text(out, separator);
-        html_append_string(out, key);
-        buffer_append_byte(out, ',');
-        html_append_string(out, value);
-        buffer_append_byte(out, ']');
-    }
-    buffer_append_byte(out, ']');
-    append_text_field(out, "event", metadata->event);
-    append_text_field(out, "unit", count_unit_name(metadata->unit));
-    append_text_field(out, "host", metadata->host);
-    append_text_field(out, "service", metadata->service);
-    append_text_field(out, "jvm", metadata->jvm);
-    append_text_field(out, "backend", metadata->backend);
-    append_text_field(out, "bias", metadata->bias);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        append_key(out, numbers[i].key);
-        buffer_printf(out, "%lld", (long long)numbers[i].value);
-    }
-    buffer_append_byte(out, '}');
-}
 
 /* Numbers, from 1, the nodes that are on some stack with a count. The rest keep 0. */
 static void number_used_nodes(const struct profile *profile, uint32_t *page_ids) {
@@ -126,7 +57,7 @@ static void append_nodes(struct buffer *out, const struct profile *profile,
 }
 
 static bool append_profile(struct buffer *out, const struct profile *profile,
-                           struct html_timeline *timeline, double count_per_sample) {
+                           double count_per_sample) {
     uint32_t *page_ids = calloc(profile_node_count(profile), sizeof *page_ids);
     uint32_t *name_ids = calloc(profile_text_count(profile), sizeof *name_ids);
     bool done = false;
@@ -134,17 +65,12 @@ static bool append_profile(struct buffer *out, const struct profile *profile,
         goto out;
     number_used_nodes(profile, page_ids);
     buffer_append_text(out, "{\"metadata\":");
-    append_metadata(out, profile_metadata(profile));
-    append_factor_field(out, "countPerSample", count_per_sample);
-    append_key(out, "names");
+    html_append_metadata(out, profile_metadata(profile));
+    html_append_factor_field(out, "countPerSample", count_per_sample);
+    html_append_key(out, "names");
     append_names(out, profile, page_ids, name_ids);
-    append_key(out, "nodes");
+    html_append_key(out, "nodes");
     append_nodes(out, profile, page_ids, name_ids);
-    if (timeline) {
-        append_key(out, "steps");
-        if (!html_timeline_append(timeline, page_ids, profile_node_count(profile), out))
-            goto out;
-    }
     buffer_append_byte(out, '}');
     done = true;
 out:
@@ -153,25 +79,28 @@ out:
     return done;
 }
 
-static bool append_data(struct buffer *out, const struct html_page *page) {
+void html_append_heading(struct buffer *out, const struct html_page *page) {
     buffer_append_text(out, "{\"notes\":[");
     for (size_t i = 0; i < page->note_count; i++) {
         buffer_append_text(out, i ? "," : "");
         html_append_string(out, page->notes[i]);
     }
     buffer_append_byte(out, ']');
-    append_text_field(out, "title", page->title);
-    append_text_field(out, "writer", "sampler " SAMPLER_VERSION);
-    append_text_field(out, "normalisedFor", page->normalised_for);
-    append_factor_field(out, "beforeScale", page->before_scale);
+    html_append_text_field(out, "title", page->title);
+    html_append_text_field(out, "writer", "sampler " SAMPLER_VERSION);
+}
+
+static bool append_data(struct buffer *out, const struct html_page *page) {
+    html_append_heading(out, page);
+    html_append_text_field(out, "normalisedFor", page->normalised_for);
+    html_append_factor_field(out, "beforeScale", page->before_scale);
     if (page->before) {
-        append_key(out, "before");
-        if (!append_profile(out, page->before, NULL, page->before_count_per_sample))
+        html_append_key(out, "before");
+        if (!append_profile(out, page->before, page->before_count_per_sample))
             return false;
     }
-    append_key(out, "profile");
-    if (!append_profile(out, page->profile, page->before ? NULL : page->timeline,
-                        page->count_per_sample))
+    html_append_key(out, "profile");
+    if (!append_profile(out, page->profile, page->count_per_sample))
         return false;
     buffer_append_byte(out, '}');
     return true;

@@ -134,6 +134,35 @@ class Browser:
         points = [(round(bounds["left"] + share * bounds["width"]), y) for share in shares]
         self.pointer(*points, pressed=True)
 
+    def point(self, selector: str, across: float, down: float) -> tuple[int, int]:
+        """`across` is a share of the element's width, and `down` is in pixels."""
+        bounds = self.bounds(selector)
+        return round(bounds["left"] + across * bounds["width"]), round(bounds["top"] + down)
+
+    def tooltip_at(self, point: tuple[int, int]) -> str:
+        self.pointer(point)
+        return self.text("#tooltip")
+
+    def pixel(self, selector: str, point: tuple[int, int]) -> tuple[int, int, int]:
+        """Of a canvas, at a point of the window."""
+        bounds = self.bounds(selector)
+        red, green, blue, _ = self.evaluate(
+            "[...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]",
+            self.find(selector),
+            point[0] - bounds["left"],
+            point[1] - bounds["top"],
+        )
+        return red, green, blue
+
+    def is_cut(self, selector: str) -> bool:
+        """Whether some of an element is outside the window, or hidden by its own edge."""
+        bounds, element = self.bounds(selector), self.find(selector)
+        overflows = self.evaluate("arguments[0].scrollWidth > arguments[0].clientWidth", element)
+        return bool(overflows or not 0 < bounds["right"] <= self.evaluate("innerWidth"))
+
+    def focused(self) -> str:
+        return str(self.evaluate("document.activeElement.title || document.activeElement.id"))
+
     def colour(self, row: int, across: float) -> tuple[int, int, int]:
         """Of the flame graph, just above the text of a row."""
         pixel = self.evaluate(

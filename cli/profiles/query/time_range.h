@@ -17,15 +17,6 @@ struct time_range {
     int64_t end;
 };
 
-static inline int64_t earlier(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-/* Of a length that is not negative. Times from a file can be anything, so this cannot overflow. */
-static inline int64_t time_after(int64_t time, int64_t length) {
-    return time > INT64_MAX - later(length, 0) ? INT64_MAX : time + later(length, 0);
-}
-
 bool time_request_is_given(const struct time_request *request);
 /* Whether time_request_resolve() will look at what the data covers. */
 bool time_request_needs_data(const struct time_request *request);

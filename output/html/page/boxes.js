@@ -5,6 +5,17 @@ import { KINDS } from "./kinds.js";
 
 /** @typedef {import("./stacks.js").Stacks} Stacks */
 
+/**
+ * What stands for a frame in the address. It follows from the name alone, so that a link means the
+ * same on another page of the same program.
+ * @param {string} name
+ */
+function hashName(name) {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x01000193);
+  return (hash >>> 0) % 36 ** 6;
+}
+
 /** The nodes that a path of names leads to, merged. */
 export class Box {
   /**
@@ -26,13 +37,6 @@ export class Box {
     this.children = null;
     this.kind = -1;
   }
-
-  /** The keys that lead here from the root. */
-  path() {
-    const keys = [];
-    for (let box = /** @type {Box} */ (this); box.parent; box = box.parent) keys.push(box.key);
-    return keys.reverse();
-  }
 }
 
 export class BoxTree {
@@ -45,7 +49,10 @@ export class BoxTree {
     this.stacks = stacks;
     this.towardsCallers = direction === "callers";
     this.byMethod = method >= 0;
-    this.labels = this.byMethod ? stacks.methods.names : stacks.names;
+    this.isReversed = this.towardsCallers && !this.byMethod;
+    /** Which names share a box; null if none do. */
+    this.groups = this.byMethod ? stacks.methods : this.isReversed ? stacks.untiered : null;
+    this.labels = this.groups?.names ?? stacks.names;
     /** @type {(Box | undefined)[]} By key, the children of the box being expanded. */
     this.siblings = new Array(this.labels.length);
     /** By node, the last box that took it and its place there. */
@@ -68,7 +75,8 @@ export class BoxTree {
 
   /** @param {number} node */
   keyAt(node) {
-    return this.byMethod ? this.stacks.methodAt(node) : this.stacks.name[node];
+    const name = this.stacks.name[node];
+    return this.groups ? this.groups.ofName[name] : name;
   }
 
   /**
@@ -210,30 +218,32 @@ export class BoxTree {
    */
   find(path) {
     let box = this.root;
-    for (const key of path) {
-      const child = this.children(box).find((candidate) => candidate.key === key);
+    for (const hash of path) {
+      const child = this.children(box).find((each) => hashName(this.label(each)) === hash);
       if (!child) break;
       box = child;
     }
     return box;
   }
 
+  /** @param {Box} target */
+  pathOf(target) {
+    const path = [];
+    for (let box = target; box.parent; box = box.parent) path.push(hashName(this.label(box)));
+    return path.reverse();
+  }
+
   /**
-   * The path to a box that shows a node. Towards callers there are many: this takes a heavy one.
+   * The path to the box that shows a node, in a tree of all stacks.
    * @param {number} target
+   * @param {number} leaf The end of a stack through it, from which a reversed tree starts.
    */
-  pathTo(target) {
-    const { parent, end, self, selfBefore } = this.stacks;
-    const keys = [];
-    if (!this.towardsCallers) {
-      for (let node = target; node !== 0; node = parent[node]) keys.push(this.keyAt(node));
-      return keys.reverse();
-    }
-    let leaf = target;
-    for (let node = target; node < end[target]; node++) {
-      if (self[node] + selfBefore[node] > self[leaf] + selfBefore[leaf]) leaf = node;
-    }
-    for (let node = leaf; node !== parent[target]; node = parent[node]) keys.push(this.keyAt(node));
-    return keys;
+  pathTo(target, leaf) {
+    const { parent } = this.stacks;
+    const [first, end] = this.isReversed ? [leaf, parent[target]] : [target, 0];
+    const path = [];
+    for (let node = first; node !== end; node = parent[node])
+      path.push(hashName(this.labels[this.keyAt(node)]));
+    return this.isReversed ? path : path.reverse();
   }
 }

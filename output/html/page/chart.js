@@ -1,128 +1,114 @@
-// Draws the timeline: how busy each moment was, the part that a search matched, and the time axis.
+// The timeline as a chart of totals: how busy each moment was, and the part that a search matched.
 
-import { prepareCanvas, themeValue } from "./dom.js";
-import { formatClock, formatDay } from "./format.js";
+import { Axis, Bins } from "./axis.js";
+import { themeValue } from "./dom.js";
+import { OF_REQUESTS, UNTIMED } from "./rows.js";
 
 /** @typedef {import("./state.js").Period} Period */
+/** @typedef {import("./rows.js").Rows} Rows */
+/** @typedef {((row: number) => boolean) | null} RowTest */
 
-const AXIS_HEIGHT = 16;
-const MIN_TICK_DISTANCE = 84;
-const DAY_SECONDS = 86400;
-const TICK_SECONDS = [
-  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200,
-];
+/**
+ * Adds an event's rows to bins. A snapshot stands as a level for as long as its window.
+ * @param {Bins} bins
+ * @param {Rows} rows
+ * @param {RowTest} keeps
+ */
+export function fillBins(bins, rows, keeps) {
+  const { time, duration, weight, flags, windows } = rows;
+  const byId = new Map(rows.isSnapshot ? windows.map((window) => [window.id, window]) : []);
+  const lengths = windows.map(({ start, end }) => end - start).sort((a, b) => a - b);
+  // The rate of a very short window is mostly chance, and must not dwarf the others.
+  const leastLength = lengths[lengths.length >> 1] / 4;
+  const end = bins.start + bins.step * bins.amounts.length;
+  for (let row = 0; row < rows.count && time[row] < end; row++) {
+    if (flags[row] & OF_REQUESTS || (keeps && !keeps(row))) continue;
+    const window = rows.isSnapshot && byId.get(rows.peer[row]);
+    if (window) {
+      const length = window.end - window.start;
+      bins.add(window.start, length, (weight[row] * length) / bins.step);
+    } else {
+      const damping =
+        flags[row] & UNTIMED && duration[row] < leastLength ? duration[row] / leastLength : 1;
+      bins.add(time[row], duration[row], weight[row] * damping);
+    }
+  }
+  return bins;
+}
 
 export class Chart {
   /**
-   * @param {HTMLCanvasElement} canvas
-   * @param {import("./data.js").Step[]} steps
+   * @param {Rows} rows
    * @param {Period} span
+   * @param {{width: number, height: number}} size Above the axis.
+   * @param {RowTest} keeps
+   * @param {RowTest} isMatched
    */
-  constructor(canvas, steps, span) {
-    this.steps = steps;
-    this.span = span;
-    this.width = canvas.clientWidth;
-    this.height = canvas.clientHeight - AXIS_HEIGHT;
-    this.columns = Math.round(this.width * window.devicePixelRatio);
-    this.context = prepareCanvas(canvas, this.width, canvas.clientHeight);
-  }
-
-  /** @param {number} time */
-  xOf(time) {
-    return ((time - this.span[0]) / (this.span[1] - this.span[0])) * this.width;
+  constructor(rows, span, { width, height }, keeps, isMatched) {
+    this.rows = rows;
+    this.height = height;
+    this.axis = new Axis(span, 0, width);
+    this.detail = "";
+    // A bin that is shorter than a few intervals would show only the beat of the timer.
+    const interval = rows.event.metadata.unit === "intervals" ? rows.millisEach : 5;
+    const step = rows.hasTimes
+      ? Math.ceil((2 * this.axis.grain) / interval / 2) * interval * 2
+      : this.axis.grain;
+    const count = Math.ceil((span[1] - span[0]) / step);
+    this.bins = fillBins(new Bins(span[0], step, count), rows, keeps);
+    this.matched = isMatched && fillBins(new Bins(span[0], step, count), rows, isMatched);
   }
 
   /**
-   * Spreads each step's count over the columns that it covers, so that the windows of several JVMs
-   * add up, and a short window is not mistaken for a quiet one.
-   * @param {number[]} counts By step.
+   * The stretch of time at a point: a bin, or the windows there if they cannot be cut.
+   * @param {number} x
+   * @returns {Period}
    */
-  spread(counts) {
-    const levels = new Float64Array(this.columns);
-    const ratio = this.columns / this.width;
-    this.steps.forEach((step, place) => {
-      const left = this.xOf(step.start) * ratio;
-      const right = Math.max(this.xOf(step.end) * ratio, left + 1e-3);
-      const last = Math.min(right, this.columns);
-      for (let column = Math.max(0, Math.floor(left)); column < last; column++) {
-        const overlap = Math.min(right, column + 1) - Math.max(left, column);
-        levels[column] += (counts[place] * overlap) / (right - left);
-      }
-    });
-    return levels;
+  periodAt(x) {
+    const time = this.axis.timeAt(x);
+    const { start, step } = this.bins;
+    const from = start + Math.floor((time - start) / step) * step;
+    const wholes = this.rows.windows.filter(
+      (window) =>
+        (this.rows.isSnapshot || !window.hasTimes) && window.start <= time && time < window.end,
+    );
+    if (wholes.length === 0) return [Math.floor(from), Math.ceil(from + step)];
+    /** @param {import("./recording.js").Window} window */
+    const distance = (window) => Math.abs(window.start + window.end - 2 * time);
+    const [nearest] = wholes.sort((a, b) => distance(a) - distance(b));
+    return [Math.round(nearest.start), Math.round(nearest.end)];
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  draw(context) {
+    const peak = this.bins.peak();
+    this.drawLevels(context, this.bins, peak, themeValue("bar"));
+    if (this.matched) this.drawLevels(context, this.matched, peak, themeValue("match"));
   }
 
   /**
-   * @param {Period | null} range
-   * @param {number[] | null} matched By step.
-   */
-  draw(range, matched) {
-    const levels = this.spread(this.steps.map((step) => step.total));
-    const peak = levels.reduce((most, level) => Math.max(most, level), 0);
-    const [left, right] = range ? range.map((time) => this.xOf(time)) : [0, this.width];
-    this.drawAxis();
-    if (range) this.drawRange(left, right);
-    this.drawLevels(levels, peak, themeValue("bar"), left, right);
-    if (matched) this.drawLevels(this.spread(matched), peak, themeValue("match"), left, right);
-  }
-
-  /**
-   * @param {Float64Array} levels
+   * @param {CanvasRenderingContext2D} context
+   * @param {Bins} bins
    * @param {number} peak
    * @param {string} colour
-   * @param {number} left Of the range, outside which the bars are faded.
-   * @param {number} right
    */
-  drawLevels(levels, peak, colour, left, right) {
-    const { context } = this;
-    const pixel = 1 / window.devicePixelRatio;
+  drawLevels(context, { start, step, amounts }, peak, colour) {
     context.fillStyle = colour;
-    levels.forEach((level, column) => {
-      if (level === 0) return;
-      const [x, height] = [column * pixel, Math.max(1, (level / peak) * (this.height - 3))];
-      context.globalAlpha = x + pixel > left && x < right ? 1 : 0.35;
-      context.fillRect(x, this.height - height, pixel, height);
+    amounts.forEach((amount, bin) => {
+      const [left, right] = [bin, bin + 1].map((edge) =>
+        Math.round(this.axis.xOf(start + edge * step)),
+      );
+      const height = Math.max(1, (amount / peak) * (this.height - 3));
+      if (amount > 0) context.fillRect(left, this.height - height, right - left, height);
     });
-    context.globalAlpha = 1;
   }
 
   /**
-   * @param {number} left
-   * @param {number} right
+   * @param {CanvasRenderingContext2D} context
+   * @param {Period} period
    */
-  drawRange(left, right) {
-    const { context, height } = this;
-    context.fillStyle = themeValue("accent");
-    context.globalAlpha = 0.12;
-    context.fillRect(left, 0, right - left, height);
-    context.globalAlpha = 1;
-    context.fillRect(Math.round(left) - 1, 0, 1, height + 1);
-    context.fillRect(Math.round(right), 0, 1, height + 1);
-  }
-
-  drawAxis() {
-    const { context, height, span } = this;
-    const least = ((span[1] - span[0]) / 1000) * (MIN_TICK_DISTANCE / this.width);
-    const seconds =
-      TICK_SECONDS.find((tick) => tick >= least) ?? Math.ceil(least / DAY_SECONDS) * DAY_SECONDS;
-    const tick = seconds * 1000;
-    const zone = new Date(span[0]).getTimezoneOffset() * 60000;
-    context.font = `11px ${themeValue("font")}`;
-    context.fillStyle = themeValue("line");
-    context.fillRect(0, height, this.width, 1);
-    context.fillStyle = themeValue("quiet");
-    for (
-      let time = Math.ceil((span[0] - zone) / tick) * tick + zone;
-      time < span[1];
-      time += tick
-    ) {
-      const clock = formatClock(time);
-      const isDay = seconds >= DAY_SECONDS || clock === "00:00:00";
-      const label = isDay ? formatDay(time) : clock.slice(0, seconds < 60 ? 8 : 5);
-      const x = Math.round(this.xOf(time));
-      context.fillRect(x, height + 1, 1, 5);
-      if (x + 4 + context.measureText(label).width < this.width)
-        context.fillText(label, x + 4, height + 13);
-    }
+  outline(context, period) {
+    const [left, right] = period.map((time) => Math.round(this.axis.xOf(time)));
+    context.rect(left, 0.5, Math.max(1, right - left), this.height);
   }
 }

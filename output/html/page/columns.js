@@ -1,7 +1,7 @@
 // The columns of figures in tables of methods.
 
 import { formatGrowth, formatSigned } from "./comparison.js";
-import { abridge, button, element } from "./dom.js";
+import { abridge, button, element, nameParts } from "./dom.js";
 import { formatShare } from "./format.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -56,7 +56,13 @@ export function changeColumn({ amount, comparison }, id, heading, afters, before
     const change = element("span", "", formatSigned(after - before, amount));
     return element("td", `figure ${verdict}`, change, element("span", "growth", remark));
   };
-  return { id, heading, value: (method) => afters[method] - befores[method], cell };
+  // Every real change, up or down, comes before the noise.
+  /** @param {number} method */
+  const value = (method) => {
+    const size = Math.abs(afters[method] - befores[method]);
+    return comparison?.isNoise(afters[method], befores[method]) ? -1 / (1 + size) : size;
+  };
+  return { id, heading, value, cell };
 }
 
 /**
@@ -66,13 +72,8 @@ export function changeColumn({ amount, comparison }, id, heading, afters, before
  */
 export function methodRow(session, method, columns) {
   const name = session.stacks.methods.names[method];
-  const [, qualifier = "", rest = name] = /^((?:[\w$]+\/)+)(.+)$/.exec(abridge(name)) ?? [];
-  const link = button(
-    "method",
-    () => session.openMethod(name),
-    element("span", "quiet", qualifier),
-    element("span", "", abridge(rest)),
-  );
+  const link = button("method", () => session.openMethod(name), ...nameParts(name));
+  link.dataset.method = name;
   link.title = abridge(name);
   return element(
     "tr",

@@ -7,10 +7,15 @@ const NOISE_DEVIATIONS = 3;
 
 /** Counts from before are already scaled to match those from after. */
 export class Comparison {
-  /** @param {import("./data.js").PageData} data */
-  constructor(data) {
-    this.afterPerSample = data.profile.countPerSample;
-    this.beforePerSample = (data.before?.countPerSample ?? 1) * data.beforeScale;
+  /**
+   * @param {number} afterPerSample What one sample counts for on each side, as scaled.
+   * @param {number} beforePerSample
+   * @param {[string, string]} sides What to call before and after.
+   */
+  constructor(afterPerSample, beforePerSample, sides = ["before", "after"]) {
+    this.afterPerSample = afterPerSample;
+    this.beforePerSample = beforePerSample;
+    this.sides = sides;
   }
 
   /**
@@ -61,6 +66,7 @@ export function formatGrowth(after, before) {
   if (after === before) return "0%";
   if (before === 0) return "new";
   if (after === 0) return "gone";
+  if (after > 20 * before) return `×${formatCount(after / before)}`;
   const percent = (100 * (after - before)) / before;
   return `${formatSigned(percent, (size) => (size < 10 ? size.toFixed(1) : formatCount(size)))}%`;
 }

@@ -1,4 +1,4 @@
-// The data that html.c writes into the page.
+// The data that html.c and recording_data.c write into the page.
 
 /**
  * Times are nanoseconds. Zero and empty mean unknown.
@@ -28,13 +28,47 @@
  */
 
 /**
- * One or more windows. Times are milliseconds since 1970.
- * @typedef {object} Step
+ * @typedef {object} EventData
+ * @property {string} name
+ * @property {Metadata} metadata
+ * @property {number} traits
+ * @property {number} countPerSample
+ * @property {number} hasUnknownHealth Whether some input does not count its samples.
+ * @property {number} rowCount
+ * @property {string} rows Packed, in order of time; see rows.js.
+ */
+
+/** @typedef {{count: number, from: number, to: number}} Group Of requests, by nanoseconds. */
+
+/**
+ * What `sampler why` says of the requests of one name.
+ * @typedef {object} Answer
+ * @property {string} name
+ * @property {string} summary
+ * @property {Group} slow
+ * @property {Group} typical
+ * @property {{extra: number, text: string, evidence: string, trace: string}[]} causes
+ */
+
+/**
+ * Times are microseconds. The strings hold packed records, which recording.js reads.
+ * @typedef {object} RecordingData
  * @property {number} start
- * @property {number} end
- * @property {number} windows
- * @property {number} total
- * @property {string} counts Packed pairs: the distance from the previous node, and a count.
+ * @property {number} step Shorter rows were joined; 0 if none were.
+ * @property {number} hasPools Whether the threads of a pool were joined too.
+ * @property {{threads: number, lines: number, tiers: number, native: number}} spelling
+ * @property {string} opening The event to show first.
+ * @property {EventData[]} events
+ * @property {string[]} texts
+ * @property {string} frames
+ * @property {string} nodes
+ * @property {[name: string, id: number, isVirtual: number][]} threads
+ * @property {string} requests
+ * @property {string} traces 32 hexadecimal digits for each request.
+ * @property {string} durations
+ * @property {Answer[]} answers
+ * @property {string} windows
+ * @property {string} readings
  */
 
 /**
@@ -43,7 +77,6 @@
  * @property {number} countPerSample
  * @property {string[]} names
  * @property {string} nodes Packed, from node 1: distance back to the parent, name, kind, count.
- * @property {Step[]} [steps] In order of their start.
  */
 
 /**
@@ -51,7 +84,8 @@
  * @property {string} title
  * @property {string} writer
  * @property {string[]} notes
- * @property {Profile} profile
+ * @property {RecordingData} [recording] A page has either this or a profile.
+ * @property {Profile} [profile]
  * @property {Profile} [before]
  * @property {number} beforeScale
  * @property {string} normalisedFor
@@ -86,13 +120,16 @@ export class Unpacker {
 }
 
 /**
- * @param {Step} step
- * @param {(node: number, count: number) => void} visit
+ * Reads records of a fixed number of fields into a column for each.
+ * @param {string} text
+ * @param {number} fieldCount
+ * @param {number} first The index of the first record; those before it are zeros.
  */
-export function forEachCount(step, visit) {
-  const numbers = new Unpacker(step.counts);
-  for (let node = 0; numbers.hasMore(); ) {
-    node += numbers.next();
-    visit(node, numbers.next());
+export function unpackColumns(text, fieldCount, first = 0) {
+  /** @type {number[][]} */
+  const columns = Array.from({ length: fieldCount }, () => new Array(first).fill(0));
+  for (const numbers = new Unpacker(text); numbers.hasMore(); ) {
+    for (let field = 0; field < fieldCount; field++) columns[field].push(numbers.next());
   }
+  return columns;
 }

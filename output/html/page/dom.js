@@ -87,3 +87,29 @@ export async function copyText(text) {
   document.addEventListener("copy", supply, { once: true });
   if (!document.execCommand("copy")) throw new Error("the browser refused");
 }
+
+/**
+ * A frame's name, whose package gives way first when there is too little room.
+ * @param {string} name
+ */
+export function nameParts(name) {
+  const [, qualifier = "", rest = name] = /^((?:[\w$]+\/)+)(.+)$/.exec(abridge(name)) ?? [];
+  return [element("span", "quiet", qualifier), element("span", "", abridge(rest))];
+}
+
+/**
+ * Replaces an element's children. If one of its buttons had the focus, the one in its place gets it.
+ * @param {HTMLElement} parent
+ * @param {(Node | string)[]} children
+ */
+export function refill(parent, ...children) {
+  const place = [...parent.querySelectorAll("button")].findIndex((each) => each.matches(":focus"));
+  parent.replaceChildren(...children);
+  parent.querySelectorAll("button")[place]?.focus({ preventScroll: true });
+}
+
+/** The first button of each row in the tables that are in view. */
+export function visibleRows() {
+  const rows = document.querySelectorAll("main tbody td:first-child button");
+  return /** @type {HTMLElement[]} */ ([...rows]).filter((row) => row.offsetParent);
+}

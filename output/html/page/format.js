@@ -25,7 +25,8 @@ const BYTE_SCALE = ["PiB", "TiB", "GiB", "MiB", "KiB", "B"].map((unit, place) =>
 function formatScaled(value, scale) {
   if (value === 0) return "0";
   const [size, unit] =
-    scale.find(([each, , usedFrom = 1]) => value >= each * usedFrom) ?? scale[scale.length - 1];
+    scale.find(([each, , usedFrom = 1]) => value >= each * usedFrom * 0.9995) ??
+    scale[scale.length - 1];
   const scaled = value / size;
   return `${scaled >= 100 ? formatCount(scaled) : Number(scaled.toPrecision(3))} ${unit}`;
 }
@@ -94,6 +95,16 @@ export function formatClock(time) {
   return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoDigits).join(":");
 }
 
+/** @param {number} time */
+export function formatMoment(time) {
+  return `${formatClock(time)}.${String(Math.floor(time) % 1000).padStart(3, "0")}`;
+}
+
+/** @param {number} milliseconds */
+export function formatMillis(milliseconds) {
+  return formatDuration(milliseconds * 1e6);
+}
+
 /**
  * In the reader's time zone, which it names.
  * @param {number} start
@@ -104,5 +115,6 @@ export function formatPeriod(start, end) {
   const minutes = Math.abs(east);
   const offset = `${east < 0 ? "−" : "+"}${twoDigits(Math.floor(minutes / 60))}:${twoDigits(minutes % 60)}`;
   const endDay = formatDay(end) === formatDay(start) ? "" : `${formatDay(end)} `;
-  return `${formatDay(start)} ${formatClock(start)} – ${endDay}${formatClock(end)} UTC${east ? offset : ""}`;
+  const clock = end - start < 10000 && (start % 1000 || end % 1000) ? formatMoment : formatClock;
+  return `${formatDay(start)} ${clock(start)} – ${endDay}${clock(end)} UTC${east ? offset : ""}`;
 }

@@ -172,6 +172,8 @@ export class Graph {
 
   /** @param {MouseEvent} event */
   click(event) {
+    // The first click of a double click has zoomed, and put another frame under the pointer.
+    if (event.detail > 1) return;
     const cell = this.cellUnder(event);
     this.scroller.classList.remove("steered");
     if (!cell || !this.layout) return;
@@ -184,7 +186,7 @@ export class Graph {
 
   /** @param {Box | null | undefined} box */
   zoomTo(box) {
-    if (box) this.session.go({ [this.zoomKey]: box.path() });
+    if (box && this.layout) this.session.go({ [this.zoomKey]: this.layout.tree.pathOf(box) });
   }
 
   /** The frame that a command is about: the one under the pointer, or else the cursor's. */

@@ -22,6 +22,7 @@ import { figureTable } from "./tooltip.js";
  * @typedef {object} Side
  * @property {string} label Empty if it is the only one.
  * @property {Metadata} metadata
+ * @property {boolean} isCounted Whether every input counts its samples, as only the agent does.
  * @property {number} total As measured, not scaled.
  * @property {number} incomplete The share of stacks that have a marker.
  * @property {[string, number][]} reasons Each marker's share, largest first.
@@ -33,13 +34,15 @@ const EVENT_TITLES = new Map([
   ["alloc", "Allocated memory"],
   ["live", "Live memory"],
   ["lock", "Lock contention"],
+  ["holder", "Holders of contended locks"],
+  ["pause", "Pauses"],
 ]);
 
 /**
  * @param {Session} session
  * @returns {Side[]}
  */
-function sidesOf({ stacks, data }) {
+function sidesOf({ stacks, data, event, rows }) {
   /** @param {number} node */
   const isMarker = (node) => stacks.kind[node] === MARKER_KIND;
   const any = stacks.sumByKey(1, (node) => (isMarker(node) ? 0 : -1));
@@ -57,16 +60,17 @@ function sidesOf({ stacks, data }) {
     reasons.sort((a, b) => b[1] - a[1]);
     return {
       label,
-      metadata,
+      metadata: rows?.isSnapshot ? { ...metadata, duration: 0 } : metadata,
+      isCounted: metadata.samples > 0 && metadata.unit !== "count" && !event.hasUnknownHealth,
       total: whole / scale,
       incomplete: any[key][0] / (whole || 1),
       reasons,
     };
   };
-  if (!data.before) return [side("", data.profile.metadata, "total", 1)];
+  if (!data.before) return [side("", event.metadata, "total", 1)];
   return [
     side("Before", data.before.metadata, "totalBefore", data.beforeScale),
-    side("After", data.profile.metadata, "total", 1),
+    side("After", event.metadata, "total", 1),
   ];
 }
 
@@ -100,6 +104,8 @@ function shortcomings({ metadata, incomplete, reasons }) {
   if (droppedWindows > 0) {
     add(`${formatPlural(droppedWindows, "window")} lost`, "The agent could not write them.");
   }
+  for (const [key, text] of metadata.others)
+    if (key.startsWith("notice.")) add(`Note: ${key.slice(7).replaceAll("_", " ")}`, text, false);
   if (threadsWithoutTimer > 0) {
     const detail = "They share one timer, so their samples divide less evenly.";
     add(`${formatPlural(threadsWithoutTimer, "thread")} without a timer`, detail, false);
@@ -140,7 +146,7 @@ function factsOf({ metadata, total }) {
     ["Profiler's CPU time", known(metadata.profilerCpu, formatDuration), false],
     ["Profiler's memory", known(metadata.profilerMemory, formatBytes), false],
   ];
-  for (const [key, value] of others)
+  for (const [key, value] of others.filter(([name]) => !name.startsWith("notice.")))
     facts.push([key.replace(/^tag\./, ""), value, key.startsWith("tag.")]);
   return facts.filter(([, value]) => value);
 }
@@ -155,7 +161,7 @@ function factLine(side) {
 
 /** @param {Session} session */
 function comparisonLine({ data, stacks, comparison }) {
-  if (!comparison) return [];
+  if (!comparison || !data.before) return [];
   const [after, before] = [stacks.total[0], stacks.totalBefore[0]];
   const verdict = comparison.verdict(after, before);
   const growth = `${formatGrowth(after, before)}${verdict === "noise" ? ", within noise" : ""}`;
@@ -177,19 +183,20 @@ function badgesOf(side) {
     badge.title = detail;
     return badge;
   });
-  if (badges.length > 0 || side.total === 0) return badges;
-  // Only the agent's own counts can vouch for a profile.
-  return side.metadata.samples > 0
-    ? [button("badge good", showDetails, `${prefix}All stacks whole, none dropped`)]
-    : [button("badge", showDetails, `${prefix}Completeness unknown`)];
+  if (side.total === 0) return badges;
+  if (!side.isCounted)
+    return [...badges, button("badge", showDetails, `${prefix}Completeness unknown`)];
+  return badges.length > 0
+    ? badges
+    : [button("badge good", showDetails, `${prefix}All stacks whole, none dropped`)];
 }
 
 /** @param {Side} side */
 function detailsOf(side) {
   const facts = factsOf(side).map(([name, value]) => [name, value]);
   const gaps = shortcomings(side).map(({ gist, detail }) => [gist, detail]);
-  if (!side.metadata.samples)
-    gaps.push(["Completeness", "The input does not say whether samples were dropped."]);
+  if (!side.isCounted)
+    gaps.push(["Completeness", "Some input does not say whether samples were dropped."]);
   return [...(side.label ? [element("h3", "", side.label)] : []), figureTable([...gaps, ...facts])];
 }
 
@@ -197,13 +204,27 @@ export function showDetails() {
   /** @type {HTMLDialogElement} */ (byId("details")).showModal();
 }
 
+/** @param {Session} session */
+function recordingNotes({ recording, rows }) {
+  const notes = [];
+  if (recording?.step) {
+    const pools = recording.data.hasPools ? ", and so are the threads of a pool" : "";
+    notes.push(
+      `Too many samples to keep each: they are joined into steps of ${formatDuration(recording.step * 1e6)}${pools}. Totals are exact, and only the slowest requests keep their traces. Use --from and --to for a finer page.`,
+    );
+  }
+  if (rows?.isSnapshot && rows.windows.length > 1)
+    notes.push("Each process's last snapshot counts, not the sum of its snapshots.");
+  return notes;
+}
+
 /**
- * It describes the whole profile, whatever range is chosen later.
+ * It describes the whole of an event, so the stacks must be counted whole.
  * @param {Session} session
  */
 export function fillHeader(session) {
   const { data } = session;
-  const { event, service } = data.profile.metadata;
+  const { event, service } = session.event.metadata;
   const subject = EVENT_TITLES.get(event) ?? (event || "Profile");
   const ownTitle = [data.before ? `${subject}, before and after` : subject, service]
     .filter(Boolean)
@@ -212,7 +233,11 @@ export function fillHeader(session) {
   byId("title").textContent = data.title || ownTitle;
 
   const sides = sidesOf(session);
-  const notes = [...(data.title && event ? [ownTitle] : []), ...data.notes];
+  const notes = [
+    ...(data.title && event ? [ownTitle] : []),
+    ...data.notes,
+    ...recordingNotes(session),
+  ];
   byId("health").replaceChildren(...sides.flatMap(badgesOf));
   byId("facts").replaceChildren(
     ...sides.map(factLine),

@@ -1,6 +1,6 @@
 // The keys that work anywhere on the page. The help in index.html lists them.
 
-import { byId } from "./dom.js";
+import { byId, visibleRows } from "./dom.js";
 
 /**
  * @param {import("./page.js").Page} page
@@ -10,6 +10,27 @@ function pressInSearchBox(page, event) {
   if (event.key === "Escape") page.session.go({ search: "" });
   else if (event.key !== "Enter") return false;
   page.focusView();
+  return true;
+}
+
+/**
+ * Moves the focus among the rows of the tables in view, from one table on to the next.
+ * @param {string} key
+ */
+function moveAmongRows(key) {
+  const rows = visibleRows();
+  const place = rows.findIndex((row) => row.matches(":focus"));
+  const last = rows.length - 1;
+  const next = new Map([
+    ["ArrowDown", place + 1],
+    ["ArrowUp", place - 1],
+    ["PageDown", place + 20],
+    ["PageUp", place - 20],
+    ["Home", 0],
+    ["End", last],
+  ]).get(key);
+  if (next === undefined || last < 0) return false;
+  rows[Math.max(0, Math.min(next, last))].focus();
   return true;
 }
 
@@ -27,6 +48,12 @@ function commandsOf(page) {
     ["i", () => page.openView("icicle")],
     ["t", () => page.openView("table")],
     ["m", () => page.openView("method")],
+    ["w", () => page.openView("threads")],
+    ["o", () => page.openView("order")],
+    ["q", () => page.openView("requests")],
+    ["e", () => page.toolbar.nextEvent()],
+    ["h", () => page.timeline?.toggleChart()],
+    ["b", () => page.timeline?.toggleBaseline()],
     ["r", () => session.toggleReversed()],
     ["d", () => session.toggleTheme()],
     ["c", () => page.copyName()],
@@ -48,13 +75,17 @@ export function listenToKeys(page) {
       page.focusSearch();
       return true;
     }
-    if (hasModifier || event.isComposing || target.matches("select")) return false;
+    if (hasModifier || event.isComposing) return false;
+    if (target.matches("select") && !commands.has(event.key)) return false;
+    if (target === byId("trace") && event.key !== "Escape") return false;
     if (target === byId("search")) return pressInSearchBox(page, event);
     const command = commands.get(event.key);
     command?.();
     if (command) return true;
     if (event.key === "Enter" && target.matches("button")) return false;
-    return page.activeGraph()?.press(event.key);
+    const graph = page.activeGraph();
+    if (graph && !target.closest("main table, .neighbours")) return graph.press(event.key);
+    return page.timePane()?.press(event) || moveAmongRows(event.key);
   };
 
   document.addEventListener("keydown", (event) => {

@@ -2,8 +2,8 @@
 
 import { byId, element } from "./dom.js";
 import { formatShare } from "./format.js";
-import { KINDS } from "./kinds.js";
-import { kindChip } from "./tooltip.js";
+import { KINDS, STATES } from "./kinds.js";
+import { colourChip } from "./tooltip.js";
 
 /**
  * The kinds that occur, each with its share of self counts.
@@ -13,7 +13,7 @@ function kindItems(stacks) {
   const { self, total } = stacks.sumByKey(KINDS.length, (node) => stacks.kind[node]);
   return KINDS.flatMap(({ id, label }, kind) => {
     if (total[kind] === 0) return [];
-    const item = element("li", "", kindChip(id, label));
+    const item = element("li", "", colourChip(`kind-${id}`, label));
     if (self[kind] > 0)
       item.append(element("span", "quiet", formatShare(self[kind], stacks.total[0])));
     item.title = "The share of stacks that end in a frame of this kind";
@@ -31,16 +31,21 @@ function legendItem(className, label) {
 
 /** @param {import("./session.js").Session} session */
 export function showLegend(session) {
+  if (session.state.view === "threads") {
+    const states = STATES.slice(1).map(({ id, label }) => colourChip(`state-${id}`, label));
+    const chips = [...states, colourChip("pause", "Pause")];
+    return byId("legend").replaceChildren(...chips.map((chip) => element("li", "", chip)));
+  }
   const items = session.comparison
     ? [
-        legendItem("ramp-more", "More than before"),
-        legendItem("ramp-less", "Less than before"),
+        legendItem("ramp-more", `More than ${session.comparison.sides[0]}`),
+        legendItem("ramp-less", `Less than ${session.comparison.sides[0]}`),
         legendItem("unchanged", "Within sampling noise"),
       ]
     : session.remember("legend", null, () => kindItems(session.stacks));
   byId("legend").replaceChildren(
     ...items,
     legendItem("crumbs", "Too narrow to draw"),
-    ...(session.matches ? [legendItem("matched", "Search match")] : []),
+    ...(session.matches ? [legendItem("matched", "Search match; underlined, the way to one")] : []),
   );
 }

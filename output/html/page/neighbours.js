@@ -20,8 +20,8 @@ function neighbourList(session, heading, whole, neighbourAt) {
   const weight = (method) => total[method] + totalBefore[method];
   const methods = [...total.keys()].filter(weight).sort((a, b) => weight(b) - weight(a));
   const column = session.comparison
-    ? changeColumn(session, "", "", total, totalBefore)
-    : amountColumn(session, "", "", total, whole);
+    ? changeColumn(session, "", "Change", total, totalBefore)
+    : amountColumn(session, "", "Share of this method", total, whole);
   const rows = methods
     .slice(0, MAX_NEIGHBOURS)
     .map((method) => methodRow(session, method, [column]));
@@ -31,10 +31,12 @@ function neighbourList(session, heading, whole, neighbourAt) {
     "quiet",
     methods.length ? shown + formatCount(methods.length) : "none",
   );
-  return [
-    element("h2", "", heading, " ", count),
-    element("table", "", element("tbody", "", ...rows)),
+  const headings = [
+    element("th", "", heading, " ", count),
+    element("th", "figure", column.heading),
   ];
+  const head = element("thead", "", element("tr", "", ...headings));
+  return element("table", "", head, element("tbody", "", ...rows));
 }
 
 /**
@@ -54,13 +56,17 @@ export function showNeighbours(session, method) {
       callerOf(node) === method ? stacks.methodAt(node) : -1,
     ),
   }));
-  byId("caller-list").replaceChildren(...callers);
-  byId("callee-list").replaceChildren(...callees);
-  const figures = summarise(
-    session,
-    [total[method], totalBefore[method]],
-    [self[method], selfBefore[method]],
-  );
+  const hadFocus = document.activeElement?.closest(".neighbours");
+  for (const [id, table] of Object.entries({ "caller-list": callers, "callee-list": callees })) {
+    if (table.isConnected) continue;
+    byId(id).replaceChildren(table);
+    byId(id).scrollTop = 0;
+    if (hadFocus === byId(id)) (table.querySelector("button") ?? byId(id)).focus();
+  }
+  const figures = summarise(session, [
+    ["Total", total[method], totalBefore[method]],
+    ["Self", self[method], selfBefore[method]],
+  ]);
   byId("method-summary").replaceChildren(
     element("b", "name", abridge(stacks.methods.names[method])),
     element("span", "", figures),

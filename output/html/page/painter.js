@@ -2,6 +2,7 @@
 
 import { formatGrowth } from "./comparison.js";
 import { abridge } from "./dom.js";
+import { withoutPackage } from "./kinds.js";
 
 /** @typedef {import("./layout.js").Cell} Cell */
 
@@ -12,11 +13,24 @@ const CRUMB_INSET = 5;
 const FADED = 0.5;
 
 /**
- * `java/util/HashMap.get` becomes `HashMap.get`.
- * @param {string} label
+ * Gives up the package first, and then the end.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
  */
-function withoutPackage(label) {
-  return label.replace(/^([\w$]+\/)+(?=[^/]+$|[^/]*\()|^([a-z_][\w]*\.)+(?=[A-Z])/, "");
+export function fitLabel(context, name, room) {
+  const label = abridge(name);
+  /** @param {string} text */
+  const widthOf = (text) => context.measureText(text).width;
+  if (widthOf(label) <= room) return label;
+  const short = withoutPackage(label);
+  if (widthOf(short) <= room) return short;
+  const characters = [...short];
+  for (let kept = Math.floor((characters.length * room) / widthOf(short)) - 1; kept > 0; kept--) {
+    const cut = `${characters.slice(0, kept).join("")}…`;
+    if (widthOf(cut) <= room) return cut;
+  }
+  return "";
 }
 
 export class Painter {
@@ -31,7 +45,8 @@ export class Painter {
     this.zoomedDepth = layout.zoomed.depth;
     this.palette = session.palette;
     this.comparison = session.comparison;
-    this.matches = this.tree.byMethod ? session.matches?.methods : session.matches?.names;
+    this.found = session.matches;
+    this.matches = session.matches?.among(this.tree.groups);
     this.pixel = 1 / window.devicePixelRatio;
     context.font = this.palette.font;
     context.textBaseline = "middle";
@@ -78,7 +93,8 @@ export class Painter {
     let paintedUntil = -1;
     crumbs.forEach((box, place) => {
       const x = cell.x + (cell.width * place) / crumbs.length;
-      if (x < paintedUntil || !matches[box.key]) return;
+      if (x < paintedUntil || !(matches[box.key] || this.found?.shareBeyond(this.tree, box)))
+        return;
       this.fill({ ...cell, x, width: this.pixel }, y);
       paintedUntil = x + this.pixel;
     });
@@ -99,6 +115,7 @@ export class Painter {
     const isAncestor = box.depth < this.zoomedDepth;
     context.globalAlpha = !isMatch && (isAncestor || this.matches) ? FADED : 1;
     this.fill(cell, y);
+    if (!isMatch && !isAncestor) this.markMatchesBeyond(cell, y);
 
     if (cell.width < MIN_LABEL_WIDTH) return;
     context.globalAlpha = isAncestor && !isMatch ? 0.75 : 1;
@@ -120,26 +137,22 @@ export class Painter {
       context.fillText(growth, cell.x + LABEL_PADDING + room, y);
       room -= 2 * LABEL_PADDING;
     }
-    context.fillText(this.fit(abridge(this.tree.label(cell.box)), room), cell.x + LABEL_PADDING, y);
+    context.fillText(fitLabel(context, this.tree.label(cell.box), room), cell.x + LABEL_PADDING, y);
   }
 
   /**
-   * Gives up the package first, and then the end.
-   * @param {string} label
-   * @param {number} room
+   * Underlines the part of a box that leads to matches, which may be too small or too far to see.
+   * @param {Cell} cell
+   * @param {number} y
    */
-  fit(label, room) {
-    /** @param {string} text */
-    const widthOf = (text) => this.context.measureText(text).width;
-    if (widthOf(label) <= room) return label;
-    const short = withoutPackage(label);
-    if (widthOf(short) <= room) return short;
-    const characters = [...short];
-    for (let kept = Math.floor((characters.length * room) / widthOf(short)) - 1; kept > 0; kept--) {
-      const cut = `${characters.slice(0, kept).join("")}…`;
-      if (widthOf(cut) <= room) return cut;
-    }
-    return "";
+  markMatchesBeyond(cell, y) {
+    const share = this.found?.shareBeyond(this.tree, cell.box);
+    if (!share) return;
+    const { context } = this;
+    context.globalAlpha = 1;
+    context.fillStyle = this.palette.match;
+    const width = Math.max(share * cell.width - this.pixel, this.pixel);
+    context.fillRect(this.snap(cell.x), this.snap(y + ROW_HEIGHT - 3), width, 2);
   }
 
   /**

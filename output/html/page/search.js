@@ -12,7 +12,9 @@ const OVERTAKE_AFTER_MS = 500;
  */
 
 /**
- * A name also matches if it holds the text as it is, so that a pasted `Outer$Inner` finds itself.
+ * A frame's whole name means that frame. Otherwise a name matches as a pattern, or if it holds the
+ * text as it is, so that a pasted `Outer$Inner` finds itself: with or without its line and tier,
+ * and with dots or slashes.
  * The worker gets this function's source, so it can use nothing else from the page.
  * @param {string[]} names
  * @param {string} text
@@ -20,17 +22,31 @@ const OVERTAKE_AFTER_MS = 500;
  * @returns {Found}
  */
 function matchNames(names, text, isPlain) {
+  const bare = names.map((name) => name.replace(/(:\d+)?(_\[[jik01]\])?$/, ""));
+  /** @param {string} name */
+  const dotted = (name) => name.replaceAll("/", ".");
+  const wanted = dotted(text);
+  /** @param {string} name */
+  const isSame = (name) => name.length === text.length && dotted(name) === wanted;
+  const same = Uint8Array.from(names, (name, id) => Number(isSame(name) || isSame(bare[id])));
+  if (same.includes(1)) return { names: same, problem: "" };
+
   const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
-  const plain = new RegExp(text.replace(/[^\w\s]/g, "\\$&"), flags);
+  const plain = new RegExp(wanted.replace(/[^\w\s]/g, "\\$&").replaceAll("\\.", "[./]"), flags);
+  // A state or a label that this profile lacks is no class of characters.
+  const isBracketed = /^\[[^\]]*([a-z_]{4}|=)[^\]]*\]$/i.test(text);
   let [pattern, problem] = [plain, ""];
   try {
     if (isPlain) problem = "too slow as a regular expression";
-    else pattern = new RegExp(text, flags);
+    else if (!isBracketed) pattern = new RegExp(text, flags);
     pattern.test("");
   } catch {
     [pattern, problem] = [plain, "not a regular expression"];
   }
-  const matches = Uint8Array.from(names, (name) => Number(pattern.test(name) || plain.test(name)));
+  const matches = Uint8Array.from(names, (name, id) => {
+    const forms = new Set([name, bare[id], dotted(bare[id])]);
+    return Number(plain.test(name) || [...forms].some((form) => pattern.test(form)));
+  });
   return { names: matches, problem };
 }
 
@@ -62,12 +78,12 @@ export class Searcher {
 
   /** @param {string} text Empty to abandon the search. */
   find(text) {
-    this.wanted = text.slice(0, 4000);
+    this.wanted = text.trim().slice(0, 4000);
     if (this.running && performance.now() - this.startedAt > OVERTAKE_AFTER_MS) {
       this.stopWorker();
       this.running = "";
     }
-    if (!this.running && text) this.start();
+    if (!this.running && this.wanted) this.start();
   }
 
   start() {
@@ -88,6 +104,11 @@ export class Searcher {
     worker.onerror = () => this.finishHere(false);
     worker.postMessage(this.names);
     return worker;
+  }
+
+  close() {
+    this.stopWorker();
+    URL.revokeObjectURL(this.workerUrl);
   }
 
   stopWorker() {
@@ -112,55 +133,5 @@ export class Searcher {
     this.running = "";
     if (isCurrent) this.onFound(found);
     else this.find(this.wanted);
-  }
-}
-
-/** What a search found among the stacks that count now. */
-export class Matches {
-  /**
-   * @param {import("./stacks.js").Stacks} stacks
-   * @param {Found} found
-   */
-  constructor(stacks, found) {
-    this.stacks = stacks;
-    this.found = found;
-    this.names = found.names;
-    const { name, total, totalBefore } = stacks;
-    /** Each stack with a match passes through just one of these. */
-    this.nodes = stacks.outermost((node) => this.names[name[node]] === 1);
-    this.total = this.nodes.reduce((sum, node) => sum + total[node], 0);
-    this.totalBefore = this.nodes.reduce((sum, node) => sum + totalBefore[node], 0);
-    /** @type {Uint8Array | null} */
-    this.matchedMethods = null;
-    this.visited = -1;
-  }
-
-  /** 1 for each method that matches. */
-  get methods() {
-    if (!this.matchedMethods) {
-      const { names, ofName } = this.stacks.methods;
-      const matched = new Uint8Array(names.length);
-      ofName.forEach((method, name) => {
-        matched[method] |= this.names[name];
-      });
-      this.matchedMethods = matched;
-    }
-    return this.matchedMethods;
-  }
-
-  /**
-   * The node of the next or the previous match, largest first.
-   * @param {1 | -1} direction
-   */
-  step(direction) {
-    const { nodes } = this;
-    const { total, totalBefore } = this.stacks;
-    if (nodes.length === 0) return undefined;
-    if (this.visited < 0) {
-      nodes.sort((a, b) => total[b] + totalBefore[b] - total[a] - totalBefore[a]);
-      this.visited = direction > 0 ? -1 : 0;
-    }
-    this.visited = (this.visited + direction + nodes.length) % nodes.length;
-    return nodes[this.visited];
   }
 }

@@ -1,10 +1,10 @@
 // The page's stacks, as one tree in flat arrays.
 
-import { forEachCount, Unpacker } from "./data.js";
-import { methodOfFrame, refineKind } from "./kinds.js";
+import { Unpacker } from "./data.js";
+import { methodOfFrame, refineKind, STATE_KIND, withoutTier } from "./kinds.js";
 
 /** Gives each distinct text a dense id. */
-class TextTable {
+export class TextTable {
   constructor() {
     /** @type {string[]} */
     this.texts = [];
@@ -24,27 +24,45 @@ class TextTable {
 }
 
 /**
- * Nodes as they are stored: parents first, but otherwise in no order.
- * @typedef {{parent: number[], name: number[], kind: number[], count: number[]}} StoredNodes
+ * Nodes as they are stored: parents first, but otherwise in no order. Node 0 is the root.
+ * @typedef {{parent: number[], name: number[], kind: number[]}} StoredNodes
  */
 
+/** @typedef {{names: string[], ids: Map<string, number>, ofName: Int32Array}} NameGroups */
+
 /**
- * Hangs a profile's nodes under the root of `nodes`.
- * @param {StoredNodes} nodes
- * @param {import("./data.js").Profile} profile
- * @param {number[]} nameIds
- * @param {number} scale
+ * The stacks of a page that has no recording: one profile, or two to compare.
+ * @param {import("./data.js").PageData} data
+ * @param {import("./data.js").Profile} after
  */
-function appendProfile(nodes, profile, nameIds, scale) {
-  const first = nodes.parent.length;
-  for (const numbers = new Unpacker(profile.nodes); numbers.hasMore(); ) {
-    const parent = nodes.parent.length - numbers.next();
-    const name = numbers.next();
-    nodes.parent.push(parent < first ? 0 : parent);
-    nodes.name.push(nameIds[name]);
-    nodes.kind.push(refineKind(numbers.next(), profile.names[name]));
-    nodes.count.push(numbers.next() * scale);
-  }
+export function stacksOfProfiles({ before, beforeScale }, after) {
+  /** @type {StoredNodes} */
+  const stored = { parent: [0], name: [-1], kind: [0] };
+  const table = new TextTable();
+  /** @type {(profile: import("./data.js").Profile, scale: number) => number[]} */
+  const append = (profile, scale) => {
+    const first = stored.parent.length;
+    const nameIds = profile.names.map((name) => table.intern(name));
+    const counts = new Array(first).fill(0);
+    for (const numbers = new Unpacker(profile.nodes); numbers.hasMore(); ) {
+      const parent = stored.parent.length - numbers.next();
+      const name = numbers.next();
+      stored.parent.push(parent < first ? 0 : parent);
+      stored.name.push(nameIds[name]);
+      stored.kind.push(refineKind(numbers.next(), profile.names[name]));
+      counts.push(numbers.next() * scale);
+    }
+    return counts;
+  };
+  const sides = [append(after, 1), before ? append(before, beforeScale) : []];
+  const stacks = new Stacks(table.texts, stored, after.metadata.event === "wall");
+  const [self, selfBefore] = sides.map((counts) => {
+    const arranged = new Float64Array(stacks.size);
+    for (let id = 1; id < counts.length; id++) arranged[stacks.nodeOf[id]] = counts[id];
+    return arranged;
+  });
+  stacks.count(self, selfBefore);
+  return stacks;
 }
 
 /**
@@ -61,44 +79,35 @@ function appendProfile(nodes, profile, nameIds, scale) {
  * may share a name: the two sides of a comparison lie side by side, and views merge by name.
  */
 export class Stacks {
-  /** @param {import("./data.js").PageData} data */
-  constructor(data) {
-    /** @type {StoredNodes} */
-    const stored = { parent: [0], name: [-1], kind: [0], count: [0] };
-    this.names = data.profile.names;
-    appendProfile(stored, data.profile, [...this.names.keys()], 1);
-    const firstBefore = stored.parent.length;
-    if (data.before) {
-      const table = new TextTable();
-      for (const name of this.names) table.intern(name);
-      const nameIds = data.before.names.map((name) => table.intern(name));
-      appendProfile(stored, data.before, nameIds, data.beforeScale);
-      this.names = table.texts;
-    }
-
+  /**
+   * @param {string[]} names
+   * @param {StoredNodes} stored
+   * @param {boolean} hasStateLeaves Whether a state's time is the self time of the frame under it.
+   */
+  constructor(names, stored, hasStateLeaves) {
     const size = stored.parent.length;
+    this.names = names;
+    this.hasStateLeaves = hasStateLeaves;
     this.size = size;
     this.parent = new Int32Array(size);
     this.end = new Int32Array(size);
-    this.name = Int32Array.from(stored.name);
+    this.name = new Int32Array(size).fill(-1);
     this.kind = new Uint8Array(size);
     this.self = new Float64Array(size);
-    this.wholeSelf = this.self;
-    this.selfBefore = new Float64Array(size);
+    this.selfBefore = this.self;
+    this.total = this.self;
+    this.totalBefore = this.self;
     /** The node for each stored id. */
     this.nodeOf = new Int32Array(size);
-    this.arrange(stored, firstBefore);
-    this.total = this.sumSubtrees(this.self);
-    this.totalBefore = this.sumSubtrees(this.selfBefore);
-    /** @type {{names: string[], ids: Map<string, number>, ofName: Int32Array} | null} */
-    this.methodTable = null;
+    this.arrange(stored);
+    /** @type {Map<(name: string) => string, NameGroups>} */
+    this.groups = new Map();
+    /** @type {Int32Array | null} */
+    this.methodOfName = null;
   }
 
-  /**
-   * @param {StoredNodes} stored
-   * @param {number} firstBefore
-   */
-  arrange(stored, firstBefore) {
+  /** @param {StoredNodes} stored */
+  arrange(stored) {
     const subtreeSize = new Int32Array(this.size).fill(1);
     for (let id = this.size - 1; id > 0; id--) subtreeSize[stored.parent[id]] += subtreeSize[id];
     // Each `end` is the next free place under its node, until all descendants have a place.
@@ -112,7 +121,6 @@ export class Stacks {
       this.parent[node] = parent;
       this.name[node] = stored.name[id];
       this.kind[node] = stored.kind[id];
-      (id < firstBefore ? this.self : this.selfBefore)[node] = stored.count[id];
     }
   }
 
@@ -124,29 +132,46 @@ export class Stacks {
   }
 
   /**
-   * Replaces the counts with those of some steps of the timeline.
-   * @param {import("./data.js").Step[] | null} steps Null for the whole profile.
+   * Takes over the counts of the stacks that end at each node.
+   * @param {Float64Array<ArrayBuffer>} self
+   * @param {Float64Array<ArrayBuffer>} selfBefore
    */
-  countOnly(steps) {
-    const { nodeOf } = this;
-    const self = steps ? new Float64Array(this.size) : this.wholeSelf;
-    /** @type {(id: number, count: number) => void} */
-    const add = (id, count) => {
-      self[nodeOf[id]] += count;
-    };
-    for (const step of steps ?? []) forEachCount(step, add);
-    this.self = self;
-    this.total = this.sumSubtrees(self);
+  count(self, selfBefore) {
+    [this.self, this.selfBefore] = [self, selfBefore];
+    [this.total, this.totalBefore] = [this.sumSubtrees(self), this.sumSubtrees(selfBefore)];
+    for (let node = this.size - 1; this.hasStateLeaves && node > 0; node--) {
+      if (!this.isStateLeaf(node)) continue;
+      for (const counts of [self, selfBefore]) {
+        counts[this.parent[node]] += counts[node];
+        counts[node] = 0;
+      }
+    }
+  }
+
+  /** @param {number} node */
+  isStateLeaf(node) {
+    return this.hasStateLeaves && this.kind[node] === STATE_KIND && this.parent[node] !== 0;
+  }
+
+  /** @param {(name: string) => string} simplify */
+  groupNames(simplify) {
+    let groups = this.groups.get(simplify);
+    if (!groups) {
+      const table = new TextTable();
+      const ofName = Int32Array.from(this.names, (name) => table.intern(simplify(name)));
+      groups = { names: table.texts, ids: table.ids, ofName };
+      this.groups.set(simplify, groups);
+    }
+    return groups;
   }
 
   /** Names that differ only in line or tier are one method. */
   get methods() {
-    if (!this.methodTable) {
-      const table = new TextTable();
-      const ofName = Int32Array.from(this.names, (name) => table.intern(methodOfFrame(name)));
-      this.methodTable = { names: table.texts, ids: table.ids, ofName };
-    }
-    return this.methodTable;
+    return this.groupNames(methodOfFrame);
+  }
+
+  get untiered() {
+    return this.groupNames(withoutTier);
   }
 
   /**
@@ -154,7 +179,8 @@ export class Stacks {
    * @param {number} node
    */
   methodAt(node) {
-    return node === 0 ? -1 : this.methods.ofName[this.name[node]];
+    this.methodOfName ??= this.methods.ofName;
+    return node === 0 ? -1 : this.methodOfName[this.name[node]];
   }
 
   /** @param {number} node */

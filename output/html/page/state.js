@@ -4,7 +4,17 @@
 
 /**
  * @typedef {object} State
- * @property {string} view flame, icicle, table or method.
+ * @property {string} view flame, icicle, table, method, threads, order or requests.
+ * @property {string} event Empty for the one that suits the view.
+ * @property {string} threads This and the next three are on, off, or empty for as recorded.
+ * @property {string} lines
+ * @property {string} native
+ * @property {string} labels
+ * @property {string} chart What is above the graph: heat or totals.
+ * @property {string} thread The only one that counts, by its key.
+ * @property {string} trace The only one that counts.
+ * @property {string} request The name that the requests view is about.
+ * @property {string} toggled The pools that are folded or unfolded, a line for each.
  * @property {boolean} reversed
  * @property {number[]} zoom A path of boxes; in the method view, among the callees.
  * @property {number[]} callers A path of boxes among the method's callers.
@@ -12,7 +22,8 @@
  * @property {string} search
  * @property {string} sort A column of the table; empty for the default.
  * @property {boolean} ascending
- * @property {Period | null} range The windows that count.
+ * @property {Period | null} range The time that counts.
+ * @property {Period | null} baseline The time to compare it with.
  * @property {Period | null} span What the timeline is magnified to.
  * @property {string} width In a comparison, the side that gives the widths: both, before or after.
  * @property {string} theme auto, light or dark.
@@ -44,13 +55,24 @@ export function parseState(hash) {
   const oneOf = (key, choices) =>
     choices.find((choice) => choice === fields.get(key)) ?? choices[0];
   return {
-    view: oneOf("view", ["flame", "icicle", "table", "method"]),
+    view: oneOf("view", ["flame", "icicle", "table", "method", "threads", "order", "requests"]),
+    event: fields.get("event") ?? "",
+    threads: oneOf("threads", ["", "on", "off"]),
+    lines: oneOf("lines", ["", "on", "off"]),
+    native: oneOf("native", ["", "on", "off"]),
+    labels: oneOf("labels", ["", "on", "off"]),
+    chart: oneOf("chart", ["heat", "totals"]),
+    thread: fields.get("thread") ?? "",
+    trace: fields.get("trace") ?? "",
+    request: fields.get("request") ?? "",
+    toggled: fields.get("toggled") ?? "",
     reversed: fields.get("reversed") === "true",
     method: fields.get("method") ?? "",
     search: fields.get("search") ?? "",
     sort: fields.get("sort") ?? "",
     ascending: fields.get("ascending") === "true",
     range: parsePeriod(fields.get("range")),
+    baseline: parsePeriod(fields.get("baseline")),
     span: parsePeriod(fields.get("span")),
     width: oneOf("width", ["both", "before", "after"]),
     theme: oneOf("theme", ["auto", "light", "dark"]),
@@ -65,12 +87,13 @@ function spellFields(state) {
   const path = (keys) => keys.map((key) => key.toString(36)).join(".");
   /** @param {Period | null} times */
   const period = (times) => (times ?? []).map((time) => new Date(time).toISOString()).join("/");
-  const { zoom, callers, range, span } = state;
+  const { zoom, callers, range, baseline, span } = state;
   return Object.entries({
     ...state,
     zoom: path(zoom),
     callers: path(callers),
     range: period(range),
+    baseline: period(baseline),
     span: period(span),
   });
 }

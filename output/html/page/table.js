@@ -17,6 +17,8 @@ export class MethodTable {
     this.methods = [];
     /** @type {Column[]} */
     this.columns = [];
+    /** @type {unknown[]} What decides the rows. When it changes, the list starts from its top. */
+    this.listed = [];
     byId("more-rows").addEventListener("click", () => this.appendRows());
   }
 
@@ -31,12 +33,14 @@ export class MethodTable {
         amountColumn(session, "total", "Total", total, whole),
       ];
     }
+    const [before, after] = session.comparison.sides;
     return [
       changeColumn(session, "self-change", "Self change", self, selfBefore),
-      amountColumn(session, "self-before", "Self before", selfBefore, wholeBefore),
-      amountColumn(session, "self", "Self after", self, whole),
+      amountColumn(session, "self-before", `Self ${before}`, selfBefore, wholeBefore),
+      amountColumn(session, "self", `Self ${after}`, self, whole),
       changeColumn(session, "total-change", "Total change", total, totalBefore),
-      amountColumn(session, "total", "Total after", total, whole),
+      amountColumn(session, "total-before", `Total ${before}`, totalBefore, wholeBefore),
+      amountColumn(session, "total", `Total ${after}`, total, whole),
     ];
   }
 
@@ -59,11 +63,14 @@ export class MethodTable {
     const column =
       sort === "name" ? undefined : (this.columns.find(({ id }) => id === sort) ?? this.columns[0]);
     const sortedBy = column?.id ?? "name";
-    const matched = session.matches?.methods;
+    const matched = session.matches?.among(session.stacks.methods);
     this.methods = session
       .remember("order", sortedBy, () => this.sorted(column))
       .filter((method) => !matched || matched[method]);
     if (ascending) this.methods.reverse();
+    const listed = [session.methodSums(), matched, sortedBy, ascending];
+    if (listed.some((part, at) => part !== this.listed[at])) byId("table").scrollTop = 0;
+    this.listed = listed;
     this.showHeadings(sortedBy);
     this.table.tBodies[0].replaceChildren();
     this.appendRows();
@@ -73,7 +80,7 @@ export class MethodTable {
   showHeadings(sortedBy) {
     const { session } = this;
     const { ascending } = session.state;
-    const focused = this.table.contains(document.activeElement);
+    const focused = this.table.tHead?.contains(document.activeElement);
     const cells = [{ id: "name", heading: "Method" }, ...this.columns].map(({ id, heading }) => {
       const sort = () =>
         session.go({ sort: id, ascending: id === sortedBy ? !ascending : id === "name" });

@@ -1,40 +1,26 @@
-// Choosing a range of windows, by dragging on the chart or with the keyboard.
+// Choosing a range of time, and another to compare it with, on the chart or the heat map.
 
+import { AXIS_HEIGHT } from "./axis.js";
 import { Chart } from "./chart.js";
-import { forEachCount } from "./data.js";
-import { byId, element } from "./dom.js";
-import { formatCount, formatPeriod, formatPlural, formatShare } from "./format.js";
-import { stepsWithin } from "./session.js";
+import { byId, element, prepareCanvas, themeValue } from "./dom.js";
+import { formatCount, formatMillis, formatPeriod, formatPlural, formatShare } from "./format.js";
+import { HeatMap } from "./heat.js";
+import { hasMiddleIn } from "./rows.js";
 import { figureTable, hideTooltip, showTooltip } from "./tooltip.js";
 
-/** @typedef {import("./data.js").Step} Step */
 /** @typedef {import("./state.js").Period} Period */
 
-/**
- * @param {Step[]} steps At least one.
- * @returns {Period}
- */
-function periodOf(steps) {
-  const end = steps.reduce((latest, step) => Math.max(latest, step.end), steps[0].start + 1);
-  return [steps[0].start, end];
-}
-
-/** @param {Step[]} steps */
-function countWindows(steps) {
-  return steps.reduce((sum, step) => sum + step.windows, 0);
-}
-
 export class Timeline {
-  /** @param {import("./session.js").Session} session With at least one step. */
+  /** @param {import("./session.js").Session} session */
   constructor(session) {
     this.session = session;
-    this.steps = session.steps;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("chart"));
-    /** @type {number | null} The time at which the drag in progress began. */
+    /** @type {Period | null} Where the drag in progress began. */
     this.anchor = null;
-    /** @type {{found: import("./search.js").Found, counts: number[]} | null} */
-    this.matched = null;
-    byId("timeline").hidden = false;
+    /** @type {Chart | HeatMap | null} */
+    this.picture = null;
+    /** @type {unknown[]} What the picture was made from. */
+    this.pictured = [];
     this.listen();
   }
 
@@ -42,14 +28,16 @@ export class Timeline {
     const { canvas, session } = this;
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
-      this.anchor = this.timeAt(event);
+      this.anchor = this.periodUnder(event);
       canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener("pointermove", (event) => this.follow(event));
     canvas.addEventListener("pointerup", (event) => {
-      const steps = this.anchor === null ? [] : this.stepsUnder(event);
+      const period = this.anchor && this.periodUnder(event);
       this.anchor = null;
-      this.choose(steps);
+      if (period)
+        session.go(event.shiftKey && session.range() ? { baseline: period } : { range: period });
+      this.show();
     });
     canvas.addEventListener("pointercancel", () => {
       this.anchor = null;
@@ -58,115 +46,217 @@ export class Timeline {
     canvas.addEventListener("pointerleave", hideTooltip);
     canvas.addEventListener("keydown", (event) => this.press(event));
     byId("magnify").addEventListener("click", () => session.go({ span: session.state.range }));
-    byId("all-time").addEventListener("click", () => session.go({ range: null, span: null }));
-    new ResizeObserver(() => this.show()).observe(canvas);
+    byId("compare").addEventListener("click", () => this.toggleBaseline());
+    byId("chart-kind").addEventListener("click", () => this.toggleChart());
+    byId("all-time").addEventListener("click", () =>
+      session.go({ range: null, span: null, baseline: null }),
+    );
+    new ResizeObserver(() => this.draw(session.range())).observe(canvas);
   }
 
+  /** Above the views of threads, time must run one way only. */
+  canShowHeat() {
+    const { rows, state } = this.session;
+    return Boolean(rows?.hasTimes) && state.view !== "threads" && state.view !== "order";
+  }
+
+  toggleChart() {
+    if (this.canShowHeat())
+      this.session.go({ chart: this.session.state.chart === "heat" ? "totals" : "heat" });
+  }
+
+  toggleBaseline() {
+    const { baseline, range } = this.session.state;
+    this.session.go({ baseline: baseline ? null : range });
+  }
+
+  /** @returns {Period} */
   span() {
-    return this.session.state.span ?? periodOf(this.steps);
+    return this.session.state.span ?? this.session.rows?.period ?? [0, 1];
   }
 
-  /** @param {PointerEvent} event */
-  timeAt(event) {
-    const { left, width } = this.canvas.getBoundingClientRect();
-    const [start, end] = this.span();
-    return start + Math.max(0, Math.min((event.clientX - left) / width, 1)) * (end - start);
-  }
-
-  /** @param {PointerEvent} event */
-  stepsUnder(event) {
-    const time = this.timeAt(event);
-    const anchor = this.anchor ?? time;
-    return stepsWithin(this.steps, [Math.min(anchor, time), Math.max(anchor, time)]);
+  /**
+   * What releasing the button here would choose.
+   * @param {PointerEvent} event
+   * @returns {Period | null}
+   */
+  periodUnder(event) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const here = this.picture?.periodAt(event.clientX - left, event.clientY - top);
+    if (!here || !this.anchor) return here ?? null;
+    return [Math.min(here[0], this.anchor[0]), Math.max(here[1], this.anchor[1])];
   }
 
   /** @param {PointerEvent} event */
   follow(event) {
-    const steps = this.stepsUnder(event);
-    if (steps.length === 0) return hideTooltip();
-    if (this.anchor !== null) this.draw(periodOf(steps));
-    const { amount } = this.session;
-    const total = steps.reduce((sum, step) => sum + step.total, 0);
-    const rows = [["Total", amount(total), formatPlural(countWindows(steps), "window")]];
-    const counts = this.matchedCounts();
-    if (counts) {
-      const chosen = new Set(steps);
-      const matched = counts.reduce(
-        (sum, count, at) => (chosen.has(this.steps[at]) ? sum + count : sum),
-        0,
-      );
-      rows.push(["Matched", amount(matched), formatShare(matched, total)]);
-    }
-    const heading = element("div", "name", formatPeriod(...periodOf(steps)));
-    showTooltip(event.clientX, event.clientY, [heading, figureTable(rows)]);
+    const { amount, rows, keeps } = this.session;
+    const period = this.periodUnder(event);
+    if (!period || !rows) return;
+    if (this.anchor) this.draw(period);
+    const isMatched = this.matchTest();
+    let [total, matched] = [0, 0];
+    rows.forEachIn(period, (row, weight) => {
+      if (!keeps || keeps(row)) total += weight;
+      if (isMatched?.(row)) matched += weight;
+    });
+    const extent = rows.hasTimes
+      ? `in ${formatMillis(period[1] - period[0])}`
+      : formatPlural(this.countWindows(period), "window");
+    const figures = [["Total", amount(total), extent]];
+    if (isMatched) figures.push(["Matched", amount(matched), formatShare(matched, total)]);
+    const heading = element("div", "name", formatPeriod(...period));
+    showTooltip(event.clientX, event.clientY, [heading, figureTable(figures)]);
   }
 
-  /** @param {Step[]} steps */
-  choose(steps) {
-    if (steps.length > 0) this.session.go({ range: periodOf(steps) });
-    this.show();
+  /** @param {Period} period */
+  countWindows(period) {
+    const { rows } = this.session;
+    if (rows?.isSnapshot) return rows.snapshotsFor(period).length;
+    return rows?.windows.filter(({ start, end }) => hasMiddleIn(start, end, period)).length ?? 0;
+  }
+
+  /**
+   * The range after a move to the left or right: by its own length, or to the next edge of a
+   * window. Edges get past the overlapping windows of several JVMs.
+   * @param {Period} range
+   * @param {number} direction
+   * @param {boolean} keepsStart
+   * @returns {Period}
+   */
+  moved([start, end], direction, keepsStart) {
+    const { rows } = this.session;
+    if (rows?.hasTimes) {
+      const distance = direction * (keepsStart ? Math.ceil((end - start) / 10) : end - start);
+      return [keepsStart ? start : start + distance, end + distance];
+    }
+    /** @type {(edge: "start" | "end", from: number) => number} */
+    const next = (edge, from) =>
+      (rows?.windows ?? [])
+        .map((window) => Math.round(window[edge]))
+        .sort((a, b) => direction * (a - b))
+        .find((time) => direction * (time - from) > 0) ?? Number.NaN;
+    return [keepsStart ? start : next("start", start), next("end", end)];
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!direction || event.altKey || event.ctrlKey || event.metaKey) return;
+    const { session, picture } = this;
+    const whole = session.rows?.period;
+    if (!direction || !picture || !whole || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    const { steps, session } = this;
-    const { range } = session.state;
-    if (!range) return this.choose(direction > 0 ? steps.slice(0, 1) : steps.slice(-1));
-    // Moving by edges, not by steps, gets past the overlapping windows of several JVMs.
-    const [start, end] = range;
-    const ends = steps.map((step) => step.end).sort((a, b) => direction * (a - b));
-    const starts = steps.map((step) => step.start).sort((a, b) => direction * (a - b));
-    const nextEnd = ends.find((time) => direction * (time - end) > 0);
-    const nextStart = event.shiftKey
-      ? start
-      : starts.find((time) => direction * (time - start) > 0);
-    if (nextStart === undefined || nextEnd === undefined || nextStart >= nextEnd) return;
+    const { range, span } = session.state;
+    if (!range) {
+      const x = direction > 0 ? picture.axis.left + 0.01 : this.canvas.clientWidth - 1;
+      return session.go({ range: [picture.periodAt(x, 0)[0], picture.periodAt(x, Infinity)[1]] });
+    }
+    const [start, end] = this.moved(range, direction, event.shiftKey);
+    if (!(start < end && end > whole[0] && start < whole[1])) return;
     const [from, to] = this.span();
-    const pan = direction > 0 ? Math.max(0, nextEnd - to) : Math.min(0, nextStart - from);
-    session.go({ range: [nextStart, nextEnd], span: session.state.span && [from + pan, to + pan] });
+    const pan = direction > 0 ? Math.max(0, end - to) : Math.min(0, start - from);
+    session.go({ range: [start, end], span: span && [from + pan, to + pan] });
   }
 
-  /** For each step, the count of the stacks that the search matches. */
-  matchedCounts() {
-    const { matches, stacks } = this.session;
-    if (!matches) return null;
-    if (this.matched?.found !== matches.found) {
-      const hasMatch = new Uint8Array(stacks.size);
-      for (let node = 1; node < stacks.size; node++) {
-        hasMatch[node] = hasMatch[stacks.parent[node]] | matches.names[stacks.name[node]];
-      }
-      const counts = this.steps.map(() => 0);
-      let place = 0;
-      /** @type {(id: number, count: number) => void} */
-      const add = (id, count) => {
-        if (hasMatch[stacks.nodeOf[id]]) counts[place] += count;
-      };
-      for (; place < counts.length; place++) forEachCount(this.steps[place], add);
-      this.matched = { found: matches.found, counts };
+  /** @returns {import("./chart.js").RowTest} */
+  matchTest() {
+    const { matches, leaves, keeps } = this.session;
+    return matches && ((row) => matches.nearest[leaves[row]] !== 0 && (!keeps || keeps(row)));
+  }
+
+  /** @param {import("./rows.js").Rows} rows */
+  makePicture(rows) {
+    const { session, canvas } = this;
+    const isHeat = canvas.classList.contains("heat");
+    const size = { width: canvas.clientWidth, height: canvas.clientHeight - AXIS_HEIGHT };
+    const inputs = [
+      session.madeFor.filter,
+      session.matches?.found,
+      session.palette,
+      isHeat,
+      `${this.span()} ${size.width} ${size.height}`,
+    ];
+    if (!this.picture || inputs.some((input, at) => input !== this.pictured[at])) {
+      this.pictured = inputs;
+      this.picture = isHeat
+        ? new HeatMap(
+            rows,
+            this.span(),
+            size,
+            session.keeps,
+            this.matchTest(),
+            session.recording?.step ?? 0,
+          )
+        : new Chart(rows, this.span(), size, session.keeps, this.matchTest());
     }
-    return this.matched.counts;
+    return this.picture;
   }
 
   /** @param {Period | null} range */
   draw(range) {
-    if (this.canvas.clientWidth === 0) return;
-    new Chart(this.canvas, this.steps, this.span()).draw(range, this.matchedCounts());
+    const { canvas, session } = this;
+    if (canvas.clientWidth === 0 || !session.rows) return;
+    const picture = this.makePicture(session.rows);
+    const context = prepareCanvas(canvas, canvas.clientWidth, canvas.clientHeight);
+    const { baseline } = session.state;
+    picture.draw(context);
+    picture.axis.draw(context, picture.height);
+    byId("cells").textContent = picture.detail;
+    if (!range) return;
+    context.beginPath();
+    context.rect(picture.axis.left, 0, picture.axis.width, picture.height);
+    picture.outline(context, range);
+    if (baseline && String(baseline) !== String(range)) picture.outline(context, baseline);
+    context.fillStyle = `${themeValue("background")}80`;
+    context.fill("evenodd");
+    for (const [colour, period] of Object.entries({ accent: range, ink: baseline })) {
+      if (!period) continue;
+      context.beginPath();
+      picture.outline(context, period);
+      context.setLineDash(period === baseline ? [4, 3] : []);
+      context.lineWidth = 1.5;
+      context.strokeStyle = themeValue(colour);
+      context.stroke();
+    }
+  }
+
+  /** @param {import("./rows.js").Rows} rows */
+  caption(rows) {
+    const { session } = this;
+    const { stacks, amount } = session;
+    const [range, baseline] = [session.range(), session.baseline()];
+    const windows = formatPlural(rows.windows.length, "window");
+    if (!range) return `${windows} · drag to choose a range`;
+    const extent = rows.hasTimes
+      ? formatMillis(range[1] - range[0])
+      : `${formatCount(this.countWindows(range))} of ${windows}`;
+    const text = `${formatPeriod(...range)} · ${extent} · total ${amount(stacks.total[0])}`;
+    if (!baseline)
+      return session.state.baseline && !session.comparison && this.canCompare()
+        ? `${text} · now drag the range to compare with it`
+        : text;
+    const scale = Number(session.baselineScale().toPrecision(3));
+    return `${text} · baseline ${amount(stacks.totalBefore[0])}${scale === 1 ? "" : `, scaled by ${scale}`}`;
+  }
+
+  canCompare() {
+    return !["threads", "order"].includes(this.session.state.view);
   }
 
   show() {
-    const { state, chosenSteps, stacks, amount } = this.session;
-    const { range, span } = state;
-    const windows = formatPlural(countWindows(this.steps), "window");
-    const chosen = `${formatCount(countWindows(chosenSteps))} of ${windows}`;
-    byId("range").textContent = range
-      ? `${formatPeriod(...range)} · ${chosen} · total ${amount(stacks.total[0])}`
-      : `${windows} · drag to choose a range`;
+    const { rows, state } = this.session;
+    const { range, span, baseline, chart, view } = state;
+    byId("timeline").hidden =
+      !rows?.period || view === "requests" || (!rows.hasTimes && rows.windows.length < 2);
+    if (!rows || byId("timeline").hidden) return;
+    byId("range").textContent = this.caption(rows);
     byId("range").className = range ? "chosen" : "quiet";
     byId("magnify").hidden = !range || String(range) === String(span);
     byId("all-time").hidden = !range && !span;
+    byId("compare").hidden = !range || !this.canCompare();
+    byId("compare").textContent = baseline ? "Stop comparing" : "Compare";
+    byId("chart-kind").hidden = !this.canShowHeat();
+    byId("chart-kind").textContent = chart === "heat" ? "Totals" : "Heat map";
+    this.canvas.classList.toggle("heat", chart === "heat" && this.canShowHeat());
     this.draw(range);
   }
 }

@@ -45,7 +45,7 @@ function figureRow(session, heading, after, before) {
   const { amount, comparison } = session;
   if (!comparison) {
     const row = [heading, amount(after), formatShare(after, session.stacks.total[0])];
-    const { unit, interval } = session.data.profile.metadata;
+    const { unit, interval } = session.event.metadata;
     if (unit !== "intervals" || !interval) return row;
     return [...row, element("span", "quiet", `${formatCount(after)} × ${amount(1)}`)];
   }
@@ -71,21 +71,49 @@ function describeKinds(tree, box) {
     .sort((a, b) => b.sum - a.sum);
   const whole = box.total + box.totalBefore;
   return parts.map(({ sum, kind }) =>
-    kindChip(
-      KINDS[kind].id,
+    colourChip(
+      `kind-${KINDS[kind].id}`,
       `${KINDS[kind].label} ${parts.length > 1 ? formatShare(sum, whole) : ""}`,
     ),
   );
 }
 
 /**
- * @param {string} id
+ * @param {string} colour The name of a property in theme.css.
  * @param {string} text
  */
-export function kindChip(id, text) {
+export function colourChip(colour, text) {
   const swatch = element("i", "swatch");
-  swatch.style.background = `var(--kind-${id})`;
+  swatch.style.background = `var(--${colour})`;
   return element("span", "chip", swatch, text);
+}
+
+/** @typedef {[heading: string, after: number, before: number]} Figure */
+
+/**
+ * A reversed graph divides up self time, so no width in it is a frame's total.
+ * @param {Session} session
+ * @param {import("./boxes.js").BoxTree} tree
+ * @param {Box} box
+ * @returns {Figure[]}
+ */
+export function figuresOf(session, tree, box) {
+  const { total, totalBefore, key } = box;
+  if (!tree.isReversed || !box.parent) {
+    const [self, selfBefore] = tree.self(box);
+    return [
+      ["Total", total, totalBefore],
+      ["Self", self, selfBefore],
+    ];
+  }
+  if (box.depth > 1) return [["Leaf's self by this path", total, totalBefore]];
+  const sums = session.remember("untiered sums", null, () =>
+    tree.stacks.sumByKey(tree.labels.length, (node) => tree.keyAt(node)),
+  );
+  return [
+    ["Self", total, totalBefore],
+    ["Total", sums.total[key], sums.totalBefore[key]],
+  ];
 }
 
 /**
@@ -101,14 +129,12 @@ export function describeCell(session, { tree, zoomed }, { box, crumbs }) {
       crumbs.length > 1 ? `${formatCount(crumbs.length)} narrow frames` : tree.label(crumbs[0]);
     return [
       element("div", "name", abridge(name)),
-      figureTable([figureRow(session, "Total", total, before)]),
+      figureTable([figureRow(session, tree.isReversed ? "Self" : "Total", total, before)]),
     ];
   }
-  const [self, selfBefore] = tree.self(box);
-  const rows = [
-    figureRow(session, "Total", box.total, box.totalBefore),
-    figureRow(session, "Self", self, selfBefore),
-  ];
+  const rows = figuresOf(session, tree, box).map(([heading, after, before]) =>
+    figureRow(session, heading, after, before),
+  );
   if (!session.comparison && zoomed.key >= 0 && box.depth > zoomed.depth) {
     rows.push([zoomed.parent ? "Of zoom" : "Of method", "", formatShare(box.total, zoomed.total)]);
   }
@@ -122,10 +148,9 @@ export function describeCell(session, { tree, zoomed }, { box, crumbs }) {
 /**
  * One line, for the status bar and for screen readers.
  * @param {Session} session
- * @param {number[]} total After and before.
- * @param {number[]} self
+ * @param {Figure[]} figures
  */
-export function summarise(session, total, self) {
+export function summarise(session, figures) {
   const { amount, comparison } = session;
   /** @param {number[]} counts */
   const describe = ([after, before]) => {
@@ -133,5 +158,5 @@ export function summarise(session, total, self) {
     const noise = after + before > 0 && comparison.isNoise(after, before) ? ", within noise" : "";
     return `${amount(before)} → ${amount(after)} (${formatGrowth(after, before)}${noise})`;
   };
-  return `total ${describe(total)}, self ${describe(self)}`;
+  return figures.map(([name, ...counts]) => `${name.toLowerCase()} ${describe(counts)}`).join(", ");
 }

@@ -1,6 +1,5 @@
 #include "output/html/encoding.h"
-#include "output/html/html.h"
-#include "output/profile.h"
+#include "output/html/tables.h"
 #include "tests/fuzz/failing_allocator.h"
 #include "tests/unit/unit.h"
 
@@ -15,26 +14,13 @@ static uint32_t add_root_frame(struct profile *profile, const char *name, uint64
     return node;
 }
 
-/* Sums the values of a key in the page's data. */
-static uint64_t sum_field(const char *page, const char *key, size_t *occurrences) {
-    uint64_t sum = 0;
-    *occurrences = 0;
-    for (const char *at = strstr(page, key); at; at = strstr(at + 1, key)) {
-        sum += strtoull(at + strlen(key), NULL, 10);
-        ++*occurrences;
-    }
-    return sum;
-}
-
-static void numbers_survive_packing(void **state) {
+static void numbers_are_packed_five_bits_at_a_time(void **state) {
     (void)state;
     struct buffer packed = {0};
-    for (uint64_t number = UINT64_MAX; number; number = number / 8 * 7)
-        html_pack_number(&packed, number);
-    const char *cursor = packed.data;
-    for (uint64_t number = UINT64_MAX; number; number = number / 8 * 7)
-        assert_int_equal(html_unpack_number(&cursor), number);
-    assert_string_equal(cursor, "");
+    html_pack_number(&packed, 31);
+    html_pack_number(&packed, 33);
+    html_pack_number(&packed, UINT64_MAX);
+    assert_string_equal(packed.data, "VX1____________F");
     buffer_free(&packed);
 }
 
@@ -59,85 +45,98 @@ static void frames_without_counts_are_left_out(void **state) {
     profile_destroy(profile);
 }
 
-static void long_timeline_is_bounded_and_loses_nothing(void **state) {
+enum {
+    CPU,
+    PAUSE,
+    LIVE
+};
+
+/* A minute with a sample in each of 600 requests, a pause, and a snapshot. */
+static struct sample_log *make_window(int64_t number) {
+    struct sample_log *log = sample_log_create(true, (struct spelling){0});
+    struct profile *stacks = sample_log_stacks(log);
+    struct metadata *metadata = profile_metadata(stacks);
+    int64_t start = metadata->start = (number + 1) * minute;
+    metadata->end = start + minute;
+    strcpy(metadata->instance, "one");
+    sample_log_add_event(log, "cpu", 0);
+    sample_log_add_event(log, "pause", TRAIT_DETAIL_ONLY);
+    sample_log_add_event(log, "live", TRAIT_SNAPSHOT);
+    uint32_t stack = add_root_frame(stacks, "Shop.main", 0);
+    uint32_t name = profile_intern_text(stacks, "GET", 3);
+    for (uint64_t i = 0; i < 600; i++) {
+        uint64_t id = (uint64_t)number * 600 + i + 1;
+        int64_t time = start + (int64_t)i * (minute / 600);
+        sample_log_add_request(
+            log, &(struct log_request){{0, id}, id, time, id == 77 ? minute : 1000, name});
+        uint32_t thread = sample_log_intern_thread(log, "pool-1", 6, i % 4 + 1, false);
+        uint32_t span = sample_log_intern_span(log, &(struct log_span){{0, id}, id, id});
+        sample_log_add(log, &(struct sample_row){time, 0, 3, stack, 0, thread, 0, span, CPU, 0, 0});
+    }
+    sample_log_add(log, &(struct sample_row){start, minute / 10, 1, stack, .event = PAUSE});
+    sample_log_add(log, &(struct sample_row){start, 0, 100, stack, .event = LIVE});
+    sample_log_add_reading(log, &(struct process_reading){start + minute, minute, 1, 0, 1, 1});
+    return log;
+}
+
+static void long_recording_is_bounded_and_loses_nothing(void **state) {
     (void)state;
     enum {
-        WINDOWS = 30 * 1440
+        WINDOWS = 300,
+        MOST_ROWS = 4000
     };
-    struct profile *profile = profile_create();
-    uint32_t node = add_root_frame(profile, "Shop.main", 3 * WINDOWS);
-    struct html_timeline *timeline = html_timeline_create();
+    struct html_recording *recording = html_recording_create(NULL, MOST_ROWS);
     for (int64_t i = 0; i < WINDOWS; i++) {
-        int64_t shuffled = i * 7919 % WINDOWS;
-        html_timeline_begin_window(timeline, shuffled * minute, (shuffled + 1) * minute);
-        html_timeline_add(timeline, node, 1);
-        html_timeline_add(timeline, node, 2);
+        struct sample_log *log = make_window(i);
+        assert_true(html_recording_add_whole(recording, log, NULL));
+        assert_in_range(recording->row_count, 1, MOST_ROWS);
+        sample_log_destroy(log);
     }
-    struct buffer out = {0};
-    struct html_page page = {.profile = profile, .timeline = timeline};
-    assert_true(html_write(&page, &out, NULL));
-    size_t steps;
-    assert_int_equal(sum_field(out.data, "\"windows\":", &steps), WINDOWS);
-    assert_int_equal(sum_field(out.data, "\",\"total\":", &steps), 3 * WINDOWS);
-    assert_in_range(steps, 1500, 4096);
-    buffer_free(&out);
-    html_timeline_destroy(timeline);
-    profile_destroy(profile);
+    steps_finish(recording);
+    uint64_t in_time = 0, in_requests = 0, of_slowest = 0, pauses = 0, last_snapshot = 0;
+    struct log_tables subjects = sample_log_tables(recording->subjects.ids);
+    for (size_t i = 0; i < recording->row_count; i++) {
+        const struct page_row *row = &recording->rows[i];
+        in_time += row->event == CPU && !(row->flags & ROW_OF_REQUESTS) ? row->weight : 0;
+        in_requests += row->request ? row->weight : 0;
+        of_slowest += subjects.spans[row->request].trace.low == 77 ? row->weight : 0;
+        pauses += row->event == PAUSE && row->duration == minute / 10;
+        last_snapshot += row->event == LIVE && row->peer == WINDOWS - 1 ? row->weight : 0;
+    }
+    assert_int_equal(in_time, 3 * 600 * WINDOWS);
+    assert_int_equal(in_requests, in_time);
+    assert_int_equal(of_slowest, 3);
+    assert_int_equal(pauses, WINDOWS);
+    assert_int_equal(last_snapshot, 100);
+    assert_in_range(recording->step, minute / 12, minute);
+    assert_in_range(subjects.span_count, 2, 100);
+    html_recording_destroy(recording);
 }
 
-static void scaling_reaches_only_the_counts_so_far(void **state) {
-    (void)state;
-    struct profile *profile = profile_create();
-    uint32_t node = add_root_frame(profile, "Shop.main", 3004);
-    struct html_timeline *timeline = html_timeline_create();
-    html_timeline_begin_window(timeline, 0, minute);
-    html_timeline_add(timeline, node, 1);
-    html_timeline_begin_window(timeline, minute, 2 * minute);
-    html_timeline_add(timeline, node, 2);
-    html_timeline_scale(timeline, 1000);
-    html_timeline_add(timeline, node, 4);
+static void write_in_steps(void *log) {
+    struct html_recording *recording = html_recording_create(NULL, 400);
     struct buffer out = {0};
-    struct html_page page = {.profile = profile, .timeline = timeline};
-    assert_true(html_write(&page, &out, NULL));
-    assert_non_null(strstr(out.data, "\"total\":1000}"));
-    assert_non_null(strstr(out.data, "\"total\":2004}"));
-    buffer_free(&out);
-    html_timeline_destroy(timeline);
-    profile_destroy(profile);
-}
-
-static void write_with_timeline(void *profile) {
-    struct html_timeline *timeline = html_timeline_create();
-    if (!timeline)
-        return;
-    for (int64_t i = 0; i < 3; i++) {
-        html_timeline_begin_window(timeline, i * minute, (i + 1) * minute);
-        html_timeline_add(timeline, PROFILE_FIRST_NODE, 1);
-    }
-    html_timeline_scale(timeline, 10);
-    struct buffer out = {0};
-    struct html_page page = {.profile = profile, .timeline = timeline};
-    bool is_written = html_write(&page, &out, NULL);
+    struct sink sink = sink_to_buffer(&out);
+    bool is_written = recording && html_recording_add_whole(recording, log, NULL) &&
+                      html_recording_write(recording, &(struct html_page){0}, &sink);
     assert_int_equal(is_written, !allocation_has_failed());
     buffer_free(&out);
-    html_timeline_destroy(timeline);
+    html_recording_destroy(recording);
 }
 
 static void every_failed_allocation_is_reported(void **state) {
     (void)state;
-    struct profile *profile = profile_create();
-    add_root_frame(profile, "Shop.main", 3);
-    assert_true(fail_each_allocation(write_with_timeline, profile) > 5);
-    profile_destroy(profile);
+    struct sample_log *log = make_window(0);
+    assert_true(fail_each_allocation(write_in_steps, log) > 20);
+    sample_log_destroy(log);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(numbers_survive_packing),
+        cmocka_unit_test(numbers_are_packed_five_bits_at_a_time),
         cmocka_unit_test(strings_are_valid_utf8_that_cannot_end_their_element),
         cmocka_unit_test(frames_without_counts_are_left_out),
-        cmocka_unit_test(long_timeline_is_bounded_and_loses_nothing),
-        cmocka_unit_test(scaling_reaches_only_the_counts_so_far),
+        cmocka_unit_test(long_recording_is_bounded_and_loses_nothing),
         cmocka_unit_test(every_failed_allocation_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

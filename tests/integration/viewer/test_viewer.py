@@ -1,87 +1,14 @@
 """The flame graph page, in a real browser."""
 
 import collections
-import datetime
 import random
-import struct
-import zlib
 from urllib.parse import quote
 
 import pytest
 
+from harness.pages import SHOP, write_profile, write_windows
+
 Keys = pytest.importorskip("selenium.webdriver").Keys
-chromium = pytest.importorskip("harness.browser")
-pytestmark = pytest.mark.skipif(not chromium.is_installed(), reason="needs chromium and its driver")
-
-MIDNIGHT = datetime.datetime(2025, 3, 1)
-CPU = {"event": "cpu", "unit": "intervals", "interval": 10_000_000}
-
-# From the left, the callees of main take 30%, 50% and 15% of the width.
-SHOP = {
-    "Shop.main": 5,
-    "Shop.main;Shop.load;Json.parse": 20,
-    "Shop.main;Shop.load;read": 10,
-    "Shop.main;Shop.price;Shop.price;Shop.price": 40,
-    "Shop.main;Shop.price;Json.parse": 10,
-    "Shop.main;Shop.save": 15,
-}
-
-
-def write_profile(path, stacks, minute=0, minutes=1, **metadata):
-    """Writes what the agent would: gzipped stacks, with metadata in the header."""
-    start, end = (MIDNIGHT + datetime.timedelta(minutes=m) for m in (minute, minute + minutes))
-    times = {"start": f"{start.isoformat()}Z", "end": f"{end.isoformat()}Z"}
-    fields = {"version": 1, **CPU, "samples": sum(stacks.values()), **times, **metadata}
-    text = "".join(f"{key}={value}\n" for key, value in fields.items()).encode()
-    extra = b"SM" + struct.pack("<H", len(text)) + text
-    body = "".join(f"{stack} {count}\n" for stack, count in stacks.items()).encode()
-    header = b"\x1f\x8b\x08\x04\0\0\0\0\0\x03" + struct.pack("<H", len(extra)) + extra
-    trailer = struct.pack("<II", zlib.crc32(body), len(body))
-    path.write_bytes(header + zlib.compress(body, 1)[2:-4] + trailer)
-    return path
-
-
-def write_windows(folder, windows):
-    folder.mkdir()
-    for minute, stacks in windows.items():
-        start = MIDNIGHT + datetime.timedelta(minutes=minute)
-        name = f"{start:%Y%m%dT%H%M%SZ}-host-1-0a1b2c3d.cpu.collapsed.gz"
-        write_profile(folder / name, stacks, minute)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def shared_browser():
-    browser = chromium.Browser()
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def browser(shared_browser):
-    yield shared_browser
-    shared_browser.set_screen()
-    assert shared_browser.complaints() == []
-
-
-@pytest.fixture
-def show(browser, sampler, tmp_path):
-    """Opens the page that a command writes."""
-
-    def run(*command, fragment=""):
-        sampler(*command, "-o", "page.html")
-        browser.open(tmp_path / "page.html", fragment)
-
-    return run
-
-
-@pytest.fixture
-def flame(show, tmp_path):
-    def run(stacks, fragment="", **metadata):
-        path = write_profile(tmp_path / "in.collapsed.gz", stacks, **metadata)
-        show("flame", path, fragment=fragment)
-
-    return run
 
 
 def test_hover_and_zoom(browser, flame):
@@ -114,9 +41,9 @@ def test_amounts_are_in_the_unit_of_the_event(browser, flame, event, unit, count
 def test_reversed_icicle_starts_from_the_leaves(browser, flame):
     flame(SHOP)
     browser.press("i", "r")
-    assert browser.hover(1, 0.5, from_top=True).startswith("Json.parse Total 300 ms")
-    assert browser.hover(2, 0.5, from_top=True).startswith("Shop.load Total 200 ms")
-    assert browser.hover(2, 0.65, from_top=True).startswith("Shop.price Total 100 ms")
+    assert browser.hover(1, 0.5, from_top=True).startswith("Json.parse Self 300 ms")
+    assert browser.hover(2, 0.5, from_top=True).startswith("Shop.load Leaf's self by this path 200 ms")
+    assert browser.hover(2, 0.65, from_top=True).startswith("Shop.price Leaf's self by this path 100 ms")
 
 
 def test_search(browser, flame):
@@ -199,7 +126,8 @@ def test_sums_agree_with_the_stacks(browser, show, tmp_path):
     from_leaf = []
     for _ in range(4):
         browser.press(Keys.UP)
-        name, _, total, *_ = browser.text("#status").split()
+        name, *words = browser.text("#status").split()
+        total = next(word for word in words if word.isdigit())
         from_leaf.append(name)
         assert int(total) == sum(stack[::-1][: len(from_leaf)] == from_leaf for stack in stacks)
 
@@ -342,10 +270,13 @@ def test_diff(browser, show, tmp_path):
     assert falls[2] > falls[0] + 40 and rises[0] > rises[2] + 40
     assert max(wobbles) - min(wobbles) < 15
     browser.press("t")
-    assert [row[:3] for row in browser.rows("#table")][:2] == [
+    assert [row[:3] for row in browser.rows("#table")] == [
         ["C.rises", "+10 s", "+200%"],
+        ["A.falls", "−5 s", "−50%"],
+        ["B.gone", "−5 s", "gone"],
         ["D.wobbles", "+400 ms", "noise"],
     ]
+    assert "Total change Total before Total after" in browser.text("#table thead")
 
 
 def test_half_a_million_frames_in_deep_stacks(browser, flame):
@@ -358,13 +289,16 @@ def test_half_a_million_frames_in_deep_stacks(browser, flame):
     browser.press("n")
     assert browser.text("#status").startswith("leaf total 10 ms")
     browser.press("r")
-    assert browser.hover(1, 0.5).startswith("leaf Total 2 s")
+    assert browser.hover(1, 0.5).startswith("leaf Self 2 s")
     browser.press(Keys.ESCAPE, "t")
     assert browser.text("#row-count") == "200 of 10,001 methods"
 
 
 def test_agent_writes_the_page(browser, java, tmp_path):
-    java.run("Split", 0.5, agent="file=split.html,interval=1ms")
+    java.run("Split", 0.5, agent="file=split.html,interval=1ms,wall=10ms")
+    browser.open(tmp_path / "split.wall.html", "view=order&thread=")
+    assert browser.text("h1").startswith("Wall-clock time")
+    assert "main (" in browser.text("#order-thread")
     browser.open(tmp_path / "split.html", "view=method&method=Split.sixty")
     assert browser.text("h1").startswith("CPU time")
     assert browser.rows("#caller-list")[0][0].startswith("Split.")

@@ -1,0 +1,251 @@
+/* Keeps a recording's rows within their limit, by joining those that differ in nothing but their
+ * time within one step. What a reader looks for afterwards stays: waits and pauses that outlast a
+ * step, and the slowest requests. Of snapshots, the last in each step stays. */
+#include "output/html/tables.h"
+
+#include "support/clock.h"
+#include "support/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEPT_REQUESTS = 500,
+    MOST_STEPS = 1 << 16, /* finer steps than this many would join next to nothing */
+};
+
+static const int64_t milli = 1000000;
+/* Each is a multiple of the one before, so that joined rows join again exactly. */
+static const int64_t step_millis[] = {20,    100,    200,    1000,    5000,     15000,
+                                      60000, 300000, 900000, 3600000, 21600000, 86400000};
+
+bool steps_have_pools(const struct html_recording *recording) {
+    return recording->step >= 5000 * milli;
+}
+
+void subjects_free(struct page_subjects *subjects) {
+    sample_log_destroy(subjects->ids);
+    free(subjects->requests);
+}
+
+uint32_t steps_thread(struct html_recording *recording, const struct sample_log *log, uint32_t id) {
+    if (id == 0)
+        return 0;
+    struct log_thread thread = sample_log_tables(log).threads[id];
+    const char *name = profile_text(sample_log_stacks(log), thread.name);
+    size_t size = strlen(name);
+    char pool[256];
+    if (steps_have_pools(recording)) {
+        for (size = 0; *name && size < sizeof pool; size++) {
+            size_t digits = strspn(name, "0123456789");
+            pool[size] = (char)(digits ? '*' : *name);
+            name += larger(digits, 1);
+        }
+        name = pool;
+        thread.id = 0;
+    }
+    id =
+        sample_log_intern_thread(recording->subjects.ids, name, size, thread.id, thread.is_virtual);
+    recording->has_failed |= id == 0;
+    return id;
+}
+
+uint32_t steps_request(struct html_recording *recording, struct trace_id trace, uint64_t id) {
+    struct page_subjects *subjects = &recording->subjects;
+    uint32_t request = sample_log_intern_span(subjects->ids, &(struct log_span){trace, id, id});
+    if (request && array_grow_zeroed(&subjects->requests, &subjects->request_capacity, request + 1,
+                                     sizeof *subjects->requests))
+        return request;
+    recording->has_failed = true;
+    return 0;
+}
+
+static bool can_join(const struct page_row *a, const struct page_row *b) {
+    return a->time == b->time && a->duration == b->duration && a->stack == b->stack &&
+           a->labels == b->labels && a->thread == b->thread && a->peer == b->peer &&
+           a->request == b->request && a->event == b->event && a->state == b->state &&
+           a->flags == b->flags && a->lead == b->lead;
+}
+
+static uint32_t *slot_of(const struct html_recording *recording, const struct page_row *row) {
+    uint64_t hash = hash_word((uint64_t)row->time ^ (uint64_t)row->request << 8 ^ row->event);
+    hash = hash_word(hash ^ ((uint64_t)row->stack << 32 | row->thread));
+    hash = hash_word(hash ^ ((uint64_t)row->labels << 32 | row->peer));
+    for (size_t at = hash % recording->slot_count;; at = (at + 1) % recording->slot_count) {
+        uint32_t *slot = &recording->slots[at];
+        if (*slot == 0 || can_join(&recording->rows[*slot - 1], row))
+            return slot;
+    }
+}
+
+static bool is_snapshot(const struct html_recording *recording, const struct page_row *row) {
+    return recording->events[row->event]->traits & TRAIT_SNAPSHOT;
+}
+
+static void widen_to_step(const struct html_recording *recording, struct page_row *row) {
+    int64_t step = recording->step;
+    bool is_pause = strcmp(recording->events[row->event]->name, "pause") == 0;
+    if (row->request || row->time == 0 || is_snapshot(recording, row) ||
+        row->duration >= (is_pause ? step / 100 : step))
+        return;
+    row->time = (row->time + row->duration / 2) / step * step;
+    row->duration = step;
+    row->lead = 0;
+    row->flags = (uint8_t)((row->flags | ROW_JOINED) & ~ROW_CONTINUES);
+}
+
+void steps_add(struct html_recording *recording, struct page_row row) {
+    uint32_t *slot = NULL;
+    if (recording->slots) {
+        widen_to_step(recording, &row);
+        if (*(slot = slot_of(recording, &row))) {
+            uint64_t *weight = &recording->rows[*slot - 1].weight;
+            *weight = saturating_add(*weight, row.weight);
+            return;
+        }
+    }
+    if (recording->row_count == recording->row_capacity) {
+        size_t capacity = smaller(recording->row_capacity * 2 + 256, 2 * recording->most_rows);
+        if (recording->row_count < recording->most_rows)
+            capacity = smaller(capacity, recording->most_rows);
+        struct page_row *rows = realloc(recording->rows, capacity * sizeof row);
+        recording->has_failed |= !rows;
+        if (!rows)
+            return;
+        recording->rows = rows;
+        recording->row_capacity = capacity;
+    }
+    recording->rows[recording->row_count++] = row;
+    if (slot)
+        *slot = (uint32_t)recording->row_count;
+}
+
+static void drop_earlier_snapshots(struct html_recording *recording) {
+    uint32_t snapshots = 0;
+    for (size_t id = 0; id < recording->event_count; id++)
+        snapshots |= (uint32_t) !!(recording->events[id]->traits & TRAIT_SNAPSHOT) << id;
+    struct page_window *end = recording->windows + recording->window_count;
+    for (struct page_window *window = recording->windows; window < end; window++)
+        for (const struct page_window *next = window + 1;
+             next < end && window->process && window->events & snapshots &&
+             next->start / recording->step <= window->end / recording->step;
+             next++)
+            if (next->process == window->process && next->end > window->end &&
+                next->end / recording->step == window->end / recording->step)
+                window->events &= ~(next->events & snapshots);
+}
+
+/* The bucket from which requests are few enough to keep each. */
+static uint32_t first_kept_bucket(const struct page_subjects *subjects, size_t most) {
+    uint32_t counts[2048] = {0}, bucket = COUNT_OF(counts);
+    struct log_tables tables = sample_log_tables(subjects->ids);
+    for (size_t id = 1; id < tables.span_count; id++)
+        if (tables.spans[id].trace.low || tables.spans[id].trace.high)
+            counts[duration_bucket(subjects->requests[id].duration)]++;
+    for (size_t kept = 0; bucket > 0 && kept + counts[bucket - 1] <= most;)
+        kept += counts[--bucket];
+    return bucket;
+}
+
+/* Returns a row that stands for this one among requests, if it has lost its own; else no weight. */
+static struct page_row move_request(struct html_recording *recording,
+                                    const struct page_subjects *old, uint32_t kept_bucket,
+                                    struct page_row *row) {
+    struct page_row twin = {0};
+    struct log_span span = sample_log_tables(old->ids).spans[row->request];
+    struct page_request request = old->requests[row->request];
+    uint32_t bucket = duration_bucket(request.duration);
+    bool may_yet_end = !request.name && recording->end - row->time < 2000 * milli;
+    if (row->flags & ROW_OF_REQUESTS || may_yet_end || (request.name && bucket >= kept_bucket)) {
+        if ((row->request = steps_request(recording, span.trace, span.id)))
+            recording->subjects.requests[row->request] = request;
+        return twin;
+    }
+    row->request = 0;
+    uint64_t kind = (uint64_t)request.name << 32 | bucket;
+    if (request.name && (twin.request = steps_request(recording, (struct trace_id){0}, kind))) {
+        recording->subjects.requests[twin.request] =
+            (struct page_request){0, duration_bucket_start(bucket), request.name};
+        twin.weight = row->weight;
+        twin.stack = row->stack;
+        twin.event = row->event;
+        twin.state = row->state;
+        twin.flags = ROW_OF_REQUESTS | (row->flags & ROW_PINNED);
+    }
+    return twin;
+}
+
+static void add_again(struct html_recording *recording, const struct page_subjects *old,
+                      uint32_t kept_bucket, struct page_row row) {
+    if (!is_snapshot(recording, &row))
+        row.peer = steps_thread(recording, old->ids, row.peer);
+    else if (!(recording->windows[row.peer].events >> row.event & 1))
+        return;
+    row.thread = steps_thread(recording, old->ids, row.thread);
+    if (row.request) {
+        struct page_row twin = move_request(recording, old, kept_bucket, &row);
+        if (twin.weight)
+            steps_add(recording, twin);
+    }
+    steps_add(recording, row);
+}
+
+static void join_rows(struct html_recording *recording) {
+    struct page_subjects old = recording->subjects;
+    struct page_row *rows = recording->rows;
+    size_t count = recording->row_count;
+    uint32_t kept_bucket =
+        first_kept_bucket(&old, smaller(KEPT_REQUESTS, recording->most_rows / 1000));
+    drop_earlier_snapshots(recording);
+    free(recording->slots);
+    recording->slot_count = 3 * recording->most_rows;
+    recording->slots = calloc(recording->slot_count, sizeof *recording->slots);
+    recording->subjects =
+        (struct page_subjects){.ids = sample_log_create(true, (struct spelling){0})};
+    recording->rows = NULL;
+    recording->row_count = recording->row_capacity = 0;
+    recording->has_failed |= !recording->slots || !recording->subjects.ids;
+    for (size_t i = 0; i < count && !recording->has_failed; i++)
+        add_again(recording, &old, kept_bucket, rows[i]);
+    free(rows);
+    subjects_free(&old);
+}
+
+/* False if the steps are already as long as the recording. */
+static bool lengthen_step(struct html_recording *recording) {
+    int64_t length = recording->end - recording->start, step = recording->step;
+    if (step > length)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(step_millis); i++) {
+        recording->step = step_millis[i] * milli;
+        if (recording->step > step && recording->step >= length / MOST_STEPS)
+            return true;
+    }
+    recording->step = later(recording->step, time_after(step, step));
+    return true;
+}
+
+static bool is_crowded(const struct html_recording *recording) {
+    return !recording->has_failed && recording->row_count > recording->most_rows / 4 * 3;
+}
+
+bool steps_make_room(struct html_recording *recording) {
+    if (recording->row_count < recording->most_rows || recording->has_failed)
+        return false;
+    if (recording->step)
+        join_rows(recording);
+    while (is_crowded(recording)) {
+        /* What is left then is a row for each stack, and those cannot be joined. */
+        if (!lengthen_step(recording))
+            recording->most_rows *= 2;
+        join_rows(recording);
+    }
+    return true;
+}
+
+void steps_finish(struct html_recording *recording) {
+    if (recording->step && !recording->has_failed)
+        join_rows(recording);
+    free(recording->slots);
+    recording->slots = NULL;
+}
