@@ -51,7 +51,7 @@ void deadlock_describe(struct wait_edge *edge, const char *thread_name,
     copy_name(edge->lock_name, sizeof edge->lock_name, name, strcspn(name, ";"));
 }
 
-static const struct wait_edge *edge_from(uint64_t waiter) {
+static struct wait_edge *edge_from(uint64_t waiter) {
     for (size_t source = 0; source < EDGE_SOURCE_COUNT; source++) {
         for (size_t i = 0; i < graph.counts[source]; i++) {
             if (graph.edges[source][i].waiter == waiter)
@@ -67,9 +67,12 @@ static size_t length_of_cycle(const struct wait_edge *first) {
     for (size_t length = 1; length <= (size_t)EDGE_SOURCE_COUNT * MOST_WAIT_EDGES; length++) {
         if (!edge || edge->sightings < SIGHTINGS_NEEDED || edge->waiter < first->waiter)
             return 0;
-        if (edge->holder == first->waiter)
-            return length > 1 ? length : 0; /* otherwise it has just got the lock */
-        edge = edge_from(edge->holder);
+        const struct wait_edge *next = edge_from(edge->holder);
+        if (next && next->lock == edge->lock)
+            return 0; /* the lock has just changed hands */
+        if (next == first)
+            return length;
+        edge = next;
     }
     return 0;
 }
@@ -98,6 +101,10 @@ static void tell_of_cycles(void) {
             size_t length = length_of_cycle(&graph.edges[source][i]);
             if (length && cycles++ == 0)
                 spell_cycle(&text, &graph.edges[source][i], length);
+            for (struct wait_edge *edge = &graph.edges[source][i]; length > 0; length--) {
+                edge->is_on_cycle = true;
+                edge = edge_from(edge->holder);
+            }
         }
     }
     if (cycles > 1)
@@ -115,7 +122,9 @@ void deadlock_report(enum edge_source source, const struct wait_edge *edges, siz
     pthread_mutex_lock(&graph.lock);
     for (size_t i = 0; i < count; i++) {
         const struct wait_edge *old = edge_from(edges[i].waiter);
-        bool is_same = old && old->holder == edges[i].holder && old->since == edges[i].since;
+        /* A collection can change a mark, which does not end a deadlock. */
+        bool is_same = old && old->holder == edges[i].holder &&
+                       (old->mark == edges[i].mark || old->is_on_cycle);
         copy[i] = edges[i];
         copy[i].sightings = is_same ? smaller(old->sightings + 1, SIGHTINGS_NEEDED) : 1;
     }

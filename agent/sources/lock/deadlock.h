@@ -14,8 +14,10 @@ enum {
 /* A wait with no time limit, for a lock that only its holder can release. */
 struct wait_edge {
     uint64_t waiter, holder;
-    int64_t since; /* tells it from the thread's other waits; 0 if unknown */
+    uint64_t mark; /* tells it from the thread's other waits; 0 if it has had none */
+    uint32_t lock;
     uint32_t sightings;
+    bool is_on_cycle;
     char thread_name[40];
     char lock_name[56];
 };

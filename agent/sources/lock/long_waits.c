@@ -16,13 +16,15 @@ enum {
 
 struct report {
     size_t count;
-    uint32_t locks[MOST_WAIT_EDGES];
     struct wait_edge edges[MOST_WAIT_EDGES];
 };
 
-/* Weak references to the threads whose waits began unheard, for as long as those last. */
+/* The waits that began unheard, for as long as they last. */
 static struct {
-    jweak *threads;
+    struct early_wait {
+        jweak thread;
+        uint32_t lock;
+    } * waits;
     size_t count;
 } early;
 
@@ -59,14 +61,15 @@ void long_waits_begin(JNIEnv *jni) {
         return;
     jint count;
     jthread *threads = hotspot_list_threads(jvm_jvmti(), jni, &count);
-    early.threads = count ? calloc(count, sizeof(jweak)) : NULL;
-    for (jint i = 0; early.threads && i < count; i++) {
+    early.waits = count ? calloc(count, sizeof *early.waits) : NULL;
+    for (jint i = 0; early.waits && i < count; i++) {
         struct waiter waiter;
         if (!read_wait(jni, threads[i], &waiter))
             continue;
         (*jni)->DeleteLocalRef(jni, waiter.lock);
-        early.threads[early.count] = (*jni)->NewWeakGlobalRef(jni, threads[i]);
-        early.count += !jvm_failed(jni) && early.threads[early.count];
+        jweak thread = (*jni)->NewWeakGlobalRef(jni, threads[i]);
+        if (!jvm_failed(jni) && thread)
+            early.waits[early.count++] = (struct early_wait){thread, waiter.lock_id};
     }
     jvmti_free(jvm_jvmti(), threads);
     (*jni)->PopLocalFrame(jni, NULL);
@@ -93,7 +96,7 @@ static bool adds_something(const struct report *report, uint32_t lock, uint64_t 
     for (size_t i = 0; i < report->count; i++) {
         if (report->edges[i].waiter == thread)
             return false;
-        is_new_lock &= report->locks[i] != lock;
+        is_new_lock &= report->edges[i].lock != lock;
     }
     return is_new_lock || deadlock_is_awaited(thread);
 }
@@ -103,7 +106,8 @@ static void add_edge(struct report *report, JNIEnv *jni, const struct waiter *wa
         (waiter->is_parked && !blockers_is_owners_alone(jni, waiter->lock)))
         return;
     struct wait_edge edge = {.waiter = holders_name_thread(jni, waiter->thread),
-                             .since = waiter->since};
+                             .mark = (uint64_t)waiter->since,
+                             .lock = waiter->lock_id};
     struct holder holder;
     if (!edge.waiter || !adds_something(report, waiter->lock_id, edge.waiter) ||
         !holders_find(jni, waiter, &holder))
@@ -114,13 +118,12 @@ static void add_edge(struct report *report, JNIEnv *jni, const struct waiter *wa
     if (!(edge.holder = holders_name_holder(&holder)))
         return;
     describe(waiter, jni, &edge);
-    report->locks[report->count] = waiter->lock_id;
     report->edges[report->count++] = edge;
 }
 
 static void forget_early(JNIEnv *jni, size_t i) {
-    (*jni)->DeleteWeakGlobalRef(jni, early.threads[i]);
-    early.threads[i] = early.threads[--early.count];
+    (*jni)->DeleteWeakGlobalRef(jni, early.waits[i].thread);
+    early.waits[i] = early.waits[--early.count];
 }
 
 bool long_waits_report(JNIEnv *jni, int64_t now) {
@@ -137,7 +140,8 @@ bool long_waits_report(JNIEnv *jni, int64_t now) {
         (*jni)->PopLocalFrame(jni, NULL);
     }
     for (size_t i = early.count; i > 0 && push_frame(jni); i--) {
-        if (read_wait(jni, (*jni)->NewLocalRef(jni, early.threads[i - 1]), &waiter))
+        if (read_wait(jni, (*jni)->NewLocalRef(jni, early.waits[i - 1].thread), &waiter) &&
+            waiter.lock_id == early.waits[i - 1].lock)
             add_edge(&report, jni, &waiter);
         else
             forget_early(jni, i - 1);
@@ -150,7 +154,7 @@ bool long_waits_report(JNIEnv *jni, int64_t now) {
 void long_waits_end(JNIEnv *jni) {
     while (early.count > 0)
         forget_early(jni, 0);
-    free((void *)early.threads);
-    early.threads = NULL;
+    free(early.waits);
+    early.waits = NULL;
     deadlock_report(EDGES_OF_WATCHER, NULL, 0);
 }

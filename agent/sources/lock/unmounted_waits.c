@@ -116,10 +116,9 @@ static bool list_threads(struct watch *watch) {
 }
 
 static bool read_thread(struct watch *watch, const struct listed_thread *thread,
-                        struct frozen_thread *read) {
-    struct frozen_marks marks;
-    return frozen_mark(&watch->listing, thread, false, &marks) == FROZEN_READ &&
-           frozen_read(watch->reader, thread, &marks, read) == FROZEN_READ;
+                        struct frozen_marks *marks, struct frozen_thread *read) {
+    return frozen_mark(&watch->listing, thread, false, marks) == FROZEN_READ &&
+           frozen_read(watch->reader, thread, marks, read) == FROZEN_READ;
 }
 
 static uint32_t id_of(const struct heap_lock *lock) {
@@ -303,11 +302,12 @@ static bool has_edge(const struct watch *watch, uint64_t waiter) {
 static void follow_holder(struct watch *watch, struct holder holder) {
     struct listed_thread thread, next;
     struct heap_lock lock;
+    struct frozen_marks marks;
     struct frozen_thread read;
     for (bool is_virtual = find_virtual_holder(watch, &holder, &thread);
          is_virtual && watch->edge_count < MOST_WAIT_EDGES; thread = next) {
         if (has_edge(watch, thread.id) || !heap_locks_awaited_by(&watch->listing, &thread, &lock) ||
-            lock.kind != BLOCKER_REENTRANT || !read_thread(watch, &thread, &read) ||
+            lock.kind != BLOCKER_REENTRANT || !read_thread(watch, &thread, &marks, &read) ||
             read.sample.state != THREAD_STATE_PARKED || has_time_limit(&read.observation.stack))
             return;
         holder = holder_of(&lock);
@@ -315,7 +315,10 @@ static void follow_holder(struct watch *watch, struct holder holder) {
         if (!holder.java_id)
             return;
         struct wait_edge *edge = &watch->edges[watch->edge_count++];
-        *edge = (struct wait_edge){.waiter = thread.id, .holder = holder.java_id};
+        *edge = (struct wait_edge){.waiter = thread.id,
+                                   .holder = holder.java_id,
+                                   .mark = marks.whole,
+                                   .lock = id_of(&lock)};
         char signature[LONGEST_SIGNATURE];
         heap_locks_signature(&lock, signature, sizeof signature);
         struct heap_reader heap = listing_reader(&watch->listing, &thread);
