@@ -19,14 +19,14 @@ from .report import (
     verdict,
     with_spread,
 )
-from .runs import Runs
+from .runs import Continuous, Runs
 from .workloads import JAVAC, TOMCAT, Workload
 
 T = TypeVar("T")
 Row = list[str]
 
 HELLO_RUNS_PER_ROUND = 10
-SHORT_RUNS_PER_ROUND = 3
+STARTS_RUNS_PER_ROUND = 3
 IDLE_THREADS = 2000
 NOT_MEASURED = "-"
 
@@ -81,8 +81,8 @@ def shares(
 
 
 class Bench:
-    def __init__(self, jvm: Jvm, rounds: int, warm_up: int, windows: int):
-        self.jvm, self.rounds, self.warm_up, self.windows = jvm, rounds, warm_up, windows
+    def __init__(self, jvm: Jvm, rounds: int, mode: Continuous):
+        self.jvm, self.rounds, self.mode = jvm, rounds, mode
 
     def in_turn(
         self, profilers: Sequence[Profiler], run: Callable[[Runs], T], rounds: int
@@ -94,14 +94,21 @@ class Bench:
                 results[profiler].append(run(Runs(self.jvm, profiler)))
         return results
 
-    def handler(
-        self, where: str, run: Callable[[Runs], list[int]], limit: float, repeats: int = 1
-    ) -> Iterator[Row]:
-        times = self.in_turn([SAMPLER, PEER], run, self.rounds * repeats)
-        for name, percent in (("median", 50), ("99th percentile", 99)):
-            values = {p: [percentile(ns, percent) / 1000 for ns in times[p]] for p in times}
-            target = ratio_target(values, limit) if percent == 50 else ""
-            yield comparison(f"Handler {where}, {name}", " µs", values, target)
+    def handler(self, where: str, run: Callable[[Runs], list[int]], limit: float) -> Iterator[Row]:
+        times = self.in_turn([SAMPLER, PEER], run, self.rounds)
+        medians = {p: [median(ns) / 1000 for ns in times[p]] for p in times}
+        yield comparison(f"Handler {where}, median", " µs", medians, ratio_target(medians, limit))
+        pooled = {p: [ns for one in times[p] for ns in one] for p in times}
+        tails = {p: [percentile(pooled[p], 99) / 1000] for p in pooled}
+        title = f"… 99th percentile of {len(pooled[SAMPLER]):,}"
+        yield comparison(title, " µs", tails, ratio_target(tails, 0.5))
+
+    def thread_start(self) -> Iterator[Row]:
+        rounds = self.rounds * STARTS_RUNS_PER_ROUND
+        times = self.in_turn([NONE, SAMPLER, PEER], Runs.thread_start, rounds)
+        added = {p: [100 * (r - 1) for r in ratios(times[p], times[NONE])] for p in (SAMPLER, PEER)}
+        title = f"CPU added to a thread's start and end, {figure(median(times[NONE]))} µs"
+        yield comparison(title, "%", added, verdict("≤ 5%", median(added[SAMPLER]) <= 5))
 
     def hello(self) -> Iterator[Row]:
         profilers = [NONE, SAMPLER, PEER, JFR]
@@ -118,25 +125,22 @@ class Bench:
             title = f"{name} added to Hello's {figure(median(medians[NONE]))}{unit}"
             yield comparison(title, unit, added, ratio_target(added, limit))
 
-    def _readings(
-        self, profilers: Sequence[Profiler], run: Callable[[Runs], list[Reading]]
-    ) -> Readings:
+    def _readings(self, run: Callable[[Runs], list[Reading]]) -> Readings:
+        # JFR cannot be given the same events.
+        profilers = [SAMPLER, PEER] if self.mode.events else [SAMPLER, PEER, JFR]
         return {p: runs[0] for p, runs in self.in_turn(profilers, run, 1).items()}
 
     def steady_state(self, workload: Workload) -> Iterator[Row]:
         if not workload.runs_on(self.jvm):
             progress(f"skipped: {workload.name} does not run on {self.jvm.name}")
             return
-        readings = self._readings(
-            [SAMPLER, PEER, JFR],
-            lambda runs: runs.steady_state(workload, self.warm_up, self.windows),
-        )
+        readings = self._readings(lambda runs: runs.steady_state(workload, self.mode))
 
         def of_application(part: str) -> Callable[[Reading], float]:
             return lambda reading: float(getattr(reading, part) / reading.application)
 
         ours, peers = (overall(readings[p], of_application("profiler")) for p in (SAMPLER, PEER))
-        target = verdict("≤ 0.3% and < 1×", ours <= 0.3 and ours < peers)
+        target = verdict("≤ 0.5×", ours <= peers / 2)
         yield shares(
             f"All profiler CPU on {workload.name}", readings, of_application("profiler"), target
         )
@@ -146,9 +150,7 @@ class Bench:
         yield shares("… in the profiler's threads", readings, of_application("own_threads"))
 
     def idle(self) -> Iterator[Row]:
-        readings = self._readings(
-            [SAMPLER, PEER, JFR], lambda runs: runs.idle(IDLE_THREADS, self.windows)
-        )
+        readings = self._readings(lambda runs: runs.idle(IDLE_THREADS, self.mode))
 
         def of_core(reading: Reading) -> float:
             return reading.profiler / reading.wall
@@ -196,12 +198,13 @@ class Bench:
 COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "handler-javac": lambda bench: bench.handler("on javac", Runs.handler_on_javac, 0.5),
     "handler-deep": lambda bench: bench.handler(
-        "at depth 1,000", lambda r: r.handler_at_depth(1000), 0.5, SHORT_RUNS_PER_ROUND
+        "at depth 1,000", lambda r: r.handler_at_depth(1000), 0.5
     ),
     "handler-shallow": lambda bench: bench.handler(
-        "at depth 10", lambda r: r.handler_at_depth(10), 1, SHORT_RUNS_PER_ROUND
+        "at depth 10", lambda r: r.handler_at_depth(10), 1
     ),
     "hello": Bench.hello,
+    "thread-start": Bench.thread_start,
     "steady-javac": lambda bench: bench.steady_state(JAVAC),
     "steady-tomcat": lambda bench: bench.steady_state(TOMCAT),
     "idle": Bench.idle,
@@ -212,15 +215,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="figures behind each median")
     parser.add_argument("--warm-up", type=int, default=60, help="seconds before steady state")
-    parser.add_argument("--windows", type=int, default=1, help="minutes of steady state to measure")
+    parser.add_argument("--window", type=int, default=60, help="seconds in a window")
+    parser.add_argument("--windows", type=int, default=1, help="windows of steady state to measure")
+    parser.add_argument("--events", default="", help="for steady state, as in wall=50ms,alloc=512k")
     arguments = parse_arguments(parser, [*COMPARISONS, "scaling"])
+    mode = Continuous(arguments.window, arguments.windows, arguments.warm_up, arguments.events)
     async_profiler_library()
     for jvm in arguments.jvms if arguments.jdk else arguments.jvms[:1]:
         print(
             describe_machine([jvm]),
             f"Delivering a signal takes {signal_delivery_ns() / 1000:.1f} µs.",
         )
-        bench, rows = Bench(jvm, arguments.rounds, arguments.warm_up, arguments.windows), []
+        bench, rows = Bench(jvm, arguments.rounds, mode), []
         for name in filter(arguments.names.__contains__, COMPARISONS):
             progress(f"measuring {name}")
             rows += list(COMPARISONS[name](bench))

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import Jvm, Profile
 from harness.maven import maven_jar
 
-PEER_VERSION = "4.5"
+PEER_VERSION = "4.6"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sampler"
 
 
@@ -23,8 +23,8 @@ class Profiler:
         """JVM flags that profile the whole run into `folder`."""
         return []
 
-    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
-        """JVM flags that keep writing to `folder`."""
+    def continuous_flags(self, jvm: Jvm, folder: Path, window: int, events: str) -> list[str]:
+        """JVM flags that keep writing each sample to `folder`, in windows of so many seconds."""
         return self.flags(jvm, folder)
 
     def read(self, folder: Path) -> Profile:
@@ -38,8 +38,8 @@ class Sampler(Profiler):
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         return _agent(jvm.agent, "strict", f"file={folder}/profile.collapsed.gz", options)
 
-    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
-        return _agent(jvm.agent, "strict", f"dir={folder}/windows", f"loop={window_seconds}s")
+    def continuous_flags(self, jvm: Jvm, folder: Path, window: int, events: str) -> list[str]:
+        return _agent(jvm.agent, "strict", f"dir={folder}/windows", f"loop={window}s", events)
 
 
 class AsyncProfiler(Profiler):
@@ -49,8 +49,8 @@ class AsyncProfiler(Profiler):
     def flags(self, jvm: Jvm, folder: Path, options: str = "") -> list[str]:
         return self._start(f"file={folder}/profile.collapsed", options)
 
-    def continuous_flags(self, jvm: Jvm, folder: Path, window_seconds: int) -> list[str]:
-        return self._start(f"file={folder}/window-%t.collapsed", f"loop={window_seconds}s")
+    def continuous_flags(self, jvm: Jvm, folder: Path, window: int, events: str) -> list[str]:
+        return self._start(f"file={folder}/window-%t.jfr", f"loop={window}s", events)
 
     def _start(self, *options: str) -> list[str]:
         return _agent(async_profiler_library(), "start,event=ctimer,quiet", *options)

@@ -14,9 +14,20 @@ from .meter import Meter, Reading
 from .profilers import Profiler
 from .workloads import FOREVER, Workload
 
-WINDOW = 60  # seconds, as by default
-PARTS_OF_WINDOW = 3
+PARTS = 3
 IDLE_WARM_UP = 2
+# Three rounds give over 5,000 samples, as a 99th percentile needs.
+DEPTH_INTERVAL_MS, DEPTH_SECONDS = 4, 7
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """How to run in continuous mode. Times are in seconds."""
+
+    window: int
+    windows: int
+    warm_up: int
+    events: str  # further options, which both agents must know
 
 
 @dataclass
@@ -30,9 +41,9 @@ class Runs:
             yield java, Meter(self.profiler, java.folder)
 
     def _handler_times(
-        self, java: Java, meter: Meter, program: str, *args: object, **more: Any
+        self, java: Java, meter: Meter, interval_ms: int, program: str, *args: object, **more: Any
     ) -> list[int]:
-        flags = self.profiler.flags(self.jvm, java.folder, "cstack=vmx")
+        flags = self.profiler.flags(self.jvm, java.folder, f"cstack=vmx,interval={interval_ms}ms")
         java.run(
             program,
             *args,
@@ -50,12 +61,12 @@ class Runs:
             arguments = javac.arguments(self.jvm, java.folder)
             classpath = javac.classpath(self.jvm)
             return self._handler_times(
-                java, meter, javac.MAIN_CLASS, *arguments, classpath=classpath, build=False
+                java, meter, 10, javac.MAIN_CLASS, *arguments, classpath=classpath, build=False
             )
 
     def handler_at_depth(self, depth: int) -> list[int]:
         with self._metered() as (java, meter):
-            return self._handler_times(java, meter, "Deep", depth, 2)
+            return self._handler_times(java, meter, DEPTH_INTERVAL_MS, "Deep", depth, DEPTH_SECONDS)
 
     def hello(self) -> tuple[float, float]:
         """Milliseconds from start to exit, and the peak resident MiB."""
@@ -68,19 +79,25 @@ class Runs:
             result = subprocess.run(command, capture_output=True, text=True, check=True)
             return (time.perf_counter() - start) * 1000, int(result.stderr.split()[-1]) / 1024
 
-    def steady_state(self, workload: Workload, warm_up: int, windows: int) -> list[Reading]:
+    def thread_start(self) -> float:
+        """The CPU microseconds that it takes to start a thread and to join it."""
+        with tempfile.TemporaryDirectory() as name, Java(self.jvm, Path(name)) as java:
+            flags = self.profiler.flags(self.jvm, java.folder)
+            return int(java.run("Starts", flags=flags, stdout=r"\d+\n").stdout) / 1000
+
+    def steady_state(self, workload: Workload, mode: Continuous) -> list[Reading]:
         """Readings over whole windows, so that each file's cost counts once."""
         with self._metered() as (java, meter):
-            flags = self.profiler.continuous_flags(self.jvm, java.folder, WINDOW)
+            flags = self.profiler.continuous_flags(self.jvm, java.folder, mode.window, mode.events)
             with workload.running(java, FOREVER, flags, env=meter.cpu_env) as process:
-                return _readings(meter, process.pid, warm_up, windows)
+                return _readings(meter, process.pid, mode.warm_up, mode)
 
-    def idle(self, threads: int, windows: int) -> list[Reading]:
+    def idle(self, threads: int, mode: Continuous) -> list[Reading]:
         with self._metered() as (java, meter):
-            flags = self.profiler.continuous_flags(self.jvm, java.folder, WINDOW)
+            flags = self.profiler.continuous_flags(self.jvm, java.folder, mode.window, mode.events)
             process = java.start("Scale", flags=[f"-Didle={threads}", *flags], env=meter.cpu_env)
             process.wait_for_output("done")
-            return _readings(meter, process.pid, IDLE_WARM_UP, windows)
+            return _readings(meter, process.pid, IDLE_WARM_UP, mode)
 
     def scaled(self, interval_ms: int = 10, **properties: int) -> tuple[Reading, list[int]]:
         """The cost of Scale.java's work, without its start, and its handler times."""
@@ -94,9 +111,9 @@ class Runs:
             return meter.read(process.pid) - start, meter.handler_times()[earlier_samples:]
 
 
-def _readings(meter: Meter, pid: int, warm_up: int, windows: int) -> list[Reading]:
+def _readings(meter: Meter, pid: int, warm_up: int, mode: Continuous) -> list[Reading]:
     readings = []
-    for seconds in [warm_up, *[WINDOW // PARTS_OF_WINDOW] * PARTS_OF_WINDOW * windows]:
+    for seconds in [warm_up, *[mode.window * mode.windows / PARTS] * PARTS]:
         time.sleep(seconds)
         readings.append(meter.read(pid))
     return readings
