@@ -5,14 +5,14 @@
 #include <string.h>
 
 extern const struct command run_command, record_command, ps_command, status_command, stop_command,
-    flame_command, top_command, samples_command, diff_command, merge_command, push_command;
+    flame_command, top_command, samples_command, spans_command, why_command, diff_command, merge_command, push_command;
 
 static const struct command *const commands[] = {
 #ifdef WITH_JVM
     &run_command,   &record_command, &ps_command,      &status_command, &stop_command,
 #endif
 #ifdef WITH_PROFILES
-    &flame_command, &top_command,    &samples_command, &diff_command,   &merge_command,
+    &flame_command, &top_command,    &samples_command, &spans_command, &why_command, &diff_command,   &merge_command,
 #endif
 #ifdef WITH_PUSH
     &push_command,
@@ -29,7 +29,8 @@ static void print_overview(FILE *stream) {
     fputs("\nExamples:\n"
           "  sampler run -o app.html -- java -jar app.jar\n"
           "  sampler record 4242 -d 30s -o app.collapsed.gz\n"
-          "  sampler top /var/log/profiles --from 14:02 --to 14:05\n\n"
+          "  sampler top /var/log/profiles --from 14:02 --to 14:05\n"
+          "  sampler why /var/log/profiles --last 1h\n\n"
           "'sampler COMMAND --help' explains a command; 'sampler --version' shows the version.\n",
           stream);
 }

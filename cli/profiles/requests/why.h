@@ -95,9 +95,11 @@ struct why_findings {
     size_t scene_count;
     int64_t trace_start; /* of its first request, or else its first scene */
     const struct profile *stacks;
+    struct time_range covered;
     int64_t wall_interval; /* the longest; 0 without `wall` */
     bool lacks_wall;       /* in some part that has requests */
     bool has_locks;
+    bool is_estimate; /* the groups' sizes are, as a window was cut */
     bool is_coarse; /* detail was given up to bound the memory */
 };
 

@@ -18,3 +18,9 @@ void word_whereabouts(struct buffer *text, const struct whereabouts *where);
 void word_holder(struct buffer *text, const char *thread, const struct whereabouts *holder);
 /* `202 ms each in 12 of the 24; 242 samples` */
 void word_evidence(struct buffer *text, const struct answer *answer, const struct cause *cause);
+
+struct trace_text {
+    char text[33];
+};
+
+struct trace_text format_trace(struct trace_id trace);
