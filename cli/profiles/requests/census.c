@@ -113,6 +113,9 @@ static bool list_requests(struct census *census, const struct part *part,
                           const struct selection *selection, struct tally_line *lines) {
     for (size_t i = 0; i < part->tables.request_count; i++) {
         const struct log_request *request = &part->tables.requests[i];
+        /* A log repeats an earlier window's request for the sake of its later samples. */
+        if (time_after(request->start, request->duration) < part->window.start)
+            continue;
         bool is_in_range = request_ends_in_range(part, request);
         bool is_kept = is_in_range && filter_keeps_request(part, selection, request);
         lines[i] = (struct tally_line){.name = request->name,

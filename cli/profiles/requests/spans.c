@@ -134,7 +134,7 @@ static void print_json_line(const struct survey *survey, const struct span_line 
 
 static void print_json(const struct survey *survey, const struct span_line *lines, size_t count,
                        bool is_partial) {
-    printf("{\"start_us\": %" PRId64 ", \"end_us\": %" PRId64 "%s%s, \"spans\": [",
+    printf("{\"start_us\": %" PRId64 ", \"end_us\": %" PRId64 "%s%s, \"rows\": [",
            survey->census.covered.start / MICROSECOND, survey->census.covered.end / MICROSECOND,
            survey->census.is_estimate ? ", \"estimated\": true" : "",
            is_partial ? ", \"partial\": true" : "");

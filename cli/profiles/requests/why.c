@@ -3,6 +3,7 @@
 #include "cli/profiles/requests/verdict.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_SCENES = 100000
@@ -24,6 +25,7 @@ struct why {
     struct census census;
     struct bucket_sum *traced; /* by name */
     size_t traced_capacity;
+    struct buffer traced_ids; /* as a later log can repeat a request */
     struct draft *drafts;
     size_t draft_count, draft_capacity;
     struct why_findings findings;
@@ -55,6 +57,7 @@ void why_destroy(struct why *why) {
     census_free(&why->census);
     ledger_free(&why->ledger);
     free(why->traced);
+    buffer_free(&why->traced_ids);
     free(why->drafts);
     free(why);
 }
@@ -63,10 +66,18 @@ static bool is_wanted_trace(const struct why *why, struct trace_id trace) {
     return trace_is_given(why->trace) && traces_are_equal(why->trace, trace);
 }
 
+static bool is_new_request(struct why *why, uint64_t id) {
+    for (size_t at = 0; at < why->traced_ids.size; at += sizeof id)
+        if (memcmp(why->traced_ids.data + at, &id, sizeof id) == 0)
+            return false;
+    buffer_append(&why->traced_ids, &id, sizeof id);
+    return true;
+}
+
 static bool count_traced_requests(struct why *why, const struct part *part) {
     for (size_t i = 0; i < part->tables.request_count; i++) {
         const struct log_request *request = &part->tables.requests[i];
-        if (!is_wanted_trace(why, request->trace))
+        if (!is_wanted_trace(why, request->trace) || !is_new_request(why, request->id))
             continue;
         uint32_t name = census_text(&why->census, part, request->name);
         if (name == PROFILE_NONE ||
@@ -76,7 +87,7 @@ static bool count_traced_requests(struct why *why, const struct part *part) {
         why->traced[name].duration += (double)request->duration;
         why->findings.trace_start = earlier(why->findings.trace_start, request->start);
     }
-    return true;
+    return !why->traced_ids.failed;
 }
 
 static bool add_draft(struct why *why, const struct part *part, const struct step *step,
