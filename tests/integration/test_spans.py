@@ -53,7 +53,7 @@ def test_a_switch_is_whole_and_allocates_nothing(java):
 def test_a_flood_of_requests_and_names_is_counted_but_not_kept(java, sampler):
     result, path = record(java, "SpanEdges", "flood", 60_000, options="interval=10ms")
     listing = json.loads(sampler("spans", path, "--json", "--limit", 1000).stdout)
-    rows = {row["name"]: row for row in listing["spans"]}
+    rows = {row["name"]: row for row in listing["rows"]}
     assert rows["GET /cart"]["count"] == 45_000
     assert rows["late|_é"]["count"] == 9
     assert sum(row["count"] for row in rows.values()) == 60_010
@@ -72,7 +72,7 @@ def test_a_request_is_found_from_other_windows_and_counted_once(java, sampler):
     assert check_truth(result.stdout, folder).keys() >= {"cpu", "live"}
     windows = sorted(folder.glob("*.samples"), key=lambda path: path.stat().st_mtime_ns)
     assert len(windows) >= 3 and check_truth(result.stdout, windows[-1])["live"] > 0
-    listing = json.loads(sampler("spans", folder, "--json").stdout)["spans"]
+    listing = json.loads(sampler("spans", folder, "--json").stdout)["rows"]
     assert {row["name"]: row["count"] for row in listing} == {"same": 11, "long": 1}
     assert [len(row["slowest"]) for row in listing if row["name"] == "long"] == [1]
 
