@@ -6,6 +6,7 @@
 #include "cli/profiles/sum.h"
 #include "cli/report.h"
 #include "output/log_writer.h"
+#include "output/samples/span_labels.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +27,8 @@ static bool write_profile(const struct profile *profile, const char *path) {
 static bool write_sum(const struct query *query, const struct totals *totals) {
     const struct sum *sum = query->visitor.context;
     *profile_metadata(sum->profile) = totals->metadata;
+    if (sum->labels_spans)
+        span_labels_note_limit(sum->profile);
     if (strcmp(query->output, "-") == 0 ||
         profile_format_of_path(query->output) == FORMAT_COLLAPSED)
         report_notices(&totals->metadata);
@@ -38,12 +41,13 @@ static int sum_and_write(const struct arguments *arguments, const char *path, bo
     if (status != STATUS_SUCCESS || (status = check_output(arguments, path)) != STATUS_SUCCESS)
         return status;
     is_page |= profile_format_of_path(path) == FORMAT_HTML;
-    struct sum sum;
+    struct sum sum = {.labels_spans = !is_page && profile_format_of_path(path) == FORMAT_PPROF};
     struct totals totals;
     struct query query = {.selection = &selection,
                           .operands = arguments->operands,
                           .operand_count = arguments->operand_count,
                           .output = path,
+                          .wants_requests = sum.labels_spans,
                           .visitor = {.visit = sum_add, .scale = sum_scale, .context = &sum}};
     if (is_page)
         return write_recording_page(query) == QUERY_WHOLE ? STATUS_SUCCESS : STATUS_FAILURE;

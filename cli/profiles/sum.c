@@ -1,11 +1,12 @@
 #include "cli/profiles/sum.h"
 
 #include "output/samples/fold.h"
+#include "output/samples/span_labels.h"
 
 #include <unistd.h>
 
 bool sum_init(struct sum *sum) {
-    *sum = (struct sum){profile_create()};
+    sum->profile = profile_create();
     /* An error is kinder than the kernel's choice of a process to kill. */
     long pages = sysconf(_SC_PHYS_PAGES);
     if (sum->profile && pages > 0)
@@ -31,11 +32,19 @@ bool sum_scale(void *context, uint64_t factor) {
 bool sum_add(void *context, struct part *part, struct error *error) {
     struct sum *sum = context;
     struct speller *speller = speller_create(part->log, part->spelling, sum->profile);
+    bool has_room = true;
     for (size_t i = 0; speller && i < part->row_count; i++) {
-        uint32_t node = speller_place(speller, &part->rows[i]);
-        profile_add(sum->profile, node, part->rows[i].weight);
+        const struct sample_row *row = &part->rows[i];
+        uint32_t node = speller_place(speller, row);
+        if (sum->labels_spans && row->span && node != PROFILE_OVERFLOW) {
+            const struct log_request *request = part_request(part, row);
+            node = span_labels_place(sum->profile, node, &part->tables.spans[row->span],
+                                     request ? profile_text(part->stacks, request->name) : NULL);
+            has_room &= node != PROFILE_OVERFLOW;
+        }
+        profile_add(sum->profile, node, row->weight);
     }
-    bool is_whole = speller && !speller_has_failed(speller);
+    bool is_whole = has_room && speller && !speller_has_failed(speller);
     speller_destroy(speller);
     return is_whole || fail(error, "out of memory");
 }

@@ -5,6 +5,7 @@
 
 struct sum {
     struct profile *profile; /* its metadata is for the caller to set from the totals */
+    bool labels_spans;       /* for pprof; the query must want requests */
 };
 
 /* False without memory; free the sum all the same. */

@@ -92,6 +92,11 @@ class Log:
             self.lines.append(["request", trace, micros_at(start), micros(end - start), name])
         return self
 
+    def count(self, name: str, seconds: float) -> "Log":
+        """Adds one request to the histogram, which has every request, sampled or not."""
+        self.lines.append(["count", name, micros(seconds)])
+        return self
+
     def reading(self, time: float, cpu: float, throttled: float = 0) -> "Log":
         self.lines.append(["reading", micros_at(time), micros(1), micros(cpu), micros(throttled)])
         return self

@@ -89,6 +89,13 @@ static void read_request(void) {
     sample_log_add_request(written, &request);
 }
 
+static void read_count(void) {
+    struct log_duration_count count = {.name = text_field(), .count = 1};
+    count.total_duration = time_field();
+    count.bucket = duration_bucket(count.total_duration);
+    sample_log_count_durations(written, &count);
+}
+
 static void read_reading(void) {
     struct process_reading reading = {.time = time_field(), .resident = -1, .heap_used = -1};
     reading.span = time_field();
@@ -111,6 +118,8 @@ int main(void) {
             read_row();
         else if (strcmp(kind, "request") == 0)
             read_request();
+        else if (strcmp(kind, "count") == 0)
+            read_count();
         else
             read_reading();
     }

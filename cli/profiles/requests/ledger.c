@@ -171,7 +171,7 @@ static uint32_t place_blameless(struct ledger_page *page, uint32_t node, const s
     if (*subject)
         *example = profile_child(stacks, PROFILE_ROOT, profile_intern_name(stacks, subject));
     *example = profile_child(stacks, *example,
-                             profile_intern_name(stacks, is_pause ? "[paused]" : "[runnable]"));
+                             profile_intern_name(stacks, is_pause ? "[paused]" : "[waiting_for_cpu]"));
     return node;
 }
 
