@@ -23,6 +23,7 @@ import { figureTable } from "./tooltip.js";
  * @property {string} label Empty if it is the only one.
  * @property {Metadata} metadata
  * @property {boolean} isCounted Whether every input counts its samples, as only the agent does.
+ * @property {boolean} isSnapshot Whether its counts of samples are sums that its stacks are not.
  * @property {number} total As measured, not scaled.
  * @property {number} incomplete The share of stacks that have a marker.
  * @property {[string, number][]} reasons Each marker's share, largest first.
@@ -36,7 +37,19 @@ const EVENT_TITLES = new Map([
   ["lock", "Lock contention"],
   ["holder", "Holders of contended locks"],
   ["pause", "Pauses"],
+  ["nativemem", "Allocated native memory"],
+  ["nativelive", "Live native memory"],
+  ["page-faults", "Page faults"],
+  ["context-switches", "Context switches"],
 ]);
+
+/**
+ * A sum loses its unit when some of it came without metadata.
+ * @param {Metadata} metadata
+ */
+function hasPlainCounts({ unit, event }) {
+  return unit === "count" && ["", "cpu", "wall"].includes(event);
+}
 
 /**
  * @param {Session} session
@@ -60,8 +73,9 @@ function sidesOf({ stacks, data, event, rows }) {
     reasons.sort((a, b) => b[1] - a[1]);
     return {
       label,
-      metadata: rows?.isSnapshot ? { ...metadata, duration: 0 } : metadata,
-      isCounted: metadata.samples > 0 && metadata.unit !== "count" && !event.hasUnknownHealth,
+      metadata,
+      isSnapshot: Boolean(rows?.isSnapshot),
+      isCounted: metadata.samples > 0 && !hasPlainCounts(metadata) && !event.hasUnknownHealth,
       total: whole / scale,
       incomplete: any[key][0] / (whole || 1),
       reasons,
@@ -114,8 +128,10 @@ function shortcomings({ metadata, incomplete, reasons }) {
 }
 
 /** @param {Metadata} metadata */
-function describeSampling({ event, unit, interval }) {
+function describeSampling(metadata) {
+  const { event, unit, interval } = metadata;
   if (!interval) return "";
+  if (unit === "count" && !hasPlainCounts(metadata)) return `one in ${formatCount(interval)}`;
   if (event === "lock") return `${formatDuration(interval)} threshold`;
   return `every ${unit === "bytes" ? formatBytes(interval) : formatDuration(interval)}`;
 }
@@ -124,14 +140,14 @@ function describeSampling({ event, unit, interval }) {
  * @param {Side} side
  * @returns {[string, string, boolean][]} Name, value, and whether it belongs in the header.
  */
-function factsOf({ metadata, total }) {
+function factsOf({ metadata, total, isSnapshot }) {
   const { start, end, duration, samples, pid, others } = metadata;
   /** @type {(number: number, format: (number: number) => string) => string} */
   const known = (number, format) => (number > 0 ? format(number) : "");
   /** @type {[string, string, boolean][]} */
   const facts = [
     ["Total", amountFormatter(metadata)(total), true],
-    ["Samples", known(samples, formatCount), true],
+    ["Samples", known(samples, formatCount), !isSnapshot],
     ["Sampling", describeSampling(metadata), true],
     ["Time", start && end ? formatPeriod(start / 1e6, end / 1e6) : "", true],
     ["Duration", known(duration, formatDuration), true],

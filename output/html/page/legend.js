@@ -8,13 +8,14 @@ import { colourChip } from "./tooltip.js";
 /**
  * The kinds that occur, each with its share of self counts.
  * @param {import("./stacks.js").Stacks} stacks
+ * @param {boolean} hasShares
  */
-function kindItems(stacks) {
+function kindItems(stacks, hasShares) {
   const { self, total } = stacks.sumByKey(KINDS.length, (node) => stacks.kind[node]);
   return KINDS.flatMap(({ id, label }, kind) => {
     if (total[kind] === 0) return [];
     const item = element("li", "", colourChip(`kind-${id}`, label));
-    if (self[kind] > 0)
+    if (hasShares && self[kind] > 0)
       item.append(element("span", "quiet", formatShare(self[kind], stacks.total[0])));
     item.title = "The share of stacks that end in a frame of this kind";
     return [item];
@@ -42,7 +43,9 @@ export function showLegend(session) {
         legendItem("ramp-less", `Less than ${session.comparison.sides[0]}`),
         legendItem("unchanged", "Within sampling noise"),
       ]
-    : session.remember("legend", null, () => kindItems(session.stacks));
+    : session.remember("legend", session.state.view, () =>
+        kindItems(session.stacks, session.state.view !== "order"),
+      );
   byId("legend").replaceChildren(
     ...items,
     legendItem("crumbs", "Too narrow to draw"),

@@ -153,7 +153,7 @@ export class Rows {
     for (let row = 0; row < count; row++) first[thread[row] + 1]++;
     for (let id = 1; id < first.length; id++) first[id] += first[id - 1];
     const [places, rows, ends] = [first.slice(), new Int32Array(count), new Float64Array(count)];
-    const jitter = this.event.metadata.unit === "intervals" ? 0.75 * this.millisEach : -Infinity;
+    const jitter = this.event.metadata.unit === "intervals" ? 1.5 * this.millisEach : -Infinity;
     for (let row = 0; row < count; row++) {
       const place = places[thread[row]]++;
       const previous = place > first[thread[row]] ? rows[place - 1] : -1;
@@ -161,8 +161,8 @@ export class Rows {
       ends[row] = time[row] + (this.duration[row] || this.weight[row] * this.millisEach);
       if (previous < 0 || (this.flags[previous] | this.flags[row]) & ~(CONTINUES | PINNED))
         continue;
-      if (time[row] > time[previous] && time[row] - ends[previous] <= jitter)
-        ends[previous] = time[row];
+      const gap = time[row] - ends[previous];
+      if (time[row] > time[previous] && Math.abs(gap) <= jitter) ends[previous] = time[row];
     }
     this.tracks = { first, rows, ends };
     return this.tracks;

@@ -163,6 +163,13 @@ def test_slow_requests_and_their_traces(browser, view):
     assert lanes == ["http-2 Blocked on a lock 4 s", "mail Sleeping 1 s", ""]
 
 
+def test_short_row_does_not_end_the_wait_around_it(browser, show, tmp_path):
+    log = Log(0, 10).wait("wall", 0, 10, "idle", state="parked")
+    log.row("wall", 2, "idle", state="waiting_for_cpu").write(tmp_path / "in")
+    show("flame", "in", fragment="view=threads")
+    assert "Parked for 10 s" in browser.tooltip_at(browser.point("#threads canvas", 0.8, 28))
+
+
 def test_names_of_threads_and_requests_stay_text(browser, show, tmp_path):
     name = "</script><img src=x onerror=document.body.remove()>"
     log = Log(0, 1).wait("wall", 0, 1, name, thread=name, state="blocked", trace=1)
