@@ -10,12 +10,13 @@ export class Comparison {
   /**
    * @param {number} afterPerSample What one sample counts for on each side, as scaled.
    * @param {number} beforePerSample
-   * @param {[string, string]} sides What to call before and after.
+   * @param {[string, string]} [sides] What to call them, if they are two parts of one recording.
    */
-  constructor(afterPerSample, beforePerSample, sides = ["before", "after"]) {
+  constructor(afterPerSample, beforePerSample, sides) {
     this.afterPerSample = afterPerSample;
     this.beforePerSample = beforePerSample;
-    this.sides = sides;
+    this.sides = sides ?? ["before", "after"];
+    this.poolsSides = Boolean(sides);
   }
 
   /**
@@ -25,7 +26,11 @@ export class Comparison {
    */
   isNoise(after, before) {
     const variance = after * this.afterPerSample + before * this.beforePerSample;
-    return Math.abs(after - before) <= NOISE_DEVIATIONS * Math.sqrt(variance);
+    // Where one side has far fewer samples, its having none of something proves little.
+    const pooled = this.poolsSides
+      ? after * this.beforePerSample + before * this.afterPerSample
+      : 0;
+    return Math.abs(after - before) <= NOISE_DEVIATIONS * Math.sqrt(Math.max(variance, pooled));
   }
 
   /**

@@ -26,6 +26,7 @@ export function kindNamed(id) {
 }
 
 export const STATE_KIND = kindNamed("state");
+export const CLASS_KIND = kindNamed("class");
 export const MARKER_KIND = kindNamed("marker");
 
 /** In the order of `enum thread_state`. `id` is the word in a state's frame, and names its colour. */

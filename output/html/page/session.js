@@ -334,7 +334,11 @@ export class Session {
     const hasOwnZoom = [view, this.state.view].some(
       (each) => each === "method" || each === "requests",
     );
-    if (this.hasView(view)) this.go(hasOwnZoom ? { view, zoom: [], callers: [] } : { view });
+    // One who follows a thread or a trace from view to view is following one event.
+    const isFollowing =
+      TIME_VIEWS.includes(this.state.view) && (this.state.thread || this.state.trace);
+    const event = isFollowing ? this.event.name : this.state.event;
+    if (this.hasView(view)) this.go({ view, event, ...(hasOwnZoom && { zoom: [], callers: [] }) });
   }
 
   /** @param {string} frame */

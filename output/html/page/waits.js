@@ -2,7 +2,7 @@
 
 import { abridge, element, nameParts } from "./dom.js";
 import { amountFormatter, formatDuration, formatMillis, formatMoment } from "./format.js";
-import { BLOCKED, isApplication, isNativeKind, RUNNING, STATES } from "./kinds.js";
+import { BLOCKED, CLASS_KIND, isApplication, isNativeKind, RUNNING, STATES } from "./kinds.js";
 import { PINNED } from "./rows.js";
 import { colourChip, figureTable } from "./tooltip.js";
 
@@ -39,17 +39,21 @@ export function rowNear(rows, candidates, time, reach, keeps) {
 }
 
 /**
- * A wait's native frames are the same every time, so they give way to the Java frames.
+ * A wait's native frames are the same every time, so they give way to the Java frames. Deep calls
+ * into the JDK give way to the application's method that made them.
  * @param {Recording} recording
  * @param {number} stack
  * @param {boolean} isWait
  * @param {number} most
  */
 function stackList(recording, stack, isWait, most) {
-  const all = recording.namesOf(stack);
+  const all = recording.namesOf(stack).filter(({ kind }) => kind !== CLASS_KIND);
   const java = all.filter(({ kind }) => !isNativeKind(kind));
   const frames = isWait && java.length > 0 ? java : all;
+  const own = frames.findIndex(({ kind, name }) => isApplication(kind, name));
+  const skipped = frames.length > most && own > 4 ? frames.splice(2, own - 3).length : 0;
   const items = frames.slice(0, most).map(({ name }) => element("li", "", ...nameParts(name)));
+  if (skipped) items.splice(2, 0, element("li", "quiet", `${skipped} more`));
   if (frames.length > most) items.push(element("li", "quiet", `and ${frames.length - most} more`));
   return element("ol", "stack", ...items);
 }
@@ -91,6 +95,13 @@ function describeHolder(recording, thread, time, [start, end]) {
     "Held by ",
     element("b", "", abridge(recording.threads[holder].name)),
   );
+  const [leaf] = locks && lock >= 0 ? recording.namesOf(locks.stack[lock]) : [];
+  if (locks && leaf?.kind === CLASS_KIND) {
+    const [from, to] = locks.wholeWait(lock);
+    heading.append(
+      element("span", "quiet", ` · ${abridge(leaf.name)}, awaited for ${formatMillis(to - from)}`),
+    );
+  }
   return holders && held >= 0
     ? [heading, stackList(recording, holders.stack[held], holders.state[held] > RUNNING, 7)]
     : [heading];
