@@ -1,6 +1,7 @@
 /* Keeps a recording's rows within their limit, by joining those that differ in nothing but their
  * time within one step. What a reader looks for afterwards stays: waits and pauses that outlast a
- * step, and the slowest requests. Of snapshots, the last in each step stays. */
+ * step, and the slowest requests. Of snapshots, the last in each step stays. Two kinds of row are
+ * added: levels, which keep the heat map fine, and sums by the name and length of requests. */
 #include "output/html/tables.h"
 
 #include "support/clock.h"
@@ -11,7 +12,8 @@
 
 enum {
     KEPT_REQUESTS = 500,
-    MOST_STEPS = 1 << 16, /* finer steps than this many would join next to nothing */
+    ROWS_FOR_EACH_LEVEL = 64, /* of the limit; steps finer than the levels would join nothing */
+    LEAST_ROWS_OF_A_LENGTH = 4,
 };
 
 static const int64_t milli = 1000000;
@@ -83,8 +85,13 @@ static bool is_snapshot(const struct html_recording *recording, const struct pag
 }
 
 static void widen_to_step(const struct html_recording *recording, struct page_row *row) {
-    int64_t step = recording->step;
-    bool is_pause = strcmp(recording->events[row->event]->name, "pause") == 0;
+    int64_t step = row->flags & ROW_LEVEL ? recording->level_step : recording->step;
+    if (row->flags & ROW_LEVEL && !(row->flags & ROW_UNTIMED) && row->duration >= step) {
+        int64_t end = (row->time + row->duration) / step * step;
+        row->time = row->time / step * step;
+        row->duration = end - row->time;
+    }
+    bool is_pause = !(row->flags & ROW_LEVEL) && strcmp(recording->events[row->event]->name, "pause") == 0;
     if (row->request || row->time == 0 || is_snapshot(recording, row) ||
         row->duration >= (is_pause ? step / 100 : step))
         return;
@@ -94,7 +101,7 @@ static void widen_to_step(const struct html_recording *recording, struct page_ro
     row->flags = (uint8_t)((row->flags | ROW_JOINED) & ~ROW_CONTINUES);
 }
 
-void steps_add(struct html_recording *recording, struct page_row row) {
+static void add_row(struct html_recording *recording, struct page_row row) {
     uint32_t *slot = NULL;
     if (recording->slots) {
         widen_to_step(recording, &row);
@@ -105,9 +112,8 @@ void steps_add(struct html_recording *recording, struct page_row row) {
         }
     }
     if (recording->row_count == recording->row_capacity) {
-        size_t capacity = smaller(recording->row_capacity * 2 + 256, 2 * recording->most_rows);
-        if (recording->row_count < recording->most_rows)
-            capacity = smaller(capacity, recording->most_rows);
+        size_t count = recording->row_count, most = recording->most_rows;
+        size_t capacity = count < most ? smaller(count * 2 + 256, most) : count + count / 4;
         struct page_row *rows = realloc(recording->rows, capacity * sizeof row);
         recording->has_failed |= !rows;
         if (!rows)
@@ -118,6 +124,21 @@ void steps_add(struct html_recording *recording, struct page_row row) {
     recording->rows[recording->row_count++] = row;
     if (slot)
         *slot = (uint32_t)recording->row_count;
+}
+
+static void add_level(struct html_recording *recording, const struct page_row *row) {
+    if (!is_snapshot(recording, row))
+        add_row(recording, (struct page_row){.time = row->time,
+                                             .duration = row->duration,
+                                             .weight = row->weight,
+                                             .event = row->event,
+                                             .flags = ROW_LEVEL | (row->flags & ROW_UNTIMED)});
+}
+
+void steps_add(struct html_recording *recording, struct page_row row) {
+    if (recording->step)
+        add_level(recording, &row);
+    add_row(recording, row);
 }
 
 static void drop_earlier_snapshots(struct html_recording *recording) {
@@ -185,12 +206,62 @@ static void add_again(struct html_recording *recording, const struct page_subjec
     if (row.request) {
         struct page_row twin = move_request(recording, old, kept_bucket, &row);
         if (twin.weight)
-            steps_add(recording, twin);
+            add_row(recording, twin);
     }
-    steps_add(recording, row);
+    add_row(recording, row);
+}
+
+/* The rows of one event for the requests of one name and length. */
+struct stratum {
+    uint64_t weight, owed;
+    size_t rows;
+};
+
+/* Steps do not reduce the rows of requests, so those get a share of the limit, split evenly among
+ * their strata. One that has too many is sampled again, and keeps its weight. */
+static void thin_rows_of_requests(struct html_recording *recording) {
+    size_t events = recording->event_count, used = 0, rows = 0, share = recording->most_rows / 5;
+    struct stratum *strata =
+        calloc(sample_log_tables(recording->subjects.ids).span_count * events, sizeof *strata);
+    struct page_row *first = recording->rows, *end = first + recording->row_count, *kept = first;
+    recording->has_failed |= !strata;
+    for (const struct page_row *row = first; strata && row < end; row++) {
+        if (!(row->flags & ROW_OF_REQUESTS))
+            continue;
+        struct stratum *stratum = &strata[row->request * events + row->event];
+        stratum->weight = saturating_add(stratum->weight, row->weight);
+        used += stratum->rows++ == 0;
+        rows++;
+    }
+    for (struct page_row *row = first; rows > share && row < end; row++) {
+        if (row->flags & ROW_OF_REQUESTS) {
+            struct stratum *stratum = &strata[row->request * events + row->event];
+            uint64_t unit = stratum->weight / larger(share / used, LEAST_ROWS_OF_A_LENGTH) + 1;
+            stratum->owed += row->weight;
+            row->weight = --stratum->rows > 0 ? stratum->owed / unit * unit : stratum->owed;
+            stratum->owed -= row->weight;
+        }
+        if (row->weight > 0)
+            *kept++ = *row;
+        recording->row_count = (size_t)(kept - first);
+    }
+    free(strata);
+}
+
+/* The shortest of the usual steps that is longer than a time. */
+static int64_t step_above(int64_t time) {
+    for (size_t i = 0; i < COUNT_OF(step_millis); i++)
+        if (step_millis[i] * milli > time)
+            return step_millis[i] * milli;
+    return time_after(time, time);
 }
 
 static void join_rows(struct html_recording *recording) {
+    bool has_levels = recording->level_step > 0;
+    int64_t levels = (int64_t)(recording->most_rows / ROWS_FOR_EACH_LEVEL);
+    recording->level_step = later(recording->level_step,
+                                  step_above((recording->end - recording->start) / later(levels, 1)));
+    recording->step = later(recording->step, recording->level_step);
     struct page_subjects old = recording->subjects;
     struct page_row *rows = recording->rows;
     size_t count = recording->row_count;
@@ -198,31 +269,26 @@ static void join_rows(struct html_recording *recording) {
         first_kept_bucket(&old, smaller(KEPT_REQUESTS, recording->most_rows / 1000));
     drop_earlier_snapshots(recording);
     free(recording->slots);
-    recording->slot_count = 3 * recording->most_rows;
+    recording->slot_count = 4 * larger(recording->most_rows, count); /* a row can become three */
     recording->slots = calloc(recording->slot_count, sizeof *recording->slots);
     recording->subjects =
         (struct page_subjects){.ids = sample_log_create(true, (struct spelling){0})};
     recording->rows = NULL;
     recording->row_count = recording->row_capacity = 0;
     recording->has_failed |= !recording->slots || !recording->subjects.ids;
-    for (size_t i = 0; i < count && !recording->has_failed; i++)
+    for (size_t i = 0; i < count && !recording->has_failed; i++) {
+        if (!has_levels)
+            add_level(recording, &rows[i]);
         add_again(recording, &old, kept_bucket, rows[i]);
+    }
     free(rows);
     subjects_free(&old);
-}
-
-/* False if the steps are already as long as the recording. */
-static bool lengthen_step(struct html_recording *recording) {
-    int64_t length = recording->end - recording->start, step = recording->step;
-    if (step > length)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(step_millis); i++) {
-        recording->step = step_millis[i] * milli;
-        if (recording->step > step && recording->step >= length / MOST_STEPS)
-            return true;
-    }
-    recording->step = later(recording->step, time_after(step, step));
-    return true;
+    if (recording->has_failed)
+        return;
+    thin_rows_of_requests(recording);
+    memset(recording->slots, 0, recording->slot_count * sizeof *recording->slots);
+    for (size_t i = 0; i < recording->row_count; i++)
+        *slot_of(recording, &recording->rows[i]) = (uint32_t)i + 1;
 }
 
 static bool is_crowded(const struct html_recording *recording) {
@@ -232,12 +298,13 @@ static bool is_crowded(const struct html_recording *recording) {
 bool steps_make_room(struct html_recording *recording) {
     if (recording->row_count < recording->most_rows || recording->has_failed)
         return false;
-    if (recording->step)
-        join_rows(recording);
+    join_rows(recording);
     while (is_crowded(recording)) {
-        /* What is left then is a row for each stack, and those cannot be joined. */
-        if (!lengthen_step(recording))
+        /* With one step left, there is a row for each stack, and those cannot be joined. */
+        if (recording->step > recording->end - recording->start)
             recording->most_rows *= 2;
+        else
+            recording->step = step_above(recording->step);
         join_rows(recording);
     }
     return true;

@@ -2,7 +2,7 @@
 
 import { Axis, Bins } from "./axis.js";
 import { themeValue } from "./dom.js";
-import { OF_REQUESTS, UNTIMED } from "./rows.js";
+import { LEVEL, OF_REQUESTS, UNTIMED } from "./rows.js";
 
 /** @typedef {import("./state.js").Period} Period */
 /** @typedef {import("./rows.js").Rows} Rows */
@@ -20,9 +20,10 @@ export function fillBins(bins, rows, keeps) {
   const lengths = windows.map(({ start, end }) => end - start).sort((a, b) => a - b);
   // The rate of a very short window is mostly chance, and must not dwarf the others.
   const leastLength = lengths[lengths.length >> 1] / 4;
+  const wanted = rows.hasLevels && !keeps ? LEVEL : 0;
   const end = bins.start + bins.step * bins.amounts.length;
   for (let row = 0; row < rows.count && time[row] < end; row++) {
-    if (flags[row] & OF_REQUESTS || (keeps && !keeps(row))) continue;
+    if ((flags[row] & (OF_REQUESTS | LEVEL)) !== wanted || (keeps && !keeps(row))) continue;
     const window = rows.isSnapshot && byId.get(rows.peer[row]);
     if (window) {
       const length = window.end - window.start;

@@ -55,6 +55,7 @@
  * @typedef {object} RecordingData
  * @property {number} start
  * @property {number} step Shorter rows were joined; 0 if none were.
+ * @property {number} levelStep The finer step of the totals that go with joined rows.
  * @property {number} hasPools Whether the threads of a pool were joined too.
  * @property {{threads: number, lines: number, tiers: number, native: number}} spelling
  * @property {string} opening The event to show first.

@@ -226,7 +226,7 @@ function recordingNotes({ recording, rows }) {
   if (recording?.step) {
     const pools = recording.data.hasPools ? ", and so are the threads of a pool" : "";
     notes.push(
-      `Too many samples to keep each: they are joined into steps of ${formatDuration(recording.step * 1e6)}${pools}. Totals are exact, and only the slowest requests keep their traces. Use --from and --to for a finer page.`,
+      `Too many samples to keep each: stacks are joined into steps of ${formatDuration(recording.step * 1e6)}${pools}. Whole steps are exact. Only the slowest requests keep their traces. Use --from and --to for a finer page.`,
     );
   }
   if (rows?.isSnapshot && rows.windows.length > 1)

@@ -43,7 +43,7 @@ export class HeatMap {
     const room = width - HEAT_GUTTER;
     const least = Math.max(
       ((to - from) * LEAST_COLUMN_WIDTH) / room,
-      Math.min(step * HEAT_ROWS, (to - from) / 24),
+      Math.min(step * HEAT_ROWS, (to - from) / 48),
     );
     this.column =
       COLUMN_LENGTHS.find((length) => length >= least) ?? Math.ceil(least / 86400e3) * 86400e3;

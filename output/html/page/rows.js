@@ -7,7 +7,7 @@ import { isNativeKind } from "./kinds.js";
 /** @typedef {import("./recording.js").Window} Window */
 
 /** As in sample_log.h and tables.h. */
-export const [JOINED, CONTINUES, PINNED, UNTIMED, OF_REQUESTS] = [1, 2, 4, 16, 32];
+export const [JOINED, CONTINUES, PINNED, UNTIMED, OF_REQUESTS, LEVEL] = [1, 2, 4, 16, 32, 64];
 export const [SNAPSHOT, DETAIL_ONLY, STATE_LEAF] = [1, 2, 4];
 
 /**
@@ -55,6 +55,7 @@ export class Rows {
       ? [Math.floor(windows[0].start), Math.ceil(Math.max(end, windows[0].start + 1))]
       : null;
     this.hasTimes = isDated && !this.isSnapshot && windows.some((window) => window.hasTimes);
+    this.hasLevels = recording.step > 0 && !this.isSnapshot;
     const { unit, interval } = event.metadata;
     /** The milliseconds that a weight of 1 stands for; 0 if weights are not times. */
     this.millisEach = unit === "intervals" ? interval / 1e6 : unit === "nanoseconds" ? 1e-6 : 0;
@@ -122,7 +123,7 @@ export class Rows {
     for (let row = 0; row < count && time[row] < to; row++) {
       const start = time[row];
       const length = duration[row];
-      if (start + length < from || flags[row] & OF_REQUESTS) continue;
+      if (start + length < from || flags[row] & (OF_REQUESTS | LEVEL)) continue;
       if (start >= from && start + length <= to) visit(row, weight[row]);
       else if (flags[row] & UNTIMED) {
         if (hasMiddleIn(start, start + length, [from, to])) visit(row, weight[row]);
@@ -189,7 +190,7 @@ export class Rows {
 
   /** @param {number} row */
   isTimed(row) {
-    return (this.flags[row] & (UNTIMED | OF_REQUESTS)) === 0;
+    return (this.flags[row] & (UNTIMED | OF_REQUESTS | LEVEL)) === 0;
   }
 
   /**

@@ -83,8 +83,14 @@ export class Timeline {
   periodUnder(event) {
     const { left, top } = this.canvas.getBoundingClientRect();
     const here = this.picture?.periodAt(event.clientX - left, event.clientY - top);
-    if (!here || !this.anchor) return here ?? null;
-    return [Math.min(here[0], this.anchor[0]), Math.max(here[1], this.anchor[1])];
+    if (!here) return null;
+    const [from, to] = this.anchor ?? here;
+    // Stacks are known only for whole steps.
+    const step = (this.session.rows?.hasLevels && this.session.recording?.step) || 1;
+    return [
+      Math.floor(Math.min(here[0], from) / step) * step,
+      Math.ceil(Math.max(here[1], to) / step) * step,
+    ];
   }
 
   /** @param {PointerEvent} event */
@@ -163,6 +169,12 @@ export class Timeline {
     return matches && ((row) => matches.nearest[leaves[row]] !== 0 && (!keeps || keeps(row)));
   }
 
+  /** The levels of a long recording are finer than its stacks, but know no thread or match. */
+  finestStep() {
+    const { recording, keeps, matches } = this.session;
+    return ((keeps || matches ? recording?.data.step : recording?.data.levelStep) ?? 0) / 1000;
+  }
+
   /** @param {import("./rows.js").Rows} rows */
   makePicture(rows) {
     const { session, canvas } = this;
@@ -178,14 +190,7 @@ export class Timeline {
     if (!this.picture || inputs.some((input, at) => input !== this.pictured[at])) {
       this.pictured = inputs;
       this.picture = isHeat
-        ? new HeatMap(
-            rows,
-            this.span(),
-            size,
-            session.keeps,
-            this.matchTest(),
-            session.recording?.step ?? 0,
-          )
+        ? new HeatMap(rows, this.span(), size, session.keeps, this.matchTest(), this.finestStep())
         : new Chart(rows, this.span(), size, session.keeps, this.matchTest());
     }
     return this.picture;

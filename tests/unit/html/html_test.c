@@ -3,6 +3,7 @@
 #include "tests/fuzz/failing_allocator.h"
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,10 +69,13 @@ static struct sample_log *make_window(int64_t number) {
         uint64_t id = (uint64_t)number * 600 + i + 1;
         int64_t time = start + (int64_t)i * (minute / 600);
         sample_log_add_request(
-            log, &(struct log_request){{0, id}, id, time, id == 77 ? minute : 1000, name});
+            log, &(struct log_request){{0, id}, id, time, id == 77 ? minute : 1000 + (int64_t)(id % 997) * 8, name});
+        char leaf[32];
+        snprintf(leaf, sizeof leaf, "Shop.m%d", (int)(id % 31));
+        uint32_t callee = profile_child(stacks, stack, profile_intern_name(stacks, leaf));
         uint32_t thread = sample_log_intern_thread(log, "pool-1", 6, i % 4 + 1, false);
         uint32_t span = sample_log_intern_span(log, &(struct log_span){{0, id}, id, id});
-        sample_log_add(log, &(struct sample_row){time, 0, 3, stack, 0, thread, 0, span, CPU, 0, 0});
+        sample_log_add(log, &(struct sample_row){time, 0, 3, callee, 0, thread, 0, span, CPU, 0, 0});
     }
     sample_log_add(log, &(struct sample_row){start, minute / 10, 1, stack, .event = PAUSE});
     sample_log_add(log, &(struct sample_row){start, 0, 100, stack, .event = LIVE});
@@ -89,27 +93,29 @@ static void long_recording_is_bounded_and_loses_nothing(void **state) {
     for (int64_t i = 0; i < WINDOWS; i++) {
         struct sample_log *log = make_window(i);
         assert_true(html_recording_add_whole(recording, log, NULL));
-        assert_in_range(recording->row_count, 1, MOST_ROWS);
+        assert_in_range(recording->row_count, 1, MOST_ROWS + 1);
         sample_log_destroy(log);
     }
     steps_finish(recording);
-    uint64_t in_time = 0, in_requests = 0, of_slowest = 0, pauses = 0, last_snapshot = 0;
+    uint64_t in_time = 0, in_levels = 0, in_requests = 0, of_slowest = 0, pauses = 0, last_snapshot = 0;
     struct log_tables subjects = sample_log_tables(recording->subjects.ids);
     for (size_t i = 0; i < recording->row_count; i++) {
         const struct page_row *row = &recording->rows[i];
-        in_time += row->event == CPU && !(row->flags & ROW_OF_REQUESTS) ? row->weight : 0;
+        in_time += row->event == CPU && !(row->flags & (ROW_OF_REQUESTS | ROW_LEVEL)) ? row->weight : 0;
+        in_levels += row->event == CPU && row->flags & ROW_LEVEL ? row->weight : 0;
         in_requests += row->request ? row->weight : 0;
         of_slowest += subjects.spans[row->request].trace.low == 77 ? row->weight : 0;
         pauses += row->event == PAUSE && row->duration == minute / 10;
         last_snapshot += row->event == LIVE && row->peer == WINDOWS - 1 ? row->weight : 0;
     }
     assert_int_equal(in_time, 3 * 600 * WINDOWS);
+    assert_int_equal(in_levels, in_time);
     assert_int_equal(in_requests, in_time);
     assert_int_equal(of_slowest, 3);
     assert_int_equal(pauses, WINDOWS);
     assert_int_equal(last_snapshot, 100);
-    assert_in_range(recording->step, minute / 12, minute);
-    assert_in_range(subjects.span_count, 2, 100);
+    assert_in_range(recording->step, minute, 15 * minute);
+    assert_in_range(subjects.span_count, 50, 200);
     html_recording_destroy(recording);
 }
 
