@@ -1,5 +1,6 @@
 #include "cli/profiles/page.h"
 
+#include "cli/profiles/requests/wording.h"
 #include "cli/report.h"
 #include "output/atomic_file.h"
 #include "output/html/recording.h"
@@ -65,6 +66,7 @@ bool write_page(struct html_page page, const struct selection *selection, enum q
 
 struct gathering {
     struct html_recording *recording;
+    struct why *why; /* NULL if the page gets no answers */
 };
 
 static bool add_part(void *context, struct part *part, struct error *error) {
@@ -73,7 +75,69 @@ static bool add_part(void *context, struct part *part, struct error *error) {
     for (size_t id = 0; id < part->tables.event_count; id++)
         if (part->events[id].is_taken)
             log.events[id] = &part->events[id].metadata;
-    return html_recording_add(gathering->recording, &log, error);
+    return html_recording_add(gathering->recording, &log, error) &&
+           (!gathering->why || why_add(gathering->why, part, error));
+}
+
+/* The words of one line of an answer. */
+struct words {
+    struct buffer text, evidence;
+};
+
+static const char *text_in(const struct buffer *buffer) {
+    return buffer->size > 0 ? buffer->data : "";
+}
+
+static void add_line(struct html_recording *recording, struct words *words, int64_t extra,
+                     struct trace_id example) {
+    if (words->text.size > 0)
+        html_recording_add_cause(recording, &(struct html_cause){extra, text_in(&words->text),
+                                                                 text_in(&words->evidence), example});
+    words->text.size = words->evidence.size = 0;
+}
+
+static struct html_group group_of(struct request_group group) {
+    return (struct html_group){group.count, group.from, group.to};
+}
+
+static void add_answer(struct html_recording *recording, const struct why_findings *findings,
+                       const struct answer *answer, struct words *words) {
+    word_groups(&words->text, answer);
+    buffer_append_byte(&words->text, '.');
+    html_recording_add_answer(recording, answer->name, text_in(&words->text),
+                              group_of(answer->slow), group_of(answer->typical));
+    words->text.size = 0;
+    word_verdict(&words->text, answer, findings);
+    add_line(recording, words, 0, (struct trace_id){0});
+    for (size_t i = 0; i < answer->cause_count + answer->ordinary_count; i++) {
+        const struct cause *cause = &answer->causes[i];
+        bool is_ordinary = i >= answer->cause_count;
+        buffer_append_text(&words->text, is_ordinary ? "ordinary variation: " : "");
+        word_whereabouts(&words->text, &cause->where);
+        if (cause->holder_thread) {
+            buffer_append_text(&words->text, ", ");
+            word_holder(&words->text, cause->holder_thread, &cause->holder);
+        }
+        if (!is_ordinary)
+            word_evidence(&words->evidence, answer, cause);
+        add_line(recording, words, cause->extra,
+                 is_ordinary ? (struct trace_id){0} : cause->traces[0]);
+    }
+    int64_t rest = answer->unseen + later(answer->scattered, 0);
+    if (rest > 0 && rest >= (answer->slow.mean - answer->typical.mean) / 50)
+        buffer_append_text(&words->text, "unexplained");
+    add_line(recording, words, rest, (struct trace_id){0});
+}
+
+static bool add_answers(struct html_recording *recording, struct why *why) {
+    const struct why_findings *findings = why_conclude(why);
+    struct words words = {0};
+    for (size_t i = 0; findings && i < findings->answer_count; i++)
+        add_answer(recording, findings, &findings->answers[i], &words);
+    bool is_whole = findings && !words.text.failed && !words.evidence.failed;
+    buffer_free(&words.text);
+    buffer_free(&words.evidence);
+    return is_whole;
 }
 
 static const char *opening_event(const struct selection *selection) {
@@ -83,15 +147,22 @@ static const char *opening_event(const struct selection *selection) {
 
 enum query_result write_recording_page(struct query query) {
     const struct selection *selection = query.selection;
-    struct gathering gathering = {html_recording_create(opening_event(selection), 0)};
+    /* What leaves out some of a request's rows would give a wrong answer. */
+    query.wants_requests = !selection_has_filters(selection) && !selection->event;
+    struct gathering gathering = {html_recording_create(opening_event(selection), 0),
+                                  query.wants_requests ? why_create(selection) : NULL};
     query.mode = QUERY_COPY;
     query.visitor = (struct query_visitor){.visit = add_part, .context = &gathering};
     struct totals totals;
-    enum query_result result = QUERY_FAILED;
-    if (gathering.recording)
-        result = query_run(&query, &totals);
-    else
+    bool has_memory = gathering.recording && (gathering.why || !query.wants_requests);
+    enum query_result result = has_memory ? query_run(&query, &totals) : QUERY_FAILED;
+    if (result != QUERY_FAILED && gathering.why)
+        has_memory = add_answers(gathering.recording, gathering.why);
+    why_destroy(gathering.why);
+    if (!has_memory) {
         report("out of memory");
+        result = QUERY_FAILED;
+    }
     struct html_page page = {.title = arguments_value(selection->arguments, "title")};
     if (result != QUERY_FAILED &&
         !write_with_notes(page, gathering.recording, selection, result, query.output))

@@ -93,7 +93,7 @@ static void widen_to_step(const struct html_recording *recording, struct page_ro
     }
     bool is_pause = !(row->flags & ROW_LEVEL) && strcmp(recording->events[row->event]->name, "pause") == 0;
     if (row->request || row->time == 0 || is_snapshot(recording, row) ||
-        row->duration >= (is_pause ? step / 100 : step))
+        row->duration >= (is_pause ? recording->level_step / 100 : step))
         return;
     row->time = (row->time + row->duration / 2) / step * step;
     row->duration = step;
@@ -168,46 +168,69 @@ static uint32_t first_kept_bucket(const struct page_subjects *subjects, size_t m
     return bucket;
 }
 
-/* Returns a row that stands for this one among requests, if it has lost its own; else no weight. */
-static struct page_row move_request(struct html_recording *recording,
-                                    const struct page_subjects *old, uint32_t kept_bucket,
-                                    struct page_row *row) {
-    struct page_row twin = {0};
-    struct log_span span = sample_log_tables(old->ids).spans[row->request];
-    struct page_request request = old->requests[row->request];
-    uint32_t bucket = duration_bucket(request.duration);
-    bool may_yet_end = !request.name && recording->end - row->time < 2000 * milli;
-    if (row->flags & ROW_OF_REQUESTS || may_yet_end || (request.name && bucket >= kept_bucket)) {
-        if ((row->request = steps_request(recording, span.trace, span.id)))
-            recording->subjects.requests[row->request] = request;
-        return twin;
-    }
-    row->request = 0;
-    uint64_t kind = (uint64_t)request.name << 32 | bucket;
-    if (request.name && (twin.request = steps_request(recording, (struct trace_id){0}, kind))) {
-        recording->subjects.requests[twin.request] =
-            (struct page_request){0, duration_bucket_start(bucket), request.name};
-        twin.weight = row->weight;
-        twin.stack = row->stack;
-        twin.event = row->event;
-        twin.state = row->state;
-        twin.flags = ROW_OF_REQUESTS | (row->flags & ROW_PINNED);
-    }
-    return twin;
+/* What has become of one of the earlier requests. */
+struct fate {
+    uint32_t kept;   /* its new id; 0 if it is only one of many now */
+    uint32_t length; /* otherwise the id of those; 0 if it never ended */
+    bool is_known;
+};
+
+struct joining {
+    struct page_subjects old;
+    uint32_t kept_bucket;
+    uint32_t *threads; /* by their earlier ids, as are the fates */
+    struct fate *fates;
+};
+
+static uint32_t add_request(struct html_recording *recording, struct trace_id trace, uint64_t id,
+                            struct page_request request) {
+    uint32_t added = steps_request(recording, trace, id);
+    if (added)
+        recording->subjects.requests[added] = request;
+    return added;
 }
 
-static void add_again(struct html_recording *recording, const struct page_subjects *old,
-                      uint32_t kept_bucket, struct page_row row) {
+static struct fate decide_fate(struct html_recording *recording, const struct joining *joining,
+                               const struct page_row *row) {
+    struct log_span span = sample_log_tables(joining->old.ids).spans[row->request];
+    struct page_request request = joining->old.requests[row->request];
+    uint32_t bucket = duration_bucket(request.duration);
+    bool may_yet_end = !request.name && recording->end - row->time < 2000 * milli;
+    struct fate fate = {.is_known = true};
+    if (row->flags & ROW_OF_REQUESTS || may_yet_end ||
+        (request.name && bucket >= joining->kept_bucket))
+        fate.kept = add_request(recording, span.trace, span.id, request);
+    else if (request.name)
+        fate.length =
+            add_request(recording, (struct trace_id){0}, (uint64_t)request.name << 32 | bucket,
+                        (struct page_request){0, duration_bucket_start(bucket), request.name});
+    return fate;
+}
+
+static uint32_t move_thread(struct html_recording *recording, struct joining *joining, uint32_t id) {
+    if (id && !joining->threads[id])
+        joining->threads[id] = steps_thread(recording, joining->old.ids, id);
+    return joining->threads[id];
+}
+
+static void add_again(struct html_recording *recording, struct joining *joining,
+                      struct page_row row) {
     if (!is_snapshot(recording, &row))
-        row.peer = steps_thread(recording, old->ids, row.peer);
+        row.peer = move_thread(recording, joining, row.peer);
     else if (!(recording->windows[row.peer].events >> row.event & 1))
         return;
-    row.thread = steps_thread(recording, old->ids, row.thread);
-    if (row.request) {
-        struct page_row twin = move_request(recording, old, kept_bucket, &row);
-        if (twin.weight)
-            add_row(recording, twin);
-    }
+    row.thread = move_thread(recording, joining, row.thread);
+    struct fate *fate = &joining->fates[row.request];
+    if (row.request && !fate->is_known)
+        *fate = decide_fate(recording, joining, &row);
+    if (fate->length)
+        add_row(recording, (struct page_row){.weight = row.weight,
+                                             .stack = row.stack,
+                                             .request = fate->length,
+                                             .event = row.event,
+                                             .state = row.state,
+                                             .flags = ROW_OF_REQUESTS | (row.flags & ROW_PINNED)});
+    row.request = fate->kept;
     add_row(recording, row);
 }
 
@@ -256,18 +279,13 @@ static int64_t step_above(int64_t time) {
     return time_after(time, time);
 }
 
-static void join_rows(struct html_recording *recording) {
-    bool has_levels = recording->level_step > 0;
-    int64_t levels = (int64_t)(recording->most_rows / ROWS_FOR_EACH_LEVEL);
-    recording->level_step = later(recording->level_step,
-                                  step_above((recording->end - recording->start) / later(levels, 1)));
-    recording->step = later(recording->step, recording->level_step);
-    struct page_subjects old = recording->subjects;
+static void add_all_again(struct html_recording *recording, bool has_levels) {
+    struct log_tables old = sample_log_tables(recording->subjects.ids);
+    size_t kept = smaller(KEPT_REQUESTS, recording->most_rows / 1000), count = recording->row_count;
+    struct joining joining = {recording->subjects, first_kept_bucket(&recording->subjects, kept),
+                              calloc(old.thread_count, sizeof *joining.threads),
+                              calloc(old.span_count, sizeof *joining.fates)};
     struct page_row *rows = recording->rows;
-    size_t count = recording->row_count;
-    uint32_t kept_bucket =
-        first_kept_bucket(&old, smaller(KEPT_REQUESTS, recording->most_rows / 1000));
-    drop_earlier_snapshots(recording);
     free(recording->slots);
     recording->slot_count = 4 * larger(recording->most_rows, count); /* a row can become three */
     recording->slots = calloc(recording->slot_count, sizeof *recording->slots);
@@ -275,17 +293,33 @@ static void join_rows(struct html_recording *recording) {
         (struct page_subjects){.ids = sample_log_create(true, (struct spelling){0})};
     recording->rows = NULL;
     recording->row_count = recording->row_capacity = 0;
-    recording->has_failed |= !recording->slots || !recording->subjects.ids;
+    recording->has_failed |=
+        !joining.threads || !joining.fates || !recording->slots || !recording->subjects.ids;
     for (size_t i = 0; i < count && !recording->has_failed; i++) {
         if (!has_levels)
             add_level(recording, &rows[i]);
-        add_again(recording, &old, kept_bucket, rows[i]);
+        add_again(recording, &joining, rows[i]);
     }
     free(rows);
-    subjects_free(&old);
+    free(joining.threads);
+    free(joining.fates);
+    subjects_free(&joining.old);
+}
+
+static void join_rows(struct html_recording *recording) {
+    bool has_levels = recording->level_step > 0;
+    int64_t levels = later((int64_t)(recording->most_rows / ROWS_FOR_EACH_LEVEL), 1);
+    recording->level_step =
+        later(recording->level_step, step_above((recording->end - recording->start) / levels));
+    recording->step = later(recording->step, recording->level_step);
+    drop_earlier_snapshots(recording);
+    add_all_again(recording, has_levels);
     if (recording->has_failed)
         return;
+    size_t count = recording->row_count;
     thin_rows_of_requests(recording);
+    if (recording->row_count == count)
+        return;
     memset(recording->slots, 0, recording->slot_count * sizeof *recording->slots);
     for (size_t i = 0; i < recording->row_count; i++)
         *slot_of(recording, &recording->rows[i]) = (uint32_t)i + 1;

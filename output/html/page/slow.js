@@ -112,7 +112,7 @@ export class SlowRequests {
   showAnswer(answer) {
     if (!answer) {
       const remedy =
-        "The answer of sampler why is on a page that sampler flame makes from .samples files, without a filter on requests.";
+        "The answer of sampler why is on a page that sampler flame makes from .samples files, without --event or a filter.";
       return byId("answer").replaceChildren(element("p", "quiet", remedy));
     }
     const causes = answer.causes.map(({ extra, text, evidence, trace }) => {

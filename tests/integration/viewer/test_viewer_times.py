@@ -154,6 +154,7 @@ def test_slow_requests_and_their_traces(browser, view):
     view("view=requests")
     assert browser.text("#request-names tbody").startswith("GET /cart 201 19.9 ms")
     assert "1 slow" in browser.text("#request-name")
+    assert "waiting for a lock" in browser.text("#answer")
     place = {"graph": "#request-graph", "from_top": True}
     assert browser.hover(2, 0.05, **place).startswith("Mail.send Total 0 → 1 s")
     assert browser.hover(2, 0.9, **place).startswith("Shop.serve Total 20 ms → 4 s")
