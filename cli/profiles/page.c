@@ -91,8 +91,9 @@ static const char *text_in(const struct buffer *buffer) {
 static void add_line(struct html_recording *recording, struct words *words, int64_t extra,
                      struct trace_id example) {
     if (words->text.size > 0)
-        html_recording_add_cause(recording, &(struct html_cause){extra, text_in(&words->text),
-                                                                 text_in(&words->evidence), example});
+        html_recording_add_cause(
+            recording,
+            &(struct html_cause){extra, text_in(&words->text), text_in(&words->evidence), example});
     words->text.size = words->evidence.size = 0;
 }
 

@@ -225,10 +225,12 @@ bool html_recording_write(struct html_recording *recording, const struct html_pa
     sink_write(sink, html_template_head, strlen(html_template_head));
     html_append_heading(&out.text, page);
     buffer_printf(&out.text,
-                  ",\"recording\":{\"start\":%" PRIu64 ",\"step\":%" PRIu64 ",\"levelStep\":%" PRIu64 ",\"hasPools\":%d,"
+                  ",\"recording\":{\"start\":%" PRIu64 ",\"step\":%" PRIu64
+                  ",\"levelStep\":%" PRIu64 ",\"hasPools\":%d,"
                   "\"spelling\":{\"threads\":%d,\"lines\":%d,\"tiers\":%d,\"native\":%d}",
-                  micros(recording->start), micros(recording->step), micros(recording->level_step), steps_have_pools(recording),
-                  spelling.threads, spelling.lines, spelling.annotate, !spelling.no_native);
+                  micros(recording->start), micros(recording->step), micros(recording->level_step),
+                  steps_have_pools(recording), spelling.threads, spelling.lines, spelling.annotate,
+                  !spelling.no_native);
     html_append_text_field(&out.text, "opening", recording->opening);
     write_events(&out, recording);
     write_stacks(&out, sample_log_stacks(recording->shared));

@@ -91,7 +91,8 @@ static void widen_to_step(const struct html_recording *recording, struct page_ro
         row->time = row->time / step * step;
         row->duration = end - row->time;
     }
-    bool is_pause = !(row->flags & ROW_LEVEL) && strcmp(recording->events[row->event]->name, "pause") == 0;
+    bool is_pause =
+        !(row->flags & ROW_LEVEL) && strcmp(recording->events[row->event]->name, "pause") == 0;
     if (row->request || row->time == 0 || is_snapshot(recording, row) ||
         row->duration >= (is_pause ? recording->level_step / 100 : step))
         return;
@@ -207,7 +208,8 @@ static struct fate decide_fate(struct html_recording *recording, const struct jo
     return fate;
 }
 
-static uint32_t move_thread(struct html_recording *recording, struct joining *joining, uint32_t id) {
+static uint32_t move_thread(struct html_recording *recording, struct joining *joining,
+                            uint32_t id) {
     if (id && !joining->threads[id])
         joining->threads[id] = steps_thread(recording, joining->old.ids, id);
     return joining->threads[id];

@@ -8,7 +8,7 @@
 enum {
     ROW_UNTIMED = 16,     /* the sum of a whole window, which cannot be cut */
     ROW_OF_REQUESTS = 32, /* tells again of other rows' weight, for requests of a name and length */
-    ROW_LEVEL = 64, /* tells again of all rows' weight, in finer steps but with no stack */
+    ROW_LEVEL = 64,       /* tells again of all rows' weight, in finer steps but with no stack */
 };
 
 /* The weight lies between `time` and `time + duration`, within one window. */
@@ -66,7 +66,7 @@ struct html_recording {
 
     struct page_row *rows;
     size_t row_count, row_capacity, most_rows;
-    int64_t step;    /* shorter rows are joined; 0 while every row is kept */
+    int64_t step; /* shorter rows are joined; 0 while every row is kept */
     int64_t level_step;
     uint32_t *slots; /* finds the row to join: its index plus 1 */
     size_t slot_count;

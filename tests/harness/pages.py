@@ -19,7 +19,9 @@ SHOP = {
 }
 
 
-def write_profile(path: Path, stacks: dict[str, int], minute: float = 0, minutes: float = 1, **metadata: object) -> Path:
+def write_profile(
+    path: Path, stacks: dict[str, int], minute: float = 0, minutes: float = 1, **metadata: object
+) -> Path:
     """Writes what the agent would: gzipped stacks, with metadata in the header."""
     start, end = (MIDNIGHT + datetime.timedelta(minutes=m) for m in (minute, minute + minutes))
     times = {"start": f"{start.isoformat()}Z", "end": f"{end.isoformat()}Z"}

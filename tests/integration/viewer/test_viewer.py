@@ -42,8 +42,12 @@ def test_reversed_icicle_starts_from_the_leaves(browser, flame):
     flame(SHOP)
     browser.press("i", "r")
     assert browser.hover(1, 0.5, from_top=True).startswith("Json.parse Self 300 ms")
-    assert browser.hover(2, 0.5, from_top=True).startswith("Shop.load Leaf's self by this path 200 ms")
-    assert browser.hover(2, 0.65, from_top=True).startswith("Shop.price Leaf's self by this path 100 ms")
+    assert browser.hover(2, 0.5, from_top=True).startswith(
+        "Shop.load Leaf's self by this path 200 ms"
+    )
+    assert browser.hover(2, 0.65, from_top=True).startswith(
+        "Shop.price Leaf's self by this path 100 ms"
+    )
 
 
 def test_search(browser, flame):

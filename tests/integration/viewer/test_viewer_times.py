@@ -32,7 +32,9 @@ def fill(log):
     log.wait("wall", 8, 12, "Thread.run;Shop.serve;Index.find", state="blocked", **waiter)
     log.wait("lock", 8, 12, "Thread.run;Shop.serve;Index.find", peer="reindex", **waiter)
     log.wait("holder", 8, 12, "Thread.run;Index.rebuild", thread="reindex", peer="http-2")
-    log.wait("wall", 12, 13, "Thread.run;Mail.send", state="sleeping", thread="mail", trace=SLOW_TRACE)
+    log.wait(
+        "wall", 12, 13, "Thread.run;Mail.send", state="sleeping", thread="mail", trace=SLOW_TRACE
+    )
     log.request(SLOW_TRACE, "GET /cart", 8, 13)
     return log.wait("pause", 15, 15.5, "G1CollectFull", thread="")
 
@@ -75,7 +77,9 @@ def test_heat_map_shows_a_burst_as_a_stripe(browser, view):
     stripe = {browser.pixel("#chart", cell(browser, second + 0.25)) for second in (11, 15, 19)}
     beside = {browser.pixel("#chart", cell(browser, second + 0.27)) for second in (11, 15, 19)}
     assert len(stripe) == len(beside) == 1 and sum(*stripe) < sum(*beside) - 200
-    assert browser.tooltip_at(cell(browser, 12.25)).endswith("12:00:12.260 UTC Total 400 ms in 20 ms")
+    assert browser.tooltip_at(cell(browser, 12.25)).endswith(
+        "12:00:12.260 UTC Total 400 ms in 20 ms"
+    )
     browser.pointer(cell(browser, 12.25), cell(browser, 13.27), pressed=True)
     assert browser.fragment() == "range=" + period(12.24, 13.28)
     assert browser.hover(2, 0.1).startswith("Index.rebuild Total 800 ms")
@@ -128,7 +132,9 @@ def test_tracks_tell_of_waits_holders_and_pauses(browser, view):
     for share in (0.45, 0.55):
         tooltip = browser.tooltip_at(on_lane(browser, second, share))
         assert tooltip.startswith("Blocked on a lock for 4 s Thread http-2")
-        assert tooltip.endswith("Index.find Shop.serve Thread.run Held by reindex Index.rebuild Thread.run")
+        assert tooltip.endswith(
+            "Index.find Shop.serve Thread.run Held by reindex Index.rebuild Thread.run"
+        )
     x, y = on_lane(browser, second, 0.45)
     red, green, _ = browser.pixel("#threads canvas", (x, y + 7))
     assert red > green + 80

@@ -69,13 +69,15 @@ static struct sample_log *make_window(int64_t number) {
         uint64_t id = (uint64_t)number * 600 + i + 1;
         int64_t time = start + (int64_t)i * (minute / 600);
         sample_log_add_request(
-            log, &(struct log_request){{0, id}, id, time, id == 77 ? minute : 1000 + (int64_t)(id % 997) * 8, name});
+            log, &(struct log_request){
+                     {0, id}, id, time, id == 77 ? minute : 1000 + (int64_t)(id % 997) * 8, name});
         char leaf[32];
         snprintf(leaf, sizeof leaf, "Shop.m%d", (int)(id % 31));
         uint32_t callee = profile_child(stacks, stack, profile_intern_name(stacks, leaf));
         uint32_t thread = sample_log_intern_thread(log, "pool-1", 6, i % 4 + 1, false);
         uint32_t span = sample_log_intern_span(log, &(struct log_span){{0, id}, id, id});
-        sample_log_add(log, &(struct sample_row){time, 0, 3, callee, 0, thread, 0, span, CPU, 0, 0});
+        sample_log_add(log,
+                       &(struct sample_row){time, 0, 3, callee, 0, thread, 0, span, CPU, 0, 0});
     }
     sample_log_add(log, &(struct sample_row){start, minute / 10, 1, stack, .event = PAUSE});
     sample_log_add(log, &(struct sample_row){start, 0, 100, stack, .event = LIVE});
@@ -97,11 +99,13 @@ static void long_recording_is_bounded_and_loses_nothing(void **state) {
         sample_log_destroy(log);
     }
     steps_finish(recording);
-    uint64_t in_time = 0, in_levels = 0, in_requests = 0, of_slowest = 0, pauses = 0, last_snapshot = 0;
+    uint64_t in_time = 0, in_levels = 0, in_requests = 0, of_slowest = 0, pauses = 0,
+             last_snapshot = 0;
     struct log_tables subjects = sample_log_tables(recording->subjects.ids);
     for (size_t i = 0; i < recording->row_count; i++) {
         const struct page_row *row = &recording->rows[i];
-        in_time += row->event == CPU && !(row->flags & (ROW_OF_REQUESTS | ROW_LEVEL)) ? row->weight : 0;
+        in_time +=
+            row->event == CPU && !(row->flags & (ROW_OF_REQUESTS | ROW_LEVEL)) ? row->weight : 0;
         in_levels += row->event == CPU && row->flags & ROW_LEVEL ? row->weight : 0;
         in_requests += row->request ? row->weight : 0;
         of_slowest += subjects.spans[row->request].trace.low == 77 ? row->weight : 0;
