@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure jars demo test test-spans aarch64 lint accuracy bench soak fuzz packages test-packages clean
+.PHONY: all configure jars demo test test-spans test-peers aarch64 lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -27,6 +27,10 @@ test: all
 test-spans: all
 	@.ci/install test
 	@$(PYTHON) -m pytest -c tests/pytest.ini tests/integration/spans_in_frameworks.py $(ARGS)
+
+test-peers: all
+	@.ci/install test pprof lint
+	@$(PYTHON) -m pytest -c tests/pytest.ini tests/integration/push/with_peers.py $(ARGS)
 
 aarch64: all
 	@.ci/install test aarch64

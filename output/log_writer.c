@@ -1,6 +1,8 @@
 #include "output/log_writer.h"
 
 #include "output/html/recording.h"
+#include "output/jfr/jfr.h"
+#include "output/otlp/otlp.h"
 #include "output/samples/fold.h"
 #include "output/samples/samples_file.h"
 
@@ -21,10 +23,40 @@ struct log_writer {
     const char *event;
     struct sink *sink;
     void *state; /* the format's own; NULL at first */
+    bool has_one_log;
+    const char *omission;
 };
 
 static void add_to_samples(struct log_writer *writer, const struct sample_log *log) {
     samples_write(log, writer->sink);
+}
+
+static void add_to_jfr(struct log_writer *writer, const struct sample_log *log) {
+    if (!writer->state && !(writer->state = jfr_writer_create(writer->sink))) {
+        sink_fail(writer->sink, ENOMEM);
+        return;
+    }
+    jfr_writer_add(writer->state, log, writer->has_one_log);
+    writer->omission = jfr_writer_omission(writer->state);
+}
+
+static void finish_jfr(struct log_writer *writer) {
+    if (writer->state)
+        jfr_writer_finish(writer->state);
+}
+
+static void add_to_otlp(struct log_writer *writer, const struct sample_log *log) {
+    if (!writer->state && !(writer->state = otlp_writer_create(writer->sink))) {
+        sink_fail(writer->sink, ENOMEM);
+        return;
+    }
+    otlp_writer_add(writer->state, log);
+    writer->omission = otlp_writer_omission(writer->state);
+}
+
+static void finish_otlp(struct log_writer *writer) {
+    if (writer->state)
+        otlp_writer_finish(writer->state);
 }
 
 static bool fold_onto(struct profile *sum, const struct sample_log *log, unsigned event) {
@@ -73,6 +105,8 @@ static void finish_page(struct log_writer *writer) {
 /* The formats that hold times. Every other is written from a sum. */
 static const struct log_format timed_formats[] = {
     {FORMAT_SAMPLES, true, add_to_samples, NULL},
+    {FORMAT_JFR, true, add_to_jfr, finish_jfr},
+    {FORMAT_OTLP, true, add_to_otlp, finish_otlp},
     /* A page shows every event, but each still gets a file, which opens on it. */
     {FORMAT_HTML, false, add_to_page, finish_page},
 };
@@ -97,7 +131,7 @@ struct log_writer *log_writer_create(enum profile_format format, const char *eve
                                      struct sink *sink) {
     struct log_writer *writer = malloc(sizeof *writer);
     if (writer)
-        *writer = (struct log_writer){find_format(format), format, event, sink, NULL};
+        *writer = (struct log_writer){find_format(format), format, event, .sink = sink};
     else
         sink_fail(sink, ENOMEM);
     return writer;
@@ -107,6 +141,10 @@ bool log_writer_add(struct log_writer *writer, const struct sample_log *log) {
     if (writer && !writer->sink->failure)
         writer->kind->add(writer, log);
     return writer && !writer->sink->failure;
+}
+
+const char *log_writer_omission(const struct log_writer *writer) {
+    return writer ? writer->omission : NULL;
 }
 
 bool log_writer_finish(struct log_writer *writer) {
@@ -122,6 +160,8 @@ bool log_writer_finish(struct log_writer *writer) {
 bool log_write(const struct sample_log *log, enum profile_format format, const char *event,
                struct sink *sink) {
     struct log_writer *writer = log_writer_create(format, event, sink);
+    if (writer)
+        writer->has_one_log = true;
     log_writer_add(writer, log);
     return log_writer_finish(writer);
 }

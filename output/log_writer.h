@@ -17,6 +17,8 @@ struct log_writer *log_writer_create(enum profile_format format, const char *eve
                                      struct sink *sink);
 /* Leaves out the log's open rows, and does not use it afterwards. */
 bool log_writer_add(struct log_writer *writer, const struct sample_log *log);
+/* What it has had to leave out, in words, or NULL. */
+const char *log_writer_omission(const struct log_writer *writer);
 /* Writes what is left, and frees the writer. */
 bool log_writer_finish(struct log_writer *writer);
 

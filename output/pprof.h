@@ -16,6 +16,8 @@ struct pprof_slice {
     size_t max_size;
     /* Longer names, files and labels are cut. */
     size_t max_text_size;
+    /* Of one sample. Its further labels stay frames. */
+    size_t max_labels;
     /* Leaves out the metadata's comments, and the labels made of its tags. */
     bool omits_metadata;
 };

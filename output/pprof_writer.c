@@ -179,7 +179,9 @@ static void make_labels(struct pprof_writer *writer, uint32_t frame, bool is_thr
 /* False for a frame that stays one. That includes a label whose key the sample has already. */
 static bool add_labels(struct pprof_writer *writer, uint32_t frame) {
     uint32_t kind = profile_frames(writer->profile)[frame].kind;
-    if ((kind != KIND_THREAD && kind != KIND_LABEL) || writer->label_count + 2 > MAX_LABELS)
+    size_t limit = writer->slice->max_labels ? writer->slice->max_labels : MAX_LABELS;
+    if ((kind != KIND_THREAD && kind != KIND_LABEL) ||
+        writer->label_count + (kind == KIND_THREAD ? 2 : 1) > smaller(limit, MAX_LABELS - 1))
         return false;
     const struct label *labels = writer->frames[frame].labels;
     if (!labels[0].key)

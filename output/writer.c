@@ -3,9 +3,9 @@
 #include "output/atomic_file.h"
 #include "output/collapsed.h"
 #include "output/html/html.h"
+#include "output/log_writer.h"
 #include "output/pprof.h"
 #include "output/samples/fold.h"
-#include "output/samples/samples_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,7 +21,8 @@ enum profile_format profile_format_of_path(const char *path) {
         {".folded", FORMAT_COLLAPSED},    {".folded.gz", FORMAT_COLLAPSED_GZIP},
         {".txt", FORMAT_COLLAPSED},       {".txt.gz", FORMAT_COLLAPSED_GZIP},
         {".html", FORMAT_HTML},           {".pb.gz", FORMAT_PPROF},
-        {".samples", FORMAT_SAMPLES},
+        {".samples", FORMAT_SAMPLES},     {".jfr", FORMAT_JFR},
+        {".otlp", FORMAT_OTLP},
     };
     size_t size = strlen(path);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
@@ -42,9 +43,10 @@ static bool write_page(const struct profile *profile, struct sink *sink) {
     return !sink->failure;
 }
 
-static bool write_as_log(const struct profile *profile, struct sink *sink) {
+static bool write_as_log(const struct profile *profile, enum profile_format format,
+                         struct sink *sink) {
     struct sample_log *log = lift_profile(profile);
-    bool is_written = log ? samples_write(log, sink) : sink_fail(sink, ENOMEM);
+    bool is_written = log ? log_write(log, format, "", sink) : sink_fail(sink, ENOMEM);
     sample_log_destroy(log);
     return is_written;
 }
@@ -60,7 +62,9 @@ bool profile_write(const struct profile *profile, enum profile_format format, st
     case FORMAT_PPROF:
         return pprof_write(profile, NULL, sink);
     case FORMAT_SAMPLES:
-        return write_as_log(profile, sink);
+    case FORMAT_JFR:
+    case FORMAT_OTLP:
+        return write_as_log(profile, format, sink);
     default:
         return sink_fail(sink, EINVAL);
     }

@@ -11,11 +11,14 @@ enum profile_format {
     FORMAT_HTML,
     FORMAT_PPROF,
     FORMAT_SAMPLES,
+    FORMAT_JFR,
+    FORMAT_OTLP,
 };
 
 /* For messages. */
 #define PROFILE_SUFFIXES                                                                           \
-    ".collapsed, .folded or .txt (each with an optional .gz), .html, .pb.gz or .samples"
+    ".collapsed, .folded or .txt (each with an optional .gz), .html, .pb.gz, .samples, .jfr or "   \
+    ".otlp"
 
 enum profile_format profile_format_of_path(const char *path);
 

@@ -74,6 +74,20 @@ static bool has_unknown_suffix(const char *path) {
            profile_format_of_path(path) == FORMAT_UNKNOWN;
 }
 
+static bool settle_jfr(struct options *options, struct error *error) {
+    if (options->jfr && options->dir)
+        return fail(error,
+                    "option 'jfr' does not go with 'dir': make a JFR file of any part of the "
+                    "folder with `sampler merge DIR -o NAME.jfr`");
+    if (options->jfr && !options->file)
+        options->file = options->loop ? "sampler-%p-%t.jfr" : "sampler-%p.jfr";
+    bool is_jfr = options->file && profile_format_of_path(options->file) == FORMAT_JFR;
+    if (options->jfr && !is_jfr)
+        return fail(error, "option 'jfr' needs 'file=%.200s' to end in .jfr", options->file);
+    return !is_jfr || options->times ||
+           fail(error, "option 'times=false' leaves nothing for a .jfr file, which needs times");
+}
+
 static bool settle_output(struct parse *parse, struct error *error) {
     struct options *options = parse->options;
     if (options->file && options->dir)
@@ -120,7 +134,8 @@ static bool settle(struct parse *parse, struct error *error) {
         options->action = ACTION_CONNECT;
     if (!settle_events(parse, error))
         return fail_value("interval", parse->interval, error);
-    return settle_output(parse, error) && settle_times(options, error);
+    return settle_jfr(options, error) && settle_output(parse, error) &&
+           settle_times(options, error);
 }
 
 bool options_parse(const char *text, event_table *events, struct options *options,

@@ -61,6 +61,7 @@ struct options {
     const char *dir;
     bool file_is_default;
     bool collapsed;    /* a file whose suffix names no format is collapsed text, not an error */
+    bool jfr;          /* the default file is JFR, and any other must be */
     int64_t loop;      /* 0 for one profile; never 0 with `dir` */
     uint64_t max_size; /* 0 for no limit */
     int64_t max_age;   /* 0 for no limit */

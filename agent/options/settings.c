@@ -229,6 +229,7 @@ const struct setting settings[] = {
     ACTION("help", ACTION_HELP),
     ACTION("version", ACTION_VERSION),
     FLAG("collapsed", collapsed),
+    FLAG("jfr", jfr),
     IGNORED("flamegraph"),
     IGNORED("quiet"),
     IGNORED("norm"),

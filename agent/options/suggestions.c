@@ -12,8 +12,10 @@ static const struct {
     const char *names;
     const char *advice;
 } foreign_options[] = {
-    {" jfr jfrsync jfropts chunksize chunktime otlp tree traces flat summary ",
-     "choose the format by suffix: file=NAME.collapsed.gz, NAME.html or NAME.pb.gz"},
+    {" otlp tree traces flat summary ",
+     "choose the format by suffix: file=NAME.otlp, NAME.collapsed.gz, NAME.html or NAME.pb.gz"},
+    {" jfrsync ", "use file=NAME.jfr, and -XX:StartFlightRecording for the JDK's own events"},
+    {" jfropts chunksize chunktime ", "use file=NAME.jfr, and loop=TIME for a series of files"},
     {" output out o f filename path ", "use file=PATH"},
     {" folder directory ", "use dir=PATH"},
     {" duration d time ", "use timeout=TIME"},

@@ -221,15 +221,21 @@ enum query_result copy_to_file(struct query query) {
         report("%s", error.text);
         return QUERY_FAILED;
     }
-    struct copying copying = {
-        query.selection, log_writer_create(profile_format_of_path(query.output), "", &file.sink),
-        &file.sink};
+    enum profile_format format = profile_format_of_path(query.output);
+    struct selection selection = *query.selection;
+    if (format == FORMAT_JFR)
+        selection.needed_by[NEED_TIMES] = "a .jfr file";
+    query.selection = &selection;
+    struct copying copying = {&selection, log_writer_create(format, "", &file.sink), &file.sink};
     query.mode = QUERY_COPY;
     query.wants_requests = query.selection->times.to.is_given;
     query.visitor = (struct query_visitor){
         .visit = write_part, .has_enough = cannot_write, .context = &copying};
     struct totals totals;
     enum query_result result = copying.writer ? query_run(&query, &totals) : QUERY_WHOLE;
+    const char *omission = log_writer_omission(copying.writer);
+    if (omission && result != QUERY_FAILED)
+        report("%s: %s", query.output, omission);
     log_writer_finish(copying.writer);
     if (result == QUERY_FAILED) {
         atomic_file_discard(&file);

@@ -80,8 +80,9 @@ const struct command merge_command = {
     .synopsis = "INPUT... [-o OUT]",
     .summary = "Sum profiles, and convert them",
     .details = "Sums profiles of one event, and writes the sum in any format. If their intervals\n"
-               "differ, the sum counts nanoseconds. A .samples file gets the samples themselves,\n"
-               "cut and joined, of every event unless --event names one.\n\n" INPUT_HELP,
+               "differ, the sum counts nanoseconds. A .samples, .jfr or .otlp file gets the\n"
+               "samples themselves, cut and joined, of every event unless --event names "
+               "one.\n\n" INPUT_HELP,
     .examples = "  sampler merge /var/log/profiles --last 1h -o hour.collapsed.gz\n"
                 "  sampler merge /var/log/profiles --from 14:02 --to 14:05 -o incident.samples\n"
                 "  sampler merge app.collapsed.gz -o app.pb.gz\n"

@@ -34,6 +34,7 @@ struct follower {
     bool has_given_up;
     bool has_listed;
     bool has_waited;
+    bool has_loss; /* the server took only some of a request */
     size_t sent, refused;
     size_t left; /* after the last pass */
 };
@@ -72,7 +73,11 @@ static bool should_stop(const struct follower *follower) {
            (follower->settings->once ? interrupt_is_pending() : stopping_is_overdue());
 }
 
-static void note_success(struct follower *follower) {
+static void note_success(struct follower *follower, const struct window_entry *entry,
+                         const struct answer *answer) {
+    if (answer->has_warning)
+        report("%s: %s", window_name(&entry->id, entry->file).text, answer->text);
+    follower->has_loss |= answer->has_loss;
     if (follower->failures > 0)
         report("pushing again");
     follower->failures = 0;
@@ -89,7 +94,7 @@ static void note_refusal(struct follower *follower, const struct window_entry *e
 }
 
 static void send_parts(struct follower *follower, const struct window_entry *entry,
-                       const struct profile *profile, struct window_progress *progress) {
+                       const struct shipment *shipment, struct window_progress *progress) {
     struct part_limits limits = follower->settings->limits;
     for (int tries = 0;
          progress->state == STATE_WAITING && tries < TRIES_IN_TURN && !should_stop(follower);) {
@@ -99,10 +104,10 @@ static void send_parts(struct follower *follower, const struct window_entry *ent
             wait_or_give_up(follower, error.text, true, 0);
             continue;
         }
-        shipment_send_part(follower->server, profile, &limits, progress, &answer);
+        shipment_send_part(shipment, follower->server, &limits, progress, &answer);
         if (answer.verdict == VERDICT_ACCEPTED) {
             ledger_store(follower->ledger, &entry->id);
-            note_success(follower);
+            note_success(follower, entry, &answer);
             tries = 0;
         } else if (answer.verdict == VERDICT_REFUSED) {
             note_refusal(follower, entry, progress, &answer);
@@ -121,11 +126,15 @@ static bool ship(struct follower *follower, struct window_entry *entry,
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (progress->unreadable_since != 0 && now - progress->unreadable_since < REREAD_AFTER)
         return true;
-    if (should_stop(follower) && entry->file == WINDOW_FINISHED)
+    if (should_stop(follower) && entry->file != WINDOW_JOURNAL)
         return true;
-    struct profile *profile = NULL;
+    struct shipment shipment = {.protocol = settings->protocol, .overrides = &settings->overrides};
     struct error error;
-    switch (shipment_load(settings->folder, entry, &settings->overrides, &profile, &error)) {
+    enum shipment_result result = shipment_load(&shipment, settings->folder, entry, &error);
+    if (result == SHIPMENT_READY)
+        send_parts(follower, entry, &shipment, progress);
+    shipment_free(&shipment);
+    switch (result) {
     case SHIPMENT_NONE:
         return false;
     case SHIPMENT_UNREADABLE:
@@ -137,8 +146,6 @@ static bool ship(struct follower *follower, struct window_entry *entry,
         break;
     }
     progress->unreadable_since = 0;
-    send_parts(follower, entry, profile, progress);
-    profile_destroy(profile);
     follower->sent += progress->state == STATE_SENT;
     if (progress->state == STATE_SENT && settings->is_verbose)
         report("sent %s", window_name(&entry->id, entry->file).text);
@@ -151,7 +158,11 @@ static void ship_all(struct follower *follower, struct window_list *list) {
     follower->left = 0;
     ledger_keep_only(follower->ledger, list);
     for (size_t i = 0; i < list->count; i++) {
-        struct window_progress *progress = ledger_find(follower->ledger, &list->entries[i].id);
+        const struct window_id *id = &list->entries[i].id;
+        if (*id->event && follower->settings->protocol != PROTOCOL_PYROSCOPE &&
+            ledger_has_whole_window(follower->ledger, id))
+            continue;
+        struct window_progress *progress = ledger_find(follower->ledger, id);
         if (progress && progress->state == STATE_REFUSED && forgets_refusals)
             progress->state = STATE_WAITING;
         if (!progress || progress->state == STATE_WAITING)
@@ -164,7 +175,7 @@ static int64_t make_pass(struct follower *follower) {
     struct window_list list;
     struct error error;
     int64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
-    if (!window_list_read(&list, follower->settings->folder, &error)) {
+    if (!shipment_list(follower->settings->protocol, &list, follower->settings->folder, &error)) {
         wait_or_give_up(follower, error.text, true, 0);
         return 0;
     }
@@ -225,6 +236,7 @@ int follower_run(const struct follower_settings *settings, struct server *server
         report("%s", error.text);
     ledger_close(follower.ledger);
     report("%zu sent, %zu refused, %zu left", follower.sent, follower.refused, follower.left);
-    bool is_done = follower.left == 0 && follower.refused == 0 && !follower.has_given_up;
+    bool is_done =
+        follower.left == 0 && follower.refused == 0 && !follower.has_loss && !follower.has_given_up;
     return is_stored && (is_done || !settings->once) ? STATUS_SUCCESS : STATUS_FAILURE;
 }

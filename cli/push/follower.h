@@ -6,6 +6,7 @@
 struct follower_settings {
     const char *folder;
     const char *state_path;
+    enum protocol protocol;
     struct metadata overrides;
     struct part_limits limits;
     bool once;

@@ -35,23 +35,35 @@ struct ledger {
     bool needs_rewrite;
 };
 
-struct window_progress *ledger_find(struct ledger *ledger, const struct window_id *id) {
+/* `place` is where it is, or would go. */
+static bool search(const struct ledger *ledger, const struct window_id *id, size_t *place) {
     size_t low = 0, high = ledger->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        int order = window_id_compare(id, &ledger->entries[middle].id);
-        if (order == 0)
-            return &ledger->entries[middle].progress;
-        if (order < 0)
+        if (window_id_compare(id, &ledger->entries[middle].id) <= 0)
             high = middle;
         else
             low = middle + 1;
     }
+    *place = low;
+    return low < ledger->count && window_id_compare(id, &ledger->entries[low].id) == 0;
+}
+
+bool ledger_has_whole_window(const struct ledger *ledger, const struct window_id *id) {
+    struct window_id whole = window_id_for_event(id, "");
+    size_t place;
+    return search(ledger, &whole, &place) && ledger->entries[place].progress.state != STATE_WAITING;
+}
+
+struct window_progress *ledger_find(struct ledger *ledger, const struct window_id *id) {
+    size_t place;
+    if (search(ledger, id, &place))
+        return &ledger->entries[place].progress;
     if (!array_reserve(&ledger->entries, &ledger->capacity, ledger->count + 1,
                        sizeof(struct entry)))
         return NULL;
-    struct entry *entry = &ledger->entries[low];
-    memmove(entry + 1, entry, (ledger->count++ - low) * sizeof *entry);
+    struct entry *entry = &ledger->entries[place];
+    memmove(entry + 1, entry, (ledger->count++ - place) * sizeof *entry);
     *entry = (struct entry){.id = *id};
     return &entry->progress;
 }
@@ -59,7 +71,8 @@ struct window_progress *ledger_find(struct ledger *ledger, const struct window_i
 static void append_line(struct buffer *text, const struct window_id *id,
                         const struct window_progress *progress) {
     buffer_printf(text, "%s %" PRIu32 " %" PRIu32 " %s\n", state_names[progress->state],
-                  progress->parts, progress->next_node, window_name(id, WINDOW_FINISHED).text);
+                  progress->parts, progress->position,
+                  window_name(id, *id->event ? WINDOW_FINISHED : WINDOW_SAMPLES).text);
 }
 
 static bool parse_number(char **rest, uint32_t *number) {
@@ -80,7 +93,7 @@ static bool parse_line(char *line, struct entry *entry) {
         if (++entry->progress.state == COUNT_OF(state_names))
             return false;
     return parse_number(&line, &entry->progress.parts) &&
-           parse_number(&line, &entry->progress.next_node) &&
+           parse_number(&line, &entry->progress.position) &&
            window_name_parse(strsep(&line, "\n"), &entry->id, &file);
 }
 
@@ -235,7 +248,12 @@ void ledger_keep_only(struct ledger *ledger, const struct window_list *list) {
         const struct window_id *id = &ledger->entries[i].id;
         while (listed < list->count && window_id_compare(&list->entries[listed].id, id) < 0)
             listed++;
-        if (listed < list->count && window_id_compare(&list->entries[listed].id, id) == 0)
+        if (listed == list->count)
+            break;
+        /* What is known of a whole window holds while any of its files is left. */
+        const struct window_id *next = &list->entries[listed].id;
+        struct window_id whole = window_id_for_event(next, "");
+        if (window_id_compare(next, id) == 0 || window_id_compare(&whole, id) == 0)
             ledger->entries[kept++] = ledger->entries[i];
     }
     ledger->count = kept;

@@ -14,7 +14,7 @@ enum window_state {
 struct window_progress {
     enum window_state state;
     uint32_t parts;           /* accepted so far */
-    uint32_t next_node;       /* where the next part starts */
+    uint32_t position;        /* where the next part starts */
     int64_t unreadable_since; /* on the monotonic clock; not stored */
 };
 
@@ -27,6 +27,9 @@ void ledger_close(struct ledger *ledger);
 /* Adds the window if it is new. Good until the next call of this or of ledger_keep_only(). NULL
  * without memory. */
 struct window_progress *ledger_find(struct ledger *ledger, const struct window_id *id);
+
+/* Whether a file of every event of this one's window has been sent or refused. */
+bool ledger_has_whole_window(const struct ledger *ledger, const struct window_id *id);
 
 /* Stores a change to a window's progress. A failure shows in the next ledger_is_stored(). */
 void ledger_store(struct ledger *ledger, const struct window_id *id);

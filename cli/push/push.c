@@ -1,7 +1,9 @@
 #include "cli/command.h"
 #include "cli/jvm/interrupt.h"
 #include "cli/push/follower.h"
+#include "cli/push/otlp_settings.h"
 #include "cli/report.h"
+#include "output/otlp/resource.h"
 #include "support/clock.h"
 #include "support/units.h"
 
@@ -66,24 +68,27 @@ static bool read_overrides(const struct arguments *arguments, struct metadata *o
 }
 
 static bool read_server(const struct arguments *arguments, struct server_settings *server) {
+    const char *protocol = arguments_value(arguments, "protocol");
+    const char *timeout = arguments_value(arguments, "timeout");
+    bool is_otlp = protocol && strcmp(protocol, "otlp") == 0;
     *server = (struct server_settings){
         .url = arguments_value(arguments, "url"),
         .credentials_path = arguments_value(arguments, "credentials"),
         .authorities_path = arguments_value(arguments, "cacert"),
-        .timeout = DEFAULT_TIMEOUT,
+        .timeout = is_otlp ? 0 : DEFAULT_TIMEOUT,
     };
-    const char *timeout = arguments_value(arguments, "timeout");
     struct error error = {"expected at least 1ms"};
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (!server->authorities_path && authorities && *authorities)
-        server->authorities_path = authorities;
-    if (timeout &&
-        (!parse_time(timeout, SECOND, &server->timeout, &error) || server->timeout < MILLISECOND))
+    if (protocol && !is_otlp && strcmp(protocol, "pyroscope") != 0)
+        usage_error(arguments, "--protocol %s: expected pyroscope or otlp", protocol);
+    else if (timeout && (!parse_time(timeout, SECOND, &server->timeout, &error) ||
+                         server->timeout < MILLISECOND))
         usage_error(arguments, "--timeout %s: %s", timeout, error.text);
-    else if (!server->url)
+    else if (!server->url && !is_otlp)
         usage_error(arguments, "name the server, as in --url https://pyroscope.example.com");
-    else if (!server_check_url(server->url, &error))
+    else if (server->url && !server_check_url(server->url, &error))
         usage_error(arguments, "--url: %s", error.text);
+    else if (is_otlp && !otlp_read_settings(server, &error))
+        usage_error(arguments, "%s", error.text);
     else
         return true;
     return false;
@@ -101,25 +106,31 @@ static int push(struct follower_settings *settings, struct server *server) {
     return status;
 }
 
-static int run_push(const struct arguments *arguments) {
-    if (arguments->operand_count != 1)
-        return usage_error(arguments, "name one folder of windows");
-    struct server_settings server_settings;
+static int push_to(const struct arguments *arguments, struct server_settings *server_settings) {
     struct follower_settings settings = {
         .folder = arguments->operands[0],
         .state_path = arguments_value(arguments, "state"),
+        .protocol = server_settings->protocol,
         .limits = default_limits,
         .once = arguments_has(arguments, "once"),
         .retries = DEFAULT_RETRIES,
         .resends_refused = arguments_has(arguments, "resend-refused"),
         .is_verbose = arguments_has(arguments, "verbose"),
     };
-    if (!read_server(arguments, &server_settings) || !read_limits(arguments, &settings.limits) ||
+    struct error error;
+    if (settings.protocol != PROTOCOL_PYROSCOPE) {
+        settings.limits.depth = 0;
+        if (!otlp_read_environment(&settings.overrides, &error))
+            return usage_error(arguments, "%s", error.text);
+    }
+    if (!read_limits(arguments, &settings.limits) ||
         !read_overrides(arguments, &settings.overrides) ||
         !read_count(arguments, "retries", 0, &settings.retries))
         return STATUS_USAGE;
-    struct error error;
-    struct server *server = server_create(&server_settings, &error);
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (!server_settings->authorities_path && authorities && *authorities)
+        server_settings->authorities_path = authorities;
+    struct server *server = server_create(server_settings, &error);
     if (!server)
         return report_failure("%s", error.text);
     int status = push(&settings, server);
@@ -127,30 +138,44 @@ static int run_push(const struct arguments *arguments) {
     return status;
 }
 
+static int run_push(const struct arguments *arguments) {
+    if (arguments->operand_count != 1)
+        return usage_error(arguments, "name one folder of windows");
+    struct server_settings server;
+    int status = read_server(arguments, &server) ? push_to(arguments, &server) : STATUS_USAGE;
+    buffer_free(&server.headers);
+    buffer_free(&server.own_url);
+    return status;
+}
+
 const struct command push_command = {
     .name = "push",
-    .synopsis = "DIR --url URL [--service NAME] [--once]",
-    .summary = "Ship windows to Grafana Pyroscope",
+    .synopsis = "DIR --url URL [--protocol otlp] [--service NAME] [--once]",
+    .summary = "Ship windows to Grafana Pyroscope or OpenTelemetry",
     .details = "Follows a folder that agents write with dir=, and sends each window once. What\n"
                "cannot be sent waits in the folder, also across a restart.\n\n"
                "Credentials come from SAMPLER_PUSH_USER and SAMPLER_PUSH_PASSWORD, or from\n"
-               "SAMPLER_PUSH_TOKEN, and the tenant from SAMPLER_PUSH_TENANT.\n",
+               "SAMPLER_PUSH_TOKEN, and the tenant from SAMPLER_PUSH_TENANT.\n\n"
+               "With --protocol otlp it also reads OTEL_EXPORTER_OTLP_ENDPOINT and its like,\n"
+               "OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES. Options win over those.\n",
     .examples = "  sampler push /var/log/profiles --url http://pyroscope:4040\n"
+                "  sampler push /var/log/profiles --protocol otlp --url http://collector:4318\n"
                 "  sampler push /profiles --url https://example.com --credentials login --once\n",
     .options =
         (const struct command_option[]){
-            {"url", 0, "URL", "Pyroscope's address"},
+            {"url", 0, "URL", "The server's address"},
+            {"protocol", 0, "NAME", "pyroscope, the default, or otlp"},
             {"service", 0, "NAME", "The service's name, in place of the agent's service="},
             {"tag", 0, "KEY:VALUE", "A further label; may be repeated"},
             {"once", 0, NULL, "Send what is there and exit, with 0 only if all of it was taken"},
             {"credentials", 0, "FILE", "Lines of user=, password=, token= and tenant="},
             {"cacert", 0, "FILE", "Certificate authorities to trust, as PEM"},
             {"state", 0, "FILE", "Where to note what has been sent. By default, a file in DIR"},
-            {"timeout", 0, "TIME", "For each request; 30s by default"},
+            {"timeout", 0, "TIME", "For each request; 30s by default, and 10s for OTLP"},
             {"retries", 0, "N", "With --once, give up after N retries in a row; 6 by default"},
             {"resend-refused", 0, NULL, "Offer the windows that were refused once more"},
             {"max-size", 0, "SIZE", "Split windows at this unpacked size; 1 MiB by default"},
-            {"max-depth", 0, "N", "Shorten deeper stacks; 1000 by default"},
+            {"max-depth", 0, "N", "Shorten deeper stacks; for Pyroscope, 1000 by default"},
             {"verbose", 'v', NULL, "Report each window and each retry"},
             {0}},
     .run = run_push,

@@ -9,7 +9,9 @@
 #include <string.h>
 
 enum {
-    MAX_KEY = 128
+    MAX_KEY = 128,
+    OUR_LABELS = 5,
+    SERVERS_LABELS = 4,
 };
 
 static bool is_word_character(char character) {
@@ -80,6 +82,14 @@ static size_t append_name(struct buffer *name, const struct metadata *metadata, 
             append_tag(name, key, value);
     buffer_append_byte(name, '}');
     return count - smaller(count, SERIES_MAX_TAGS);
+}
+
+size_t series_room_for_labels(const struct metadata *metadata) {
+    size_t tags = 0;
+    const char *key, *value;
+    for (size_t cursor = 0; metadata_next_tag(metadata, &cursor, &key, &value);)
+        tags++;
+    return SERIES_MAX_LABELS - SERVERS_LABELS - OUR_LABELS - smaller(tags, SERIES_MAX_TAGS);
 }
 
 size_t series_append_query(struct buffer *query, const struct metadata *metadata, uint32_t part) {

@@ -1,15 +1,21 @@
 #include "cli/push/shipment.h"
 
+#include "cli/push/otlp_shipment.h"
 #include "cli/push/series.h"
 #include "cli/report.h"
 #include "output/collapsed.h"
 #include "output/pprof.h"
 #include "output/reader.h"
 #include "output/window/journal.h"
+#include "support/clock.h"
+#include "support/units.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define LONGEST_WINDOW (SECOND * 60 * 30)
 
 /* Goes through the bytes of the file that an agent would recover from this journal. The stacks
  * then come in that file's order, so a window that was half sent can go on from either. */
@@ -68,31 +74,66 @@ static bool has_known_type(const struct metadata *metadata, const char *name, st
            fail(error, "%s has lost its metadata, so its unit is unknown", name);
 }
 
-enum shipment_result shipment_load(const char *folder, struct window_entry *entry,
-                                   const struct metadata *overrides, struct profile **profile,
-                                   struct error *error) {
+/* Pyroscope refuses a profile that starts over an hour ago, and files each under its start alone.
+ * So a long window goes as if it began just before its end. */
+static void keep_recent(struct metadata *metadata) {
+    static bool has_told;
+    if (metadata->end - metadata->start <= LONGEST_WINDOW)
+        return;
+    if (!has_told)
+        report(
+            "windows of over %s are filed under their last minute, as Pyroscope refuses old ones",
+            format_time(LONGEST_WINDOW).text);
+    has_told = true;
+    metadata->duration = metadata_duration(metadata);
+    metadata->start = metadata->end - 60 * SECOND;
+}
+
+enum shipment_result shipment_load_sums(struct shipment *shipment, const char *folder,
+                                        struct window_entry *entry, struct error *error) {
     int file = window_open(folder, entry, error);
     if (file < 0)
         return file == WINDOW_OPEN_GONE ? SHIPMENT_NONE : SHIPMENT_UNREADABLE;
     struct window_name name = window_name(&entry->id, entry->file);
     enum shipment_result result = SHIPMENT_UNREADABLE;
-    *profile = profile_create();
-    if (!*profile)
+    struct profile *profile = shipment->profile = profile_create();
+    if (!profile)
         fail(error, "%s: out of memory", name.text);
     else if (entry->file == WINDOW_JOURNAL)
-        result = read_journal(*profile, file, name.text, entry->id.event, error);
-    else if (profile_read(*profile, file, name.text, error))
+        result = read_journal(profile, file, name.text, entry->id.event, error);
+    else if (profile_read(profile, file, name.text, error))
         result = SHIPMENT_READY;
     close(file);
+    if (result != SHIPMENT_READY)
+        return result;
+    complete_metadata(profile_metadata(profile), &entry->id);
+    return has_known_type(profile_metadata(profile), name.text, error) ? SHIPMENT_READY
+                                                                       : SHIPMENT_UNREADABLE;
+}
+
+bool shipment_list(enum protocol protocol, struct window_list *list, const char *folder,
+                   struct error *error) {
+    return protocol == PROTOCOL_PYROSCOPE ? window_list_read(list, folder, error)
+                                          : window_list_read_logs(list, folder, error);
+}
+
+enum shipment_result shipment_load(struct shipment *shipment, const char *folder,
+                                   struct window_entry *entry, struct error *error) {
+    if (shipment->protocol != PROTOCOL_PYROSCOPE)
+        return otlp_shipment_load(shipment, folder, entry, error);
+    enum shipment_result result = shipment_load_sums(shipment, folder, entry, error);
     if (result == SHIPMENT_READY) {
-        complete_metadata(profile_metadata(*profile), &entry->id);
-        override(profile_metadata(*profile), overrides);
-        if (has_known_type(profile_metadata(*profile), name.text, error))
-            return SHIPMENT_READY;
-        result = SHIPMENT_UNREADABLE;
+        override(profile_metadata(shipment->profile), shipment->overrides);
+        keep_recent(profile_metadata(shipment->profile));
     }
-    profile_destroy(*profile);
     return result;
+}
+
+void shipment_free(struct shipment *shipment) {
+    profile_destroy(shipment->profile);
+    for (size_t i = 0; i < shipment->log_count; i++)
+        sample_log_destroy(shipment->logs[i]);
+    free(shipment->logs);
 }
 
 static uint32_t count_stacks(const struct profile *profile, uint32_t first, uint32_t end) {
@@ -110,14 +151,29 @@ static void warn_of_tags(size_t left_out) {
     has_warned |= left_out > 0;
 }
 
-void shipment_send_part(struct server *server, const struct profile *profile,
-                        struct part_limits *limits, struct window_progress *progress,
-                        struct answer *answer) {
-    struct pprof_slice slice = {.next_node = progress->next_node,
+void shipment_shrink_parts(struct part_limits *limits, uint32_t count, struct answer *answer) {
+    if ((answer->verdict == VERDICT_TOO_LARGE || answer->was_cut_short) && count > 1)
+        limits->stacks = count / 2;
+    else if (answer->verdict == VERDICT_TOO_LARGE)
+        answer->verdict = VERDICT_REFUSED;
+}
+
+void shipment_advance(struct window_progress *progress, uint32_t position, uint32_t end) {
+    progress->parts++;
+    progress->position = position;
+    if (position >= end)
+        progress->state = STATE_SENT;
+}
+
+static void send_pprof(const struct profile *profile, struct server *server,
+                       struct part_limits *limits, struct window_progress *progress,
+                       struct answer *answer) {
+    struct pprof_slice slice = {.next_node = progress->position,
                                 .max_stacks = limits->stacks,
                                 .max_depth = limits->depth,
                                 .max_size = limits->size,
                                 .max_text_size = SERIES_MAX_TEXT,
+                                .max_labels = series_room_for_labels(profile_metadata(profile)),
                                 .omits_metadata = true};
     struct buffer query = {0}, body = {0};
     struct sink sink = sink_to_buffer(&body);
@@ -129,16 +185,17 @@ void shipment_send_part(struct server *server, const struct profile *profile,
     buffer_free(&query);
     buffer_free(&body);
 
-    if (answer->verdict == VERDICT_TOO_LARGE) {
-        uint32_t stacks = count_stacks(profile, progress->next_node, slice.next_node);
-        if (stacks > 1)
-            limits->stacks = stacks / 2;
-        else
-            answer->verdict = VERDICT_REFUSED;
-    } else if (answer->verdict == VERDICT_ACCEPTED) {
-        progress->parts++;
-        progress->next_node = slice.next_node;
-        if (slice.next_node >= profile_node_count(profile))
-            progress->state = STATE_SENT;
-    }
+    shipment_shrink_parts(limits, count_stacks(profile, progress->position, slice.next_node),
+                          answer);
+    if (answer->verdict == VERDICT_ACCEPTED)
+        shipment_advance(progress, slice.next_node, profile_node_count(profile));
+}
+
+void shipment_send_part(const struct shipment *shipment, struct server *server,
+                        struct part_limits *limits, struct window_progress *progress,
+                        struct answer *answer) {
+    if (shipment->protocol == PROTOCOL_PYROSCOPE)
+        send_pprof(shipment->profile, server, limits, progress, answer);
+    else
+        otlp_shipment_send_part(shipment, server, limits, progress, answer);
 }

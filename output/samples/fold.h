@@ -54,6 +54,21 @@ static inline bool spelling_hides_kind(struct spelling spelling, enum profile_ki
     return spelling.no_native && (kind == KIND_NATIVE || kind == KIND_CPP || kind == KIND_KERNEL);
 }
 
+static inline bool spelling_shows_node(struct spelling spelling, const struct profile *stacks,
+                                       const struct profile_node *node) {
+    return !spelling.no_native ||
+           !(spelling_hides_kind(spelling, profile_frames(stacks)[node->frame].kind) ||
+             is_native_gap(stacks, node));
+}
+
+/* How much of its output a writer may hold at once, within sample_log_writing_memory(). */
+static inline size_t writer_piece_limit(const struct sample_log *log) {
+    return sample_log_fold_limit(log) ? sample_log_writing_memory(log) / 5 : SIZE_MAX;
+}
+
+/* Stands for a stack of which nothing is shown. */
+#define NO_FRAMES "[no_java_frames]"
+
 /* A log of one event and without times, which fold_event() turns into the same text and metadata.
  * Its spelling tells whether the profile had threads, lines and annotations. NULL without memory.
  */

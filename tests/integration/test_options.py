@@ -13,7 +13,7 @@ MISTAKES = {
     "interval=abc": "'interval=abc'.*10ms",
     "cstack=dwraf": "'cstack=dwraf'.*mixed",
     "file=missing/app.collapsed": "missing",
-    "file=app.jfr": r"app\.jfr.*\.html",
+    "file=app.svg": r"app\.svg.*\.html",
     "log=missing/log": "'log=missing/log'",
 }
 

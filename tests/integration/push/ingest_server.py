@@ -1,4 +1,4 @@
-"""A loopback stand-in for Pyroscope's /ingest, with its default limits and with faults to order."""
+"""Loopback stand-ins, with faults to order, for Pyroscope with its limits and for a collector."""
 
 import gzip
 import re
@@ -13,7 +13,10 @@ from time import monotonic
 from typing import Any, Callable, Iterator
 from urllib.parse import parse_qsl, urlsplit
 
+from harness import otlp
+
 NAME = re.compile(r"([\w./-]+)\{((?:[\w.]+=[^,}]*,)*[\w.]+=[^,}]*)\}", re.ASCII)
+SERVERS_LABELS = 3
 PUSH_FAILED = "pushing IngestInput-pprof failed "
 
 
@@ -57,6 +60,7 @@ class Pprof:
         self.start, self.duration = sum(top[9]), sum(top[10])
         self.stacks: Counter[tuple[str, ...]] = Counter()  # by the first column
         self.total = 0  # of the last
+        self.most_labels = max((len(fields(sample)[3]) for sample in top[2]), default=0)
         for sample in map(fields, top[2]):
             values = list(varints(sample[2][0]))
             self.stacks[tuple(frames[id] for id in varints(sample[1][0]))[::-1]] += values[0]
@@ -68,7 +72,7 @@ class Request:
     path: str
     query: dict[str, str]
     headers: Message
-    profile: Pprof
+    profile: Any  # a Pprof, or a list of OtlpProfile
     time: float = field(default_factory=monotonic)
 
     @property
@@ -97,7 +101,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         url = urlsplit(self.path)
-        profile = Pprof(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        is_packed = self.headers["Content-Encoding"] == "gzip"
+        profile = self.server.decode(gzip.decompress(body) if is_packed else body)
         reply = self.server.take(
             Request(url.path, dict(parse_qsl(url.query)), self.headers, profile)
         )
@@ -119,8 +125,10 @@ class Handler(BaseHTTPRequestHandler):
 class IngestServer(ThreadingHTTPServer):
     """Refuses connections until start(). `script` and then `fault` may answer in its place."""
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+    decode: Callable[[bytes], Any] = Pprof
+
+    def __init__(self, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler, bind_and_activate=False)
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script: list[Reply | None] = []
@@ -131,11 +139,14 @@ class IngestServer(ThreadingHTTPServer):
         self.closing = threading.Event()
         self._thread = threading.Thread(target=self.serve_forever, args=(0.02,))
 
-    def start(self, certificate: Path | None = None) -> "IngestServer":
+    def start(self, certificate: Path | None = None, checks_client: bool = False) -> "IngestServer":
         self.server_activate()
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            if checks_client:
+                context.load_verify_locations(certificate)
+                context.verify_mode = ssl.CERT_REQUIRED
             self.socket = context.wrap_socket(self.socket, server_side=True)
             self.url = self.url.replace("http:", "https:")
         self._thread.start()
@@ -159,6 +170,8 @@ class IngestServer(ThreadingHTTPServer):
             return Reply(400, "bad query")
         if request.profile.samples > self.max_samples:
             return Reply(422, PUSH_FAILED + "invalid_argument: max_profile_stacktrace_samples")
+        if len(request.labels) + request.profile.most_labels + SERVERS_LABELS > 30:
+            return Reply(422, PUSH_FAILED + "invalid_argument: max_label_names_per_series")
         if request.profile.size > 2 << 20:
             return Reply(429, PUSH_FAILED + "resource_exhausted: rate limit")
         return Reply()
@@ -171,3 +184,18 @@ class IngestServer(ThreadingHTTPServer):
             for request in self.accepted
         }
         return sum((profile.stacks for profile in kept.values()), Counter())
+
+
+class OtlpServer(IngestServer):
+    decode = staticmethod(otlp.decode)
+
+    def _judge(self, request: Request) -> Reply:
+        return Reply()
+
+    @property
+    def stacks(self) -> Counter[tuple[str, ...]]:
+        found: Counter[tuple[str, ...]] = Counter()
+        for profile in (profile for request in self.accepted for profile in request.profile):
+            for sample in profile.samples:
+                found[sample.stack] += sample.value
+        return found

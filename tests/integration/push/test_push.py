@@ -3,10 +3,11 @@
 import base64
 import gzip
 import subprocess
+from datetime import timedelta
 
 import pytest
 
-from harness import SAMPLER, Profile, wait_until
+from harness import SAMPLER, Profile, wait_until, windows
 from ingest_server import IngestServer, Reply
 from pushing import START, stacks_in, write_window, write_windows
 
@@ -54,6 +55,25 @@ def test_tags_beyond_the_limit_are_reported(folder, server, once):
     write_window(folder, 0, **{f"tag.t{number}": number for number in range(40)})
     assert "first 16 tags" in once().stderr
     assert len(server.accepted[0].labels) == 20
+
+
+@pytest.mark.parametrize("tag_count", [0, 16])
+def test_labels_beyond_the_limit_become_frames(folder, server, once, tag_count):
+    labels = [f"[k{number}=v]" for number in range(40)]
+    tags = {f"tag.t{number}": number for number in range(tag_count)}
+    write_window(folder, 0, [";".join([*labels, "a 3"])], **tags)
+    once()
+    kept = server.accepted[0].profile.most_labels
+    assert kept == 21 - tag_count and server.stacks == {(*labels[:-kept], "a"): 3}
+
+
+def test_a_long_window_is_filed_under_its_last_minute(folder, server, once):
+    write_window(folder, 0, end=f"{windows.NOON + timedelta(hours=2):%FT%TZ}")
+    assert "last minute" in once().stderr
+    (request,) = server.accepted
+    assert (request.query["from"], request.query["until"]) == (str(START + 7140), str(START + 7200))
+    assert request.profile.start == (START + 7140) * 10**9
+    assert request.profile.duration == 7200 * 10**9
 
 
 def test_agents_that_look_alike_are_kept_apart(folder, server, once):
@@ -169,6 +189,7 @@ def test_tls_is_verified(folder, stopped_server, once, tmp_path):
     [
         (["."], "--url"),
         (["--url", "http://127.0.0.1"], "one folder"),
+        ([".", "--url", "http://127.0.0.1", "--protocol", "jfr"], "pyroscope or otlp"),
         ([".", "--url", "127.0.0.1"], "http://"),
         ([".", "--url", "file:///tmp"], "http://"),
         ([".", "--url", "http://127.0.0.1/?a=b"], "query"),

@@ -1,0 +1,63 @@
+/* The numbers of the fields that we use in OTLP 1.11's profiles, which are in alpha. */
+#pragma once
+
+enum {
+    WIRE_FIXED_64 = 1,
+    WIRE_BYTES = 2,
+
+    DATA_RESOURCE_PROFILES = 1,
+    DATA_DICTIONARY = 2,
+
+    RESOURCE_PROFILES_RESOURCE = 1,
+    RESOURCE_PROFILES_SCOPE_PROFILES = 2,
+    RESOURCE_ATTRIBUTE = 1,
+    SCOPE_PROFILES_SCOPE = 1,
+    SCOPE_PROFILES_PROFILE = 2,
+    SCOPE_NAME = 1,
+    SCOPE_VERSION = 2,
+    SCOPE_ATTRIBUTE = 3,
+
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_TIME = 3,
+    PROFILE_DURATION = 4,
+    PROFILE_PERIOD_TYPE = 5,
+    PROFILE_PERIOD = 6,
+    PROFILE_ID = 7,
+    PROFILE_ATTRIBUTES = 11,
+    TYPE_NAME = 1,
+    TYPE_UNIT = 2,
+
+    SAMPLE_STACK = 1,
+    SAMPLE_ATTRIBUTES = 2,
+    SAMPLE_LINK = 3,
+    SAMPLE_VALUES = 4,
+    SAMPLE_TIMESTAMPS = 5,
+
+    STACK_LOCATIONS = 1,
+    LOCATION_LINE = 3,
+    LOCATION_ATTRIBUTES = 4,
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
+    FUNCTION_NAME = 1,
+    FUNCTION_FILE = 3,
+    LINK_TRACE = 1,
+    LINK_SPAN = 2,
+
+    PAIR_KEY = 1,
+    PAIR_VALUE = 2,
+    VALUE_STRING = 1,
+    VALUE_INTEGER = 3,
+};
+
+/* The fields of the dictionary. */
+enum otlp_table {
+    TABLE_MAPPINGS = 1,
+    TABLE_LOCATIONS,
+    TABLE_FUNCTIONS,
+    TABLE_LINKS,
+    TABLE_STRINGS,
+    TABLE_ATTRIBUTES,
+    TABLE_STACKS,
+    TABLE_END
+};
