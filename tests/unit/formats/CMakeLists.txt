@@ -1,0 +1,2 @@
+add_unit_test(event_formats example_logs failing_allocator)
+add_unit_test(otlp_answer cli_push)
