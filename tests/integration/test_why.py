@@ -152,6 +152,13 @@ def test_a_pause_is_blamed_unless_the_thread_slept_through_it(why, state):
     only_cause(why(service(collect)), **blamed)
 
 
+def test_a_pause_is_blamed_for_a_request_that_was_on_no_thread(why):
+    def collect(log, start, _):
+        log.wait("pause", start, start + SLOW, "G1CollectForAllocation", thread="")
+
+    only_cause(why(service(collect)), subject="G1CollectForAllocation")
+
+
 def fan_out(log, start, trace):
     waits_in(JOIN, "parked")(log, start, trace)
     for thread, end in ("pool-1", start + SLOW), ("pool-2", start + SLOW):

@@ -73,8 +73,8 @@ static int64_t mean_duration(struct bucket_sum sum) {
 }
 
 /* A bucket's requests all have the same chance of a sample, so those without one are taken to fall
- * in the range as often as those with one do. */
-static struct bucket_sum selected_of(const struct tally_line *line, const struct part *part,
+ * in the range as often as those with one do. `prior` is that share for a bucket with none. */
+static struct bucket_sum selected_of(const struct tally_line *line, double prior, const struct part *part,
                                      const struct selection *selection) {
     struct bucket_sum whole = part->tables.duration_count_count > 0 ? line->counted : line->listed;
     struct log_request unlisted = {.name = line->name, .duration = mean_duration(whole)};
@@ -83,7 +83,7 @@ static struct bucket_sum selected_of(const struct tally_line *line, const struct
         filter_keeps_request(part, selection, &unlisted))
         return whole;
     if (filter_keeps_request(part, selection, &unlisted))
-        selected += fmax(whole.count - line->listed.count, 0) * (line->in_range + share) /
+        selected += fmax(whole.count - line->listed.count, 0) * (line->in_range + prior) /
                     (line->listed.count + 1);
     if (selected > 0 && whole.count == 0 && share < 1)
         return whole; /* stored times are rounded, so the histogram has it in the next bucket */
@@ -91,9 +91,21 @@ static struct bucket_sum selected_of(const struct tally_line *line, const struct
         selected, selected * (double)mean_duration(whole.count > 0 ? whole : line->listed)};
 }
 
-static bool add_line(struct census *census, const struct tally_line *line, const struct part *part,
+/* Of the name's requests without a sample, the share in the range: that of their like with one. The
+ * time's share would be wrong wherever the load changes. */
+static double estimate_share(const struct tally_line *lines, size_t count, const struct part *part) {
+    double in_range = time_share(part), listed = 1;
+    for (size_t i = 0; time_share(part) < 1 && i < count && lines[i].name == lines->name; i++)
+        if (2 * lines[i].listed.count <= lines[i].counted.count) {
+            in_range += lines[i].in_range;
+            listed += lines[i].listed.count;
+        }
+    return in_range / listed;
+}
+
+static bool add_line(struct census *census, const struct tally_line *line, double prior, const struct part *part,
                      const struct selection *selection) {
-    struct bucket_sum sum = selected_of(line, part, selection);
+    struct bucket_sum sum = selected_of(line, prior, part, selection);
     if (sum.count <= 0)
         return true;
     struct name_census *name = find_name(census, part, line->name);
@@ -149,10 +161,17 @@ bool census_add(struct census *census, const struct part *part, const struct sel
     }
     if (has_memory)
         qsort(lines, count, sizeof *lines, compare_lines);
-    for (size_t first = 0, next; has_memory && first < count; first = next) {
-        for (next = first + 1; next < count && !compare_lines(&lines[first], &lines[next]); next++)
-            join_lines(&lines[first], &lines[next]);
-        has_memory = add_line(census, &lines[first], part, selection);
+    size_t joined = 0;
+    for (size_t i = 0; has_memory && i < count; i++)
+        if (joined > 0 && compare_lines(&lines[joined - 1], &lines[i]) == 0)
+            join_lines(&lines[joined - 1], &lines[i]);
+        else
+            lines[joined++] = lines[i];
+    double prior = 1;
+    for (size_t i = 0; has_memory && i < joined; i++) {
+        if (i == 0 || lines[i].name != lines[i - 1].name)
+            prior = estimate_share(&lines[i], joined - i, part);
+        has_memory = add_line(census, &lines[i], prior, part, selection);
     }
     free(lines);
     time_range_widen(&census->covered, time_range_overlap(part->window, part->range));

@@ -27,8 +27,9 @@ struct row_index {
 
 struct request_row {
     struct trace_id trace;
-    uint64_t request;
-    const struct sample_row *row;
+    uint64_t id;
+    const struct log_request *request; /* NULL if its end is not in the input */
+    const struct sample_row *row;      /* a pause's stands for a request that may have no other */
 };
 
 struct edge {
@@ -273,15 +274,33 @@ static void add_row(struct step_reader *reader, const struct sample_row *row,
         add_step(reader, step, extent.start, extent.end);
 }
 
-/* Without `wall`, the request's own times tell which pauses it sat through. */
-static void add_pauses(struct step_reader *reader, const struct log_request *request) {
-    struct time_range lived = time_range_overlap(
+static bool has_step_at(const struct step_reader *reader, int64_t time) {
+    for (const struct step *step = reader->steps; step < reader->steps + reader->step_count; step++)
+        if (step->start <= time && time < step->start + step->length)
+            return true;
+    return false;
+}
+
+static struct time_range life_in_window(const struct step_reader *reader,
+                                        const struct log_request *request) {
+    return time_range_overlap(
         reader->part->window,
         (struct time_range){request->start, time_after(request->start, request->duration)});
+}
+
+/* A request's own times tell which pauses it sat through, also while it was on no thread. Those
+ * that are short enough to fall between two samples are already in the samples' mean. */
+static void add_unseen_pauses(struct step_reader *reader, const struct log_request *request,
+                              bool has_wall) {
+    struct time_range lived = life_in_window(reader, request);
     const struct timed_row *pauses;
-    for (size_t i = 0, count = find_overlaps(&reader->pauses, 0, lived, &pauses); i < count; i++)
-        add_step(reader, as_pause(reader, (struct step){.row = pauses[i].row}, pauses[i].row),
-                 later(pauses[i].start, lived.start), earlier(pauses[i].end, lived.end));
+    for (size_t i = 0, count = find_overlaps(&reader->pauses, 0, lived, &pauses); i < count; i++) {
+        int64_t start = later(pauses[i].start, lived.start), end = earlier(pauses[i].end, lived.end);
+        if (end - start > 2 * step_reader_interval(reader) &&
+            !(has_wall && has_step_at(reader, start + (end - start) / 2)))
+            add_step(reader, as_pause(reader, (struct step){.row = pauses[i].row}, pauses[i].row),
+                     start, end);
+    }
 }
 
 /* Counting each moment once */
@@ -343,7 +362,7 @@ static void share_time(struct step_reader *reader) {
 /* Reading request by request */
 
 static int compare_requests(const struct request_row *a, const struct request_row *b) {
-    return a->request != b->request       ? COMPARE(a->request, b->request)
+    return a->id != b->id ? COMPARE(a->id, b->id)
            : a->trace.low != b->trace.low ? COMPARE(a->trace.low, b->trace.low)
                                           : COMPARE(a->trace.high, b->trace.high);
 }
@@ -363,7 +382,7 @@ static int taken_event(const struct part *part, const char *name) {
 
 static bool collect_rows(struct step_reader *reader, struct trace_id trace) {
     const struct part *part = reader->part;
-    if (!(reader->rows = calloc(part->row_count + 1, sizeof *reader->rows)))
+    if (!(reader->rows = calloc(part->row_count + part->tables.request_count + 1, sizeof *reader->rows)))
         return false;
     for (const struct sample_row *row = part->rows; row < part->rows + part->row_count; row++) {
         const struct log_span *span = &part->tables.spans[row->span];
@@ -373,7 +392,15 @@ static bool collect_rows(struct step_reader *reader, struct trace_id trace) {
                          (reader->wall < 0 || is_traced);
         if (row->span && (row->event == reader->wall || stands_in) &&
             (is_traced || (request && request_ends_in_range(part, request))))
-            reader->rows[reader->row_count++] = (struct request_row){span->trace, span->request, row};
+            reader->rows[reader->row_count++] = (struct request_row){span->trace, span->request, request, row};
+    }
+    for (size_t i = 0; i < part->tables.request_count; i++) {
+        const struct log_request *request = &part->tables.requests[i];
+        struct time_range lived = life_in_window(reader, request);
+        const struct sample_row *pause = find_best(&reader->pauses, 0, lived);
+        if (pause && lived.end > lived.start && request_ends_in_range(part, request))
+            reader->rows[reader->row_count++] =
+                (struct request_row){request->trace, request->id, request, pause};
     }
     qsort(reader->rows, reader->row_count, sizeof *reader->rows, compare_request_rows);
     return true;
@@ -415,14 +442,14 @@ static void read_request(struct step_reader *reader, struct request_steps *next)
     for (; end < reader->rows + reader->row_count && compare_requests(first, end) == 0; end++)
         has_wall |= end->row->event == reader->wall;
     reader->next += (size_t)(end - first);
-    next->request = part_request(reader->part, first->row);
+    next->request = first->request;
     next->trace = first->trace;
     for (const struct request_row *at = first; at < end; at++)
-        if (has_wall == (at->row->event == reader->wall))
+        if (at->row->span && has_wall == (at->row->event == reader->wall))
             add_row(reader, at->row, next->request);
     close_gaps(reader);
-    if (!has_wall && next->request)
-        add_pauses(reader, next->request);
+    if (next->request)
+        add_unseen_pauses(reader, next->request, has_wall);
     share_time(reader);
 }
 

@@ -6,8 +6,9 @@
 
 #define SLOW_SHARE 0.01
 #define TYPICAL_SHARE 0.9
-/* Of the extra time: a cause has at least this. */
-#define LEAST_SHARE 0.1
+/* Of the extra time: a cause has at least the first, and anything else that is told the second. */
+#define LEAST_SHARE 0.03
+#define NOTABLE_SHARE 0.1
 /* Twice the log of the likelihood ratio. Chance gives this once in 15,000 tries. */
 #define LEAST_G 16
 /* A time slice or two, or a young collection: any request can meet a delay below this. */
@@ -26,7 +27,8 @@ enum {
 struct balance {
     struct amount slow, typical;
     double requests;  /* the slow ones that had time here */
-    double durations; /* theirs */
+    /* Sums, weighted by that time, of the time that each had here and of its duration. */
+    double weighted_time, weighted_duration;
     uint32_t name;    /* the text of the requests' name */
     uint32_t first_child, next_sibling;
 };
@@ -127,7 +129,8 @@ static void add_slow_cell(const struct court *court, const struct cell *cell) {
         requests = fmax(requests, ratio(cell->amount.time, duration));
     amount_add(&balance->slow, cell->amount);
     balance->requests += requests;
-    balance->durations += requests * duration;
+    balance->weighted_time += cell->amount.time * ratio(cell->amount.time, requests);
+    balance->weighted_duration += cell->amount.time * duration;
 }
 
 static void fill_balances(struct court *court) {
@@ -300,10 +303,12 @@ static void find_traces(const struct court *court, uint32_t node, struct cause *
 /* `moved` is the part of a wait for a processor that other causes have taken. */
 static struct cause cause_of(const struct court *court, uint32_t node, double moved) {
     const struct balance *balance = &court->balances[node];
-    double count = court->groups->slow.count, requests = fmin(balance->requests, count);
+    double time = balance->slow.time, count = court->groups->slow.count;
+    /* Requests that only passed through must not water down those that stayed. */
+    double requests = fmin(ratio(time * time, balance->weighted_time), count);
     double extra = extra_of(court, node) - moved, typical = typical_time(court, node);
     double each = fmin(ratio((extra + typical) * count, requests),
-                       ratio(balance->durations, balance->requests));
+                       ratio(balance->weighted_duration, time));
     struct cause cause = {.extra = whole(extra),
                           .margin = whole(2 * deviation(court, node)),
                           .queued = whole(queued_extra(court, node)),
@@ -354,12 +359,13 @@ static bool list_causes(struct court *court, struct answer *answer) {
         uint32_t node = court->picks[i];
         bool is_processor = activity_of(court, node) == ACTIVITY_PROCESSOR;
         struct cause cause = cause_of(court, node, is_processor ? queued : 0);
-        if ((double)cause.extra < LEAST_SHARE * court->extra)
+        bool is_cause = stands_out(court, &cause);
+        if ((double)cause.extra < (is_cause ? LEAST_SHARE : NOTABLE_SHARE) * court->extra)
             continue;
         answer->causes[answer->cause_count + answer->ordinary_count] =
             answer->causes[answer->cause_count];
         answer->causes[answer->cause_count] = cause;
-        ++*(stands_out(court, &cause) ? &answer->cause_count : &answer->ordinary_count);
+        ++*(is_cause ? &answer->cause_count : &answer->ordinary_count);
     }
     qsort(answer->causes, answer->cause_count, sizeof *answer->causes, compare_causes);
     qsort(answer->causes + answer->cause_count, answer->ordinary_count, sizeof *answer->causes,
@@ -376,7 +382,7 @@ static void account_for_rest(const struct court *court, struct answer *answer) {
     double interval = (double)court->findings->wall_interval;
     double sigma = sqrt(interval * fmin(interval, (double)answer->slow.mean) /
                         court->groups->slow.count);
-    bool is_real = unseen > 3 * sigma && unseen >= LEAST_SHARE * court->extra;
+    bool is_real = unseen > 3 * sigma && unseen >= NOTABLE_SHARE * court->extra;
     answer->unseen = is_real ? whole(unseen) : 0;
     answer->scattered = whole(court->extra) - answer->unseen;
     for (size_t i = 0; i < answer->cause_count + answer->ordinary_count; i++)

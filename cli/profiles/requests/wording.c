@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static const struct {
     const char *name, *verb;
@@ -60,7 +61,7 @@ void word_verdict(struct buffer *text, const struct answer *answer,
     case VERDICT_TOO_FEW_SAMPLES:
         buffer_printf(text,
                       "Too few samples to tell: the slow ones have %s. Read a longer time, or "
-                      "record with an interval below wall=%s.",
+                      "give wall an interval below %s.",
                       format_count(answer->slow.samples).text,
                       format_time(findings->wall_interval).text);
         break;
@@ -77,12 +78,20 @@ void word_verdict(struct buffer *text, const struct answer *answer,
     }
 }
 
+/* A lock of java.util.concurrent is known by its outer class. */
+static void word_lock(struct buffer *text, const char *class_name) {
+    const char *package = "java/util/concurrent/locks/";
+    bool is_standard = strncmp(class_name, package, strlen(package)) == 0;
+    class_name += is_standard ? strlen(package) : 0;
+    buffer_printf(text, " [%.*s]", (int)strcspn(class_name, is_standard ? "$" : ""), class_name);
+}
+
 void word_whereabouts(struct buffer *text, const struct whereabouts *where) {
     buffer_append_text(text, activities[where->activity].verb);
     if (where->activity == ACTIVITY_PAUSE && *where->subject)
         buffer_printf(text, ": %s", where->subject);
     if (where->activity == ACTIVITY_LOCK && *where->subject)
-        buffer_printf(text, " on a %s", where->subject);
+        word_lock(text, where->subject);
     if (*where->method)
         buffer_printf(text, " in %s", where->method);
     const char *call = where->call, *inner = where->inner;
