@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure jars demo test test-spans test-peers aarch64 lint accuracy bench soak fuzz packages test-packages clean
+.PHONY: all configure jars demo test test-spans test-why test-peers aarch64 lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -31,6 +31,11 @@ test-spans: all
 test-peers: all
 	@.ci/install test pprof lint
 	@$(PYTHON) -m pytest -c tests/pytest.ini tests/integration/push/with_peers.py $(ARGS)
+
+test-why: all
+	@.ci/install demo test
+	@SAMPLER_WHY_IN_FULL=1 SAMPLER_TEST_JVMS=$$(.ci/jdks) $(PYTHON) -m pytest -c tests/pytest.ini -s $(ARGS) \
+		tests/integration/test_why_spring.py
 
 aarch64: all
 	@.ci/install test aarch64

@@ -5,14 +5,16 @@
 #include <string.h>
 
 extern const struct command run_command, record_command, ps_command, status_command, stop_command,
-    flame_command, top_command, samples_command, spans_command, why_command, diff_command, merge_command, push_command;
+    flame_command, top_command, samples_command, spans_command, why_command, diff_command,
+    merge_command, push_command;
 
 static const struct command *const commands[] = {
 #ifdef WITH_JVM
     &run_command,   &record_command, &ps_command,      &status_command, &stop_command,
 #endif
 #ifdef WITH_PROFILES
-    &flame_command, &top_command,    &samples_command, &spans_command, &why_command, &diff_command,   &merge_command,
+    &flame_command, &top_command,    &samples_command, &spans_command,  &why_command,
+    &diff_command,  &merge_command,
 #endif
 #ifdef WITH_PUSH
     &push_command,

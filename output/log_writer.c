@@ -5,6 +5,7 @@
 #include "output/otlp/otlp.h"
 #include "output/samples/fold.h"
 #include "output/samples/samples_file.h"
+#include "output/samples/span_labels.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -59,10 +60,18 @@ static void finish_otlp(struct log_writer *writer) {
         otlp_writer_finish(writer->state);
 }
 
-static bool fold_onto(struct profile *sum, const struct sample_log *log, unsigned event) {
+/* The agent's own logs have a memory limit, which a node for each request would break. */
+static bool labels_spans(const struct log_writer *writer, const struct sample_log *log) {
+    return writer->format == FORMAT_PPROF && sample_log_tables(log).span_count > 1 &&
+           sample_log_fold_limit(log) == 0;
+}
+
+static bool fold_onto(struct log_writer *writer, const struct sample_log *log, unsigned event) {
+    struct profile *sum = writer->state;
     struct metadata earlier = *profile_metadata(sum), merged = {0};
     struct fold fold = {.event = event, .spelling = sample_log_tables(log).spelling};
-    if (!fold_into(sum, log, &fold))
+    if (!(labels_spans(writer, log) ? span_labels_fold(sum, log, event)
+                                    : fold_into(sum, log, &fold)))
         return false;
     metadata_merge(&merged, &earlier);
     metadata_merge(&merged, profile_metadata(sum));
@@ -72,8 +81,17 @@ static bool fold_onto(struct profile *sum, const struct sample_log *log, unsigne
 
 static void add_to_sum(struct log_writer *writer, const struct sample_log *log) {
     int event = sample_log_find_event(log, writer->event);
-    if (event >= 0 && !(writer->state ? fold_onto(writer->state, log, (unsigned)event)
-                                      : (writer->state = fold_event(log, (unsigned)event)) != NULL))
+    if (event < 0)
+        return;
+    bool has_memory;
+    if (writer->state)
+        has_memory = fold_onto(writer, log, (unsigned)event);
+    else if (labels_spans(writer, log))
+        has_memory = (writer->state = profile_create()) &&
+                     span_labels_fold(writer->state, log, (unsigned)event);
+    else
+        has_memory = (writer->state = fold_event(log, (unsigned)event)) != NULL;
+    if (!has_memory)
         sink_fail(writer->sink, ENOMEM);
 }
 

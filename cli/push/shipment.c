@@ -6,6 +6,7 @@
 #include "output/collapsed.h"
 #include "output/pprof.h"
 #include "output/reader.h"
+#include "output/samples/span_labels.h"
 #include "output/window/journal.h"
 #include "support/clock.h"
 #include "support/units.h"
@@ -117,12 +118,47 @@ bool shipment_list(enum protocol protocol, struct window_list *list, const char 
                                           : window_list_read_logs(list, folder, error);
 }
 
+static bool take_labelled(void *context, struct sample_log *log, struct error *error) {
+    (void)error;
+    struct shipment *shipment = context;
+    int event = sample_log_find_event(log, profile_metadata(shipment->profile)->event);
+    struct profile *labelled =
+        event >= 0 && sample_log_tables(log).span_count > 1 ? profile_create() : NULL;
+    if (labelled && span_labels_fold(labelled, log, (unsigned)event) &&
+        profile_total(labelled) == profile_total(shipment->profile)) {
+        *profile_metadata(labelled) = *profile_metadata(shipment->profile);
+        struct profile *plain = shipment->profile;
+        shipment->profile = labelled;
+        labelled = plain;
+    }
+    profile_destroy(labelled);
+    sample_log_destroy(log);
+    return true;
+}
+
+/* Only the window's samples know their requests. Without them its sums go as they are. */
+static void label_spans(struct shipment *shipment, const char *folder, struct window_entry entry) {
+    struct error error;
+    entry.file = WINDOW_SAMPLES;
+    *entry.id.event = '\0';
+    int file = window_open(folder, &entry, &error);
+    struct window_name name = window_name(&entry.id, entry.file);
+    struct reading reading = {
+        .name = name.text, .descriptor = file, .take_log = take_labelled, .context = shipment};
+    if (file == WINDOW_OPEN_FAILED || (file >= 0 && !log_read(&reading, &error)))
+        report("%s; the window is sent without its spans", error.text);
+    if (file >= 0)
+        close(file);
+}
+
 enum shipment_result shipment_load(struct shipment *shipment, const char *folder,
                                    struct window_entry *entry, struct error *error) {
     if (shipment->protocol != PROTOCOL_PYROSCOPE)
         return otlp_shipment_load(shipment, folder, entry, error);
     enum shipment_result result = shipment_load_sums(shipment, folder, entry, error);
     if (result == SHIPMENT_READY) {
+        if (entry->file == WINDOW_FINISHED)
+            label_spans(shipment, folder, *entry);
         override(profile_metadata(shipment->profile), shipment->overrides);
         keep_recent(profile_metadata(shipment->profile));
     }

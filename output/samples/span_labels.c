@@ -63,9 +63,9 @@ static bool add_rows(struct profile *profile, const struct sample_log *log, unsi
             struct log_request wanted = {.trace = span->trace, .id = span->request};
             const struct log_request *request =
                 bsearch(&wanted, requests, tables.request_count, sizeof wanted, compare_ids);
-            node = span_labels_place(
-                profile, node, span,
-                request ? profile_text(sample_log_stacks(log), request->name) : NULL);
+            node = span_labels_place(profile, node, span,
+                                     request ? profile_text(sample_log_stacks(log), request->name)
+                                             : NULL);
             if (node == PROFILE_OVERFLOW)
                 return false;
         }

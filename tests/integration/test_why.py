@@ -6,7 +6,9 @@ import random
 import pytest
 
 from harness.logs import INTERVAL, Log, micros_at
+from harness.paths import BUILD
 
+JAR = BUILD / "sampler.jar"
 NAME = "GET /cart"
 CART = "java/lang/Thread.run;org/apache/catalina/Valve.invoke;shop/Cart.show"
 PARK = "java/util/concurrent/locks/LockSupport.park;jdk/internal/misc/Unsafe.park"
@@ -148,7 +150,9 @@ def test_a_pause_is_blamed_unless_the_thread_slept_through_it(why, state):
         waits_in(SLEEP if state == "sleeping" else CART, state)(log, start, trace)
         log.wait("pause", start, start + SLOW, "Full GC (G1CollectFull)", thread="")
 
-    blamed = {"activity": "sleep"} if state == "sleeping" else {"subject": "Full GC (G1CollectFull)"}
+    blamed = (
+        {"activity": "sleep"} if state == "sleeping" else {"subject": "Full GC (G1CollectFull)"}
+    )
     only_cause(why(service(collect)), **blamed)
 
 
@@ -179,7 +183,9 @@ def test_a_trace_is_told_in_order_across_threads_and_windows(why, sampler):
         log.request(0xABC0, NAME, 59.9, 60.3)
     logs[1].count(NAME, 0.4)
     answer = why(*logs, options=["--trace", "abc0"])
-    story = [(scene["thread"], scene["activity"], scene["duration_us"]) for scene in answer["story"]]
+    story = [
+        (scene["thread"], scene["activity"], scene["duration_us"]) for scene in answer["story"]
+    ]
     assert story[0] == ("main", "sleep", 200_000)
     others = [("main", "join"), ("pool-1", "io"), ("pool-2", "io")]
     assert sorted(story[1:]) == [(*scene, 200_000) for scene in others]
@@ -225,3 +231,38 @@ def test_pprof_has_the_labels_of_span_profiles(sampler, tmp_path):
     (line,) = sampler("merge", "out.pb.gz", *labels).stdout.splitlines()
     assert line.endswith(f"{SLEEP};[sleeping] 20")
     assert "span_id" not in sampler("merge", "in", "-e", "wall").stdout
+
+
+@pytest.mark.skipif(not JAR.exists(), reason="sampler.jar was not built")
+def test_every_reader_agrees_on_the_requests_of_a_real_recording(java, sampler):
+    program = java.command("Spanned", "platform", 20, classpath=[JAR])
+    sampler("run", "-o", "run.samples", "--", *program)
+
+    def read(*command):
+        return [json.loads(line) for line in sampler(*command, "--json").stdout.splitlines()]
+
+    def total(*inputs):
+        return json.loads(sampler("top", *inputs, "--json").stdout)["total"]
+
+    rows = [row for row in read("samples", "run.samples", "-e", "cpu") if "request" in row]
+    last = max(rows, key=lambda row: row["request_us"])
+    limit = last["request_us"] // 2
+    for options, passes in [
+        (["--span", last["request"]], lambda row: row["request"] == last["request"]),
+        (["--trace", last["trace_id"]], lambda row: row["trace_id"] == last["trace_id"]),
+        (["--slower-than", f"{limit}us"], lambda row: row["request_us"] >= limit),
+    ]:
+        expected = sum(row["value"] for row in rows if passes(row))
+        assert total("run.samples", *options) == expected > 0
+        listed = read("samples", "run.samples", "-e", "cpu", *options)
+        assert sum(row["value"] for row in listed) == expected
+        for output in "cut.samples", "cut.collapsed", "cut.pb.gz":
+            sampler("merge", "run.samples", *options, "-o", output)
+            assert total(output) == expected
+        compared = sampler("diff", "run.samples", "run.samples", *options, "--json").stdout
+        assert json.loads(compared)["after"]["total"] == expected
+    named = sum(row["value"] for row in rows if row["request"] == last["request"])
+    by_span = json.loads(sampler("top", "run.samples", "--by", "span", "--json").stdout)["rows"]
+    assert {row["name"]: row["total"] for row in by_span}[last["request"]] == named
+    sampler("run", "-o", "run.pb.gz", "--", *program)
+    assert total("run.pb.gz", "--label", "span_name", "--label", "span_id") > 0

@@ -74,8 +74,8 @@ static int64_t mean_duration(struct bucket_sum sum) {
 
 /* A bucket's requests all have the same chance of a sample, so those without one are taken to fall
  * in the range as often as those with one do. `prior` is that share for a bucket with none. */
-static struct bucket_sum selected_of(const struct tally_line *line, double prior, const struct part *part,
-                                     const struct selection *selection) {
+static struct bucket_sum selected_of(const struct tally_line *line, double prior,
+                                     const struct part *part, const struct selection *selection) {
     struct bucket_sum whole = part->tables.duration_count_count > 0 ? line->counted : line->listed;
     struct log_request unlisted = {.name = line->name, .duration = mean_duration(whole)};
     double share = time_share(part), selected = line->kept;
@@ -93,7 +93,8 @@ static struct bucket_sum selected_of(const struct tally_line *line, double prior
 
 /* Of the name's requests without a sample, the share in the range: that of their like with one. The
  * time's share would be wrong wherever the load changes. */
-static double estimate_share(const struct tally_line *lines, size_t count, const struct part *part) {
+static double estimate_share(const struct tally_line *lines, size_t count,
+                             const struct part *part) {
     double in_range = time_share(part), listed = 1;
     for (size_t i = 0; time_share(part) < 1 && i < count && lines[i].name == lines->name; i++)
         if (2 * lines[i].listed.count <= lines[i].counted.count) {
@@ -103,8 +104,8 @@ static double estimate_share(const struct tally_line *lines, size_t count, const
     return in_range / listed;
 }
 
-static bool add_line(struct census *census, const struct tally_line *line, double prior, const struct part *part,
-                     const struct selection *selection) {
+static bool add_line(struct census *census, const struct tally_line *line, double prior,
+                     const struct part *part, const struct selection *selection) {
     struct bucket_sum sum = selected_of(line, prior, part, selection);
     if (sum.count <= 0)
         return true;

@@ -170,8 +170,8 @@ static uint32_t place_blameless(struct ledger_page *page, uint32_t node, const s
     const char *subject = profile_text(page->part->stacks, step->subject);
     if (*subject)
         *example = profile_child(stacks, PROFILE_ROOT, profile_intern_name(stacks, subject));
-    *example = profile_child(stacks, *example,
-                             profile_intern_name(stacks, is_pause ? "[paused]" : "[waiting_for_cpu]"));
+    *example = profile_child(
+        stacks, *example, profile_intern_name(stacks, is_pause ? "[paused]" : "[waiting_for_cpu]"));
     return node;
 }
 
@@ -252,8 +252,9 @@ uint32_t ledger_enter(struct ledger_page *page, const struct log_request *reques
                       const struct step *step, uint32_t *holder) {
     struct ledger *ledger = page->ledger;
     *holder = 0;
-    uint32_t node = ledger->has_failed ? PROFILE_ROOT
-                                       : place_activity(page, request, step->activity, step->subject);
+    uint32_t node = ledger->has_failed
+                        ? PROFILE_ROOT
+                        : place_activity(page, request, step->activity, step->subject);
     if (ledger->has_failed)
         return PROFILE_ROOT;
     struct claim claim = claim_of(request, is_traced, step);
@@ -365,8 +366,8 @@ static bool settle_request(struct ledger *ledger, const struct claim *claims, si
         struct amount *open = &ledger->nodes[ledger->touched[i]].open;
         if (!make_room(ledger))
             return false;
-        add_to_cells(ledger, (struct cell){ledger->touched[i], claims->bucket, *open, open->time > 0,
-                                           open->time, claims->trace});
+        add_to_cells(ledger, (struct cell){ledger->touched[i], claims->bucket, *open,
+                                           open->time > 0, open->time, claims->trace});
         *open = (struct amount){0};
     }
     return true;

@@ -2,7 +2,8 @@
  *
  *   name > activity > method > ... > method > call > inner [> holder > method ... > call > inner]
  *
- * and each node has a cell for each band of durations, with what such requests spent at or under it.
+ * and each node has a cell for each band of durations, with what such requests spent at or under
+ * it.
  */
 #pragma once
 

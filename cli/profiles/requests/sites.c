@@ -82,8 +82,8 @@ static bool takes_from_pool(const char *name) {
                                         "take", "checkout", "await",   NULL};
     const char *method = strrchr(name, '.'), *package = strrchr(name, '/');
     const char *pool = strstr(package ? package : name, "Pool");
-    return method && pool && pool < method && !is_jdk_method(name) &&
-           !strstr(name, "ThreadPool") && starts_with_any(method + 1, verbs);
+    return method && pool && pool < method && !is_jdk_method(name) && !strstr(name, "ThreadPool") &&
+           starts_with_any(method + 1, verbs);
 }
 
 static enum activity wait_under(const char *name) {
@@ -171,17 +171,23 @@ static uint32_t name_of(const struct sites *sites, uint32_t node) {
 enum activity sites_activity(const struct sites *sites, const struct sample_row *row) {
     const struct place *place = &sites->places[row->stack];
     switch ((enum thread_state)row->state) {
-    case THREAD_STATE_RUNNABLE: return ACTIVITY_PROCESSOR;
-    case THREAD_STATE_PAUSED: return ACTIVITY_PAUSE;
-    case THREAD_STATE_BLOCKED: return ACTIVITY_LOCK;
-    case THREAD_STATE_SLEEPING: return ACTIVITY_SLEEP;
-    case THREAD_STATE_IN_SYSTEM_CALL: return ACTIVITY_IO;
+    case THREAD_STATE_RUNNABLE:
+        return ACTIVITY_PROCESSOR;
+    case THREAD_STATE_PAUSED:
+        return ACTIVITY_PAUSE;
+    case THREAD_STATE_BLOCKED:
+        return ACTIVITY_LOCK;
+    case THREAD_STATE_SLEEPING:
+        return ACTIVITY_SLEEP;
+    case THREAD_STATE_IN_SYSTEM_CALL:
+        return ACTIVITY_IO;
     case THREAD_STATE_WAITING:
     case THREAD_STATE_PARKED:
         if (place->pool && place->wait != ACTIVITY_IO)
             return ACTIVITY_POOL;
         return place->wait != ACTIVITY_RUNNING ? place->wait : ACTIVITY_WAIT;
-    default: return ACTIVITY_RUNNING;
+    default:
+        return ACTIVITY_RUNNING;
     }
 }
 

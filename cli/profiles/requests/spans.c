@@ -98,15 +98,14 @@ static void print_table(const struct survey *survey, const struct span_line *lin
         const struct name_census *census = line->census;
         struct unit_text cpu = format_amount(line->each[COST_CPU], UNIT_NANOSECONDS, false);
         struct unit_text alloc = format_amount(line->each[COST_ALLOC], UNIT_BYTES, false);
-        printf("%10s %9s %9s %9s %9s %10s  %-32s  %s\n",
-               format_count(rounded(census->all.count)).text,
-               format_time(census_percentile(census, 0.5)).text,
-               format_time(census_percentile(census, 0.99)).text,
-               format_time(census_maximum(census)).text,
-               survey->has_event[COST_CPU] ? cpu.text : "-",
-               survey->has_event[COST_ALLOC] ? alloc.text : "-",
-               census->slowest_count > 0 ? format_trace(census->slowest[0].trace).text : "-",
-               line->name);
+        printf(
+            "%10s %9s %9s %9s %9s %10s  %-32s  %s\n", format_count(rounded(census->all.count)).text,
+            format_time(census_percentile(census, 0.5)).text,
+            format_time(census_percentile(census, 0.99)).text,
+            format_time(census_maximum(census)).text, survey->has_event[COST_CPU] ? cpu.text : "-",
+            survey->has_event[COST_ALLOC] ? alloc.text : "-",
+            census->slowest_count > 0 ? format_trace(census->slowest[0].trace).text : "-",
+            line->name);
     }
 }
 
@@ -114,12 +113,12 @@ static void print_json_line(const struct survey *survey, const struct span_line 
     const struct name_census *census = line->census;
     fputs("{\"name\": ", stdout);
     print_json_string(stdout, line->name);
-    printf(", \"count\": %" PRIu64 ", \"mean_us\": %" PRIu64 ", \"median_us\": %" PRId64
-           ", \"p90_us\": %" PRId64 ", \"p99_us\": %" PRId64 ", \"max_us\": %" PRId64,
-           rounded(census->all.count),
-           rounded(census->all.duration / census->all.count / MICROSECOND),
-           census_percentile(census, 0.5) / MICROSECOND, census_percentile(census, 0.9) / MICROSECOND,
-           census_percentile(census, 0.99) / MICROSECOND, census_maximum(census) / MICROSECOND);
+    printf(
+        ", \"count\": %" PRIu64 ", \"mean_us\": %" PRIu64 ", \"median_us\": %" PRId64
+        ", \"p90_us\": %" PRId64 ", \"p99_us\": %" PRId64 ", \"max_us\": %" PRId64,
+        rounded(census->all.count), rounded(census->all.duration / census->all.count / MICROSECOND),
+        census_percentile(census, 0.5) / MICROSECOND, census_percentile(census, 0.9) / MICROSECOND,
+        census_percentile(census, 0.99) / MICROSECOND, census_maximum(census) / MICROSECOND);
     if (survey->has_event[COST_CPU])
         printf(", \"cpu_us\": %" PRIu64, line->each[COST_CPU] / MICROSECOND);
     if (survey->has_event[COST_ALLOC])

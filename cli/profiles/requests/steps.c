@@ -95,7 +95,8 @@ static bool build_index(struct row_index *index, const struct part *part, const 
         if (!array_reserve(&index->rows, &capacity, index->count + 1, sizeof *index->rows))
             return false;
         struct time_range extent = extent_of(row);
-        index->rows[index->count++] = (struct timed_row){key_of(row), extent.start, extent.end, row};
+        index->rows[index->count++] =
+            (struct timed_row){key_of(row), extent.start, extent.end, row};
     }
     if (index->count > 0)
         qsort(index->rows, index->count, sizeof *index->rows, compare_timed_rows);
@@ -204,7 +205,8 @@ static void add_around_pauses(struct step_reader *reader, struct step step,
         if (!pause && step.activity == ACTIVITY_PAUSE)
             pause = find_best(&reader->pauses, 0, extent);
         bool is_paused = pause && is_held_up(reader, &step, 0);
-        add_step(reader, is_paused ? as_pause(reader, step, pause) : step, extent.start, extent.end);
+        add_step(reader, is_paused ? as_pause(reader, step, pause) : step, extent.start,
+                 extent.end);
         return;
     }
     const struct timed_row *pauses;
@@ -295,7 +297,8 @@ static void add_unseen_pauses(struct step_reader *reader, const struct log_reque
     struct time_range lived = life_in_window(reader, request);
     const struct timed_row *pauses;
     for (size_t i = 0, count = find_overlaps(&reader->pauses, 0, lived, &pauses); i < count; i++) {
-        int64_t start = later(pauses[i].start, lived.start), end = earlier(pauses[i].end, lived.end);
+        int64_t start = later(pauses[i].start, lived.start),
+                end = earlier(pauses[i].end, lived.end);
         if (end - start > 2 * step_reader_interval(reader) &&
             !(has_wall && has_step_at(reader, start + (end - start) / 2)))
             add_step(reader, as_pause(reader, (struct step){.row = pauses[i].row}, pauses[i].row),
@@ -320,10 +323,14 @@ static enum rank rank_of(const struct step_reader *reader, const struct step *st
         if (reader->steps[i].row->thread == step->lock->peer)
             return RANK_WAIT;
     switch (step->activity) {
-    case ACTIVITY_JOIN: return RANK_JOIN;
-    case ACTIVITY_WAIT: return RANK_WAIT;
-    case ACTIVITY_PAUSE: return RANK_PAUSE;
-    default: return RANK_WORK;
+    case ACTIVITY_JOIN:
+        return RANK_JOIN;
+    case ACTIVITY_WAIT:
+        return RANK_WAIT;
+    case ACTIVITY_PAUSE:
+        return RANK_PAUSE;
+    default:
+        return RANK_WORK;
     }
 }
 
@@ -362,7 +369,7 @@ static void share_time(struct step_reader *reader) {
 /* Reading request by request */
 
 static int compare_requests(const struct request_row *a, const struct request_row *b) {
-    return a->id != b->id ? COMPARE(a->id, b->id)
+    return a->id != b->id                 ? COMPARE(a->id, b->id)
            : a->trace.low != b->trace.low ? COMPARE(a->trace.low, b->trace.low)
                                           : COMPARE(a->trace.high, b->trace.high);
 }
@@ -382,7 +389,8 @@ static int taken_event(const struct part *part, const char *name) {
 
 static bool collect_rows(struct step_reader *reader, struct trace_id trace) {
     const struct part *part = reader->part;
-    if (!(reader->rows = calloc(part->row_count + part->tables.request_count + 1, sizeof *reader->rows)))
+    if (!(reader->rows =
+              calloc(part->row_count + part->tables.request_count + 1, sizeof *reader->rows)))
         return false;
     for (const struct sample_row *row = part->rows; row < part->rows + part->row_count; row++) {
         const struct log_span *span = &part->tables.spans[row->span];
@@ -392,7 +400,8 @@ static bool collect_rows(struct step_reader *reader, struct trace_id trace) {
                          (reader->wall < 0 || is_traced);
         if (row->span && (row->event == reader->wall || stands_in) &&
             (is_traced || (request && request_ends_in_range(part, request))))
-            reader->rows[reader->row_count++] = (struct request_row){span->trace, span->request, request, row};
+            reader->rows[reader->row_count++] =
+                (struct request_row){span->trace, span->request, request, row};
     }
     for (size_t i = 0; i < part->tables.request_count; i++) {
         const struct log_request *request = &part->tables.requests[i];

@@ -26,10 +26,10 @@ enum {
 /* A node's cells, summed for each group. */
 struct balance {
     struct amount slow, typical;
-    double requests;  /* the slow ones that had time here */
+    double requests; /* the slow ones that had time here */
     /* Sums, weighted by that time, of the time that each had here and of its duration. */
     double weighted_time, weighted_duration;
-    uint32_t name;    /* the text of the requests' name */
+    uint32_t name; /* the text of the requests' name */
     uint32_t first_child, next_sibling;
 };
 
@@ -120,9 +120,10 @@ static const struct bounds *bounds_of(const struct court *court, uint32_t node) 
 static void add_slow_cell(const struct court *court, const struct cell *cell) {
     struct balance *balance = &court->balances[cell->node];
     struct bucket_sum slow = bounds_of(court, cell->node)->slow;
-    double duration = cell->band == TRACE_BAND
-                          ? ratio(slow.duration, slow.count)
-                          : (double)duration_bucket_start(cell->band + (1u << court->ledger->shift));
+    double duration =
+        cell->band == TRACE_BAND
+            ? ratio(slow.duration, slow.count)
+            : (double)duration_bucket_start(cell->band + (1u << court->ledger->shift));
     double requests = (double)cell->requests;
     /* A sample in a request that is shorter than the interval stands for several requests. */
     if (duration < (double)court->findings->wall_interval)
@@ -137,7 +138,8 @@ static void fill_balances(struct court *court) {
     const struct ledger *ledger = court->ledger;
     const struct profile_node *nodes = profile_nodes(ledger->tree);
     for (uint32_t id = PROFILE_FIRST_NODE; id < profile_node_count(ledger->tree); id++) {
-        struct balance *balance = &court->balances[id], *parent = &court->balances[nodes[id].parent];
+        struct balance *balance = &court->balances[id],
+                       *parent = &court->balances[nodes[id].parent];
         bool is_name = nodes[id].parent == PROFILE_ROOT;
         balance->name = is_name ? ledger_text(ledger, id) : parent->name;
         balance->next_sibling = parent->first_child;
@@ -256,8 +258,8 @@ static uint32_t heaviest_child(const struct court *court, uint32_t node) {
 static uint32_t follow(const struct court *court, uint32_t node, uint32_t *dominant) {
     double half = own_extra(court, node) / 2;
     *dominant = node;
-    for (uint32_t child; ledger_role(court->ledger, node) != ROLE_INNER &&
-                         (child = heaviest_child(court, node));) {
+    for (uint32_t child;
+         ledger_role(court->ledger, node) != ROLE_INNER && (child = heaviest_child(court, node));) {
         node = child;
         *dominant = own_extra(court, node) >= half ? node : *dominant;
     }
@@ -307,8 +309,8 @@ static struct cause cause_of(const struct court *court, uint32_t node, double mo
     /* Requests that only passed through must not water down those that stayed. */
     double requests = fmin(ratio(time * time, balance->weighted_time), count);
     double extra = extra_of(court, node) - moved, typical = typical_time(court, node);
-    double each = fmin(ratio((extra + typical) * count, requests),
-                       ratio(balance->weighted_duration, time));
+    double each =
+        fmin(ratio((extra + typical) * count, requests), ratio(balance->weighted_duration, time));
     struct cause cause = {.extra = whole(extra),
                           .margin = whole(2 * deviation(court, node)),
                           .queued = whole(queued_extra(court, node)),
@@ -380,8 +382,8 @@ static void account_for_rest(const struct court *court, struct answer *answer) {
     double unseen = court->extra - (node ? own_extra(court, node) : 0);
     /* What sampling would miss by chance if the threads had been there all the time. */
     double interval = (double)court->findings->wall_interval;
-    double sigma = sqrt(interval * fmin(interval, (double)answer->slow.mean) /
-                        court->groups->slow.count);
+    double sigma =
+        sqrt(interval * fmin(interval, (double)answer->slow.mean) / court->groups->slow.count);
     bool is_real = unseen > 3 * sigma && unseen >= NOTABLE_SHARE * court->extra;
     answer->unseen = is_real ? whole(unseen) : 0;
     answer->scattered = whole(court->extra) - answer->unseen;
@@ -468,7 +470,8 @@ bool verdicts_reach(const struct inquiry *inquiry, struct why_findings *findings
                                        sizeof *findings->answers) &&
                          answer_for(&court, text, &findings->answers[findings->answer_count++]);
     if (has_memory && findings->answer_count > 0)
-        qsort(findings->answers, findings->answer_count, sizeof *findings->answers, compare_answers);
+        qsort(findings->answers, findings->answer_count, sizeof *findings->answers,
+              compare_answers);
     free(court.bounds);
     free(court.balances);
     free(court.picks);

@@ -100,7 +100,7 @@ struct why_findings {
     bool lacks_wall;       /* in some part that has requests */
     bool has_locks;
     bool is_estimate; /* the groups' sizes are, as a window was cut */
-    bool is_coarse; /* detail was given up to bound the memory */
+    bool is_coarse;   /* detail was given up to bound the memory */
 };
 
 struct why;

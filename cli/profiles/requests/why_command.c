@@ -165,7 +165,8 @@ static void print_story(struct printer *printer) {
 
 static void print_text(struct printer *printer, bool is_traced) {
     const struct why_findings *findings = printer->findings;
-    size_t count = is_traced ? findings->answer_count : smaller(findings->answer_count, printer->limit);
+    size_t count =
+        is_traced ? findings->answer_count : smaller(findings->answer_count, printer->limit);
     for (size_t i = 0; i < count; i++) {
         fputs(i > 0 ? "\n" : "", stdout);
         print_answer(printer, &findings->answers[i]);

@@ -37,7 +37,8 @@ static const char *plural(uint64_t count) {
 void word_groups(struct buffer *text, const struct answer *answer) {
     const struct request_group *slow = &answer->slow, *typical = &answer->typical;
     if (slow->count == 0 || (typical->count == 0 && answer->verdict == VERDICT_NONE_SLOW)) {
-        buffer_printf(text, "%s request%s", format_count(answer->count).text, plural(answer->count));
+        buffer_printf(text, "%s request%s", format_count(answer->count).text,
+                      plural(answer->count));
         return;
     }
     if (slow->from == 0)
@@ -56,8 +57,11 @@ void word_groups(struct buffer *text, const struct answer *answer) {
 void word_verdict(struct buffer *text, const struct answer *answer,
                   const struct why_findings *findings) {
     switch (answer->verdict) {
-    case VERDICT_EXPLAINED: break;
-    case VERDICT_ORDINARY: buffer_append_text(text, "No cause stands out."); break;
+    case VERDICT_EXPLAINED:
+        break;
+    case VERDICT_ORDINARY:
+        buffer_append_text(text, "No cause stands out.");
+        break;
     case VERDICT_TOO_FEW_SAMPLES:
         buffer_printf(text,
                       "Too few samples to tell: the slow ones have %s. Read a longer time, or "
