@@ -59,9 +59,9 @@ __attribute__((no_sanitize("address"))) static inline uintptr_t word_at(uintptr_
 }
 
 /* Whether the slots that name an interpreted frame and its caller lie in [sp, high). */
-static inline bool frame_is_within(struct position at, uintptr_t high) {
+static inline bool frame_is_within(struct position at, int lowest_slot, uintptr_t high) {
     return at.fp % sizeof at.fp == 0 && at.fp <= high - FRAME_RECORD_SIZE &&
-           at.fp >= at.sp + -SLOT_METHOD * sizeof at.fp;
+           at.fp >= at.sp + (uintptr_t)-lowest_slot * sizeof at.fp;
 }
 
 /* Looking ahead pays only in a stack that keeps departing from the way that it went last time.
@@ -92,7 +92,8 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
     struct sites *sites = walk->sites;
     const uintptr_t high = walk->stack.high;
     const uintptr_t witness_to_block_flag = hotspot_block_flag(walk->vm, 0);
-    const bool passes_interpreted = !sites->has_lines && !methods_can_move(walk->vm);
+    const bool passes_interpreted = !methods_can_move(walk->vm);
+    const int key_slot = sites->has_lines ? walk->vm->interpreter.bytecode_slot : SLOT_METHOD;
     struct position at = walk->at;
     uint32_t depth = walk->depth;
     site_id callee = walk->last_site;
@@ -112,14 +113,15 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
             record = caller_sp - FRAME_RECORD_SIZE;
             at.pc = word_at(record, SLOT_RETURN_ADDRESS) & walk->code_address_mask;
         } else {
-            if (UNLIKELY(!passes_interpreted || !frame_is_within(at, high)))
+            if (UNLIKELY(!passes_interpreted || !frame_is_within(at, key_slot, high)))
                 break;
             record = at.fp;
-            uintptr_t key = word_at(record, SLOT_METHOD) | KEY_INTERPRETED;
+            uintptr_t key = word_at(record, key_slot) | KEY_INTERPRETED;
             uintptr_t sender_sp = word_at(record, SLOT_SENDER_SP);
             id = sites_find_caller(sites, callee, key);
-            if (UNLIKELY(!(sites->site[id].flags & SITE_METHOD_IS_PERMANENT) || sender_sp > high ||
-                         sender_sp % sizeof sender_sp != 0))
+            if (UNLIKELY(
+                    !site_is_of_permanent_method(&sites->site[id], word_at(record, SLOT_METHOD)) ||
+                    sender_sp > high || sender_sp % sizeof sender_sp != 0))
                 break;
             at.pc = word_at(record, SLOT_RETURN_ADDRESS) & walk->code_address_mask;
             caller_sp = larger(record + FRAME_RECORD_SIZE,

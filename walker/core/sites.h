@@ -48,7 +48,10 @@ struct site {
             uint32_t frame_size;
             int32_t original_pc_offset;
         };
-        method_id method;
+        struct {
+            method_id method;
+            uint32_t method_address; /* its low half, to check a frame that is found by bytecode */
+        };
     };
     site_id last_caller; /* tried before the index: stacks repeat, and neighbours share lines */
     uint8_t kind;
@@ -97,6 +100,10 @@ void sites_make_small(struct sites *sites);
 
 /* Starts afresh if little room is left, or if lines are wanted for the first time. */
 void sites_begin_walk(struct sites *sites, bool wants_lines);
+
+static inline bool site_is_of_permanent_method(const struct site *site, uintptr_t method) {
+    return (site->flags & SITE_METHOD_IS_PERMANENT) && site->method_address == (uint32_t)method;
+}
 
 static inline uintptr_t site_address(const struct site *site) {
     return site->key & ~(KEY_INTERRUPTED | KEY_INTERPRETED);

@@ -152,37 +152,44 @@ static enum walk_end define_interpreted(struct walk *walk, uintptr_t key, uintpt
     if (end != WALK_CONTINUES)
         return end;
     (*site)->method = scope->method;
-    if (site_address(*site) == method &&
-        walk->sites->method[scope->method].checked_in == METHOD_IS_PERMANENT)
+    (*site)->method_address = (uint32_t)method;
+    if (walk->sites->method[scope->method].checked_in == METHOD_IS_PERMANENT)
         (*site)->flags = SITE_METHOD_IS_PERMANENT;
     return WALK_CONTINUES;
 }
 
-static bool site_names_method(struct walk *walk, const struct site *site, uintptr_t method) {
-    return ((site->flags & SITE_METHOD_IS_PERMANENT) && !methods_can_move(walk->vm)) ||
-           method_holds(walk, site->method, method);
+/* Leaves the walk as it was, unless there is such a site and it is still that method's. */
+static struct site *find_interpreted(struct walk *walk, uintptr_t address, uintptr_t method) {
+    site_id callee = walk->last_site;
+    struct site *site = walk_find_site(walk, address | KEY_INTERPRETED);
+    if (LIKELY(site && site->kind == SITE_INTERPRETED &&
+               ((site_is_of_permanent_method(site, method) && !methods_can_move(walk->vm)) ||
+                method_holds(walk, site->method, method))))
+        return site;
+    walk->last_site = callee;
+    return NULL;
 }
 
+/* With lines, a site stands for a bytecode if the frame is at one, and otherwise for the method. */
 enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t bytecode_pointer) {
-    uintptr_t key = method;
+    bool has_lines = walk->sites->has_lines;
+    struct site *site = find_interpreted(walk, has_lines ? bytecode_pointer : method, method);
+    if (LIKELY(site))
+        return walk_emit(walk, site);
+
+    uintptr_t address = method;
     int32_t index = -1;
-    if (UNLIKELY(walk->sites->has_lines)) {
+    if (has_lines) {
         /* JDK 8 swaps the pointer for the index during a collection. */
         if (bytecode_pointer <= UINT16_MAX)
             bytecode_pointer +=
                 peek64(method + walk->vm->method.const_method) + walk->vm->method.const_method_size;
         index = method_bytecode_index(walk->vm, method, bytecode_pointer);
-        key = index < 0 ? method : bytecode_pointer;
+        address = index < 0 ? method : bytecode_pointer;
+        site = find_interpreted(walk, address, method);
     }
-    key |= KEY_INTERPRETED;
-    site_id callee = walk->last_site;
-    struct site *site = walk_find_site(walk, key);
-    if (UNLIKELY(!site || site->kind != SITE_INTERPRETED ||
-                 !site_names_method(walk, site, method))) {
-        walk->last_site = callee;
-        enum walk_end end = define_interpreted(walk, key, method, index, &site);
-        if (end != WALK_CONTINUES)
-            return end;
-    }
-    return walk_emit(walk, site);
+    enum walk_end end =
+        site ? WALK_CONTINUES
+             : define_interpreted(walk, address | KEY_INTERPRETED, method, index, &site);
+    return end == WALK_CONTINUES ? walk_emit(walk, site) : end;
 }
