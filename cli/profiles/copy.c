@@ -1,10 +1,12 @@
 #include "cli/profiles/copy.h"
 
 #include "cli/profiles/query/filter.h"
+#include "cli/profiles/requests/census.h"
 #include "cli/report.h"
 #include "output/atomic_file.h"
 #include "output/log_writer.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -158,21 +160,32 @@ static void copy_requests(struct copy *copy, const struct selection *selection) 
             copy_request(copy, part->requests[i]);
 }
 
-/* Counts of durations have no times, so a cut keeps its share of each. */
-static void copy_measurements(struct copy *copy) {
-    const struct part *part = copy->part;
-    for (size_t i = 0; i < part->tables.duration_count_count; i++) {
-        struct log_duration_count count = part->tables.duration_counts[i];
-        uint64_t kept = part->window.end > part->window.start
-                            ? time_range_share(part->range, part->window, count.count)
-                            : count.count;
-        if (kept < count.count)
-            count.total_duration = (int64_t)time_range_share(
-                part->range, part->window, (uint64_t)later(count.total_duration, 0));
-        count.count = kept;
-        count.name = copy_text(copy, count.name);
-        copy->has_failed |= kept > 0 && !sample_log_count_durations(copy->log, &count);
+/* Counts of durations have no times, so a cut keeps the census's estimate. From the slowest down,
+ * each fraction of a request is carried on to the next bucket. */
+static void copy_durations(struct copy *copy, const struct selection *selection) {
+    struct census census = {.texts = copy->stacks};
+    copy->has_failed |=
+        copy->part->tables.duration_count_count > 0 && !census_add(&census, copy->part, selection);
+    for (uint32_t name = 0; name < census.name_count; name++) {
+        double carried = 0.5;
+        for (size_t bucket = census.names[name].bucket_count; bucket-- > 0;) {
+            struct bucket_sum sum = census.names[name].buckets[bucket];
+            double kept = fmin(floor(carried + sum.count), (double)(INT64_MAX / 2));
+            carried += sum.count - kept;
+            if (sum.count <= 0 || kept < 1)
+                continue;
+            double duration =
+                fmin(fmax(sum.duration * (kept / sum.count), 0), (double)(INT64_MAX / 2));
+            struct log_duration_count count = {name, (uint32_t)bucket, (uint64_t)kept,
+                                               (int64_t)duration};
+            copy->has_failed |= !sample_log_count_durations(copy->log, &count);
+        }
     }
+    census_free(&census);
+}
+
+static void copy_readings(struct copy *copy) {
+    const struct part *part = copy->part;
     for (size_t i = 0; i < part->tables.reading_count; i++) {
         const struct process_reading *reading = &part->tables.readings[i];
         if (reading->time > part->range.start &&
@@ -195,7 +208,8 @@ static bool fill_copy(struct copy *copy, const struct selection *selection) {
     copy_stacks(copy);
     copy_rows(copy);
     copy_requests(copy, selection);
-    copy_measurements(copy);
+    copy_durations(copy, selection);
+    copy_readings(copy);
     return !copy->has_failed;
 }
 

@@ -1,6 +1,7 @@
 #include "output/samples/span_labels.h"
 
 #include "output/samples/fold.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,11 +35,10 @@ uint32_t span_labels_place(struct profile *profile, uint32_t node, const struct 
 }
 
 void span_labels_note_limit(struct profile *profile) {
-    const char *id_label = "[span_id=";
     for (uint32_t id = 0;
          profile_node_count(profile) >= MOST_NODES_WITH_IDS && id < profile_frame_count(profile);
          id++)
-        if (strncmp(profile_frame_name(profile, id), id_label, strlen(id_label)) == 0) {
+        if (starts_with(profile_frame_name(profile, id), "[span_id=")) {
             metadata_set(profile_metadata(profile), "notice.span_ids",
                          "there were too many requests, so the later samples have no span_id");
             return;

@@ -202,6 +202,15 @@ def test_time_on_no_thread_is_said_to_be_unexplained(why):
     assert "unexplained: on no thread" in answer["text"]
 
 
+def test_a_cut_copy_keeps_its_own_requests_and_no_others(sampler, tmp_path):
+    log = service(waits_in(SLEEP, "sleeping")).count("other", 1)
+    log.write(tmp_path / "in")
+    cut = ["--from", f"@{micros_at(25) / 1e6}", "--span", NAME]
+    sampler("merge", "in", *cut, "-o", "cut.samples")
+    (row,) = json.loads(sampler("spans", "cut.samples", "--json").stdout)["rows"]
+    assert 10 <= row["count"] <= 20 and row["median_us"] == 200_000
+
+
 def test_the_name_with_a_cause_comes_first(why):
     log = ordinary_requests(service(waits_in(SLEEP, "sleeping")), name="A", first_trace=20_000)
     assert [span["name"] for span in why(log)["spans"]] == [NAME, "A"]

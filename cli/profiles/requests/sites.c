@@ -3,6 +3,7 @@
 #include "cli/profiles/groups.h"
 #include "output/frame_name.h"
 #include "support/glob.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,7 @@ struct sites {
 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes) {
-    while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes)) != 0)
+    while (*prefixes && !starts_with(name, *prefixes))
         prefixes++;
     return *prefixes != NULL;
 }

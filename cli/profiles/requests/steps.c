@@ -267,7 +267,7 @@ static void add_row(struct step_reader *reader, const struct sample_row *row,
     if (request && !(row->flags & ROW_JOINED))
         extent = within_request(request, extent, row->duration > 0 ? time + interval / 2 : time,
                                 interval);
-    bool is_moment = row->duration <= 0 && length <= interval;
+    bool is_moment = row->duration <= 0 && (length <= interval || row->flags & ROW_JOINED);
     struct time_range seen = is_moment ? (struct time_range){time, time + ROUNDING} : extent;
     struct step step = describe_row(reader, row, seen);
     if (row->event == reader->wall)

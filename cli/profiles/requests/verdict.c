@@ -1,5 +1,7 @@
 #include "cli/profiles/requests/verdict.h"
 
+#include "support/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -334,7 +336,7 @@ static bool stands_out(const struct court *court, const struct cause *cause) {
     if (each >= ORDINARY_DELAY)
         return true;
     if (cause->where.activity == ACTIVITY_PAUSE)
-        return strncmp(cause->where.subject, "Full GC", strlen("Full GC")) == 0;
+        return starts_with(cause->where.subject, "Full GC");
     if (cause->where.activity == ACTIVITY_PROCESSOR || (double)cause->extra < court->extra / 2)
         return false;
     struct bucket_sum all = court->groups->typical;

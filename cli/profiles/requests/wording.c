@@ -1,5 +1,6 @@
 #include "cli/profiles/requests/wording.h"
 
+#include "support/text.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -85,7 +86,7 @@ void word_verdict(struct buffer *text, const struct answer *answer,
 /* A lock of java.util.concurrent is known by its outer class. */
 static void word_lock(struct buffer *text, const char *class_name) {
     const char *package = "java/util/concurrent/locks/";
-    bool is_standard = strncmp(class_name, package, strlen(package)) == 0;
+    bool is_standard = starts_with(class_name, package);
     class_name += is_standard ? strlen(package) : 0;
     buffer_printf(text, " [%.*s]", (int)strcspn(class_name, is_standard ? "$" : ""), class_name);
 }

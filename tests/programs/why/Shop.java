@@ -82,8 +82,8 @@ public class Shop {
 
     private long priceOf(int id) throws SQLException {
         try (Connection connection = database.getConnection();
-                PreparedStatement query =
-                        connection.prepareStatement("select sum(x) from system_range(1, ?)")) {
+             PreparedStatement query =
+                 connection.prepareStatement("select sum(x) from system_range(1, ?)")) {
             query.setInt(1, 100 + id % 100);
             try (ResultSet result = query.executeQuery()) {
                 result.next();
@@ -96,7 +96,7 @@ public class Shop {
         catalog.lock();
         try {
             begun.countDown();
-            for (long end = System.nanoTime() + faultMillis * 1_000_000; System.nanoTime() < end; ) {
+            for (long end = System.nanoTime() + faultMillis * 1_000_000; System.nanoTime() < end;) {
                 for (int i = 0; i < 10_000; i++) {
                     sink += i;
                 }
@@ -148,14 +148,13 @@ public class Shop {
 
     private void load(ExecutorService clients, String url, int requests) throws Exception {
         AtomicInteger sent = new AtomicInteger(PERIOD / 2);
-        Callable<Void> client =
-                () -> {
-                    for (int id; (id = sent.incrementAndGet()) <= requests + PERIOD / 2; ) {
-                        startJobIfDue(id);
-                        get(url + id);
-                    }
-                    return null;
-                };
+        Callable<Void> client = () -> {
+            for (int id; (id = sent.incrementAndGet()) <= requests + PERIOD / 2;) {
+                startJobIfDue(id);
+                get(url + id);
+            }
+            return null;
+        };
         for (Future<Void> done : clients.invokeAll(Collections.nCopies(CLIENTS, client))) {
             done.get();
         }
@@ -173,15 +172,11 @@ public class Shop {
         int requests = Integer.parseInt(arguments[0]);
         faultMillis = Long.parseLong(arguments[1]);
         ExecutorService clients = Executors.newFixedThreadPool(CLIENTS);
-        try (ConfigurableApplicationContext context =
-                SpringApplication.run(
-                        Shop.class,
-                        "--server.address=127.0.0.1",
-                        "--server.port=0",
-                        "--spring.main.banner-mode=off",
-                        "--logging.level.root=error",
-                        "--spring.datasource.url=jdbc:h2:mem:shop",
-                        "--spring.datasource.hikari.maximum-pool-size=" + POOL_SIZE)) {
+        try (ConfigurableApplicationContext context = SpringApplication.run(
+                 Shop.class, "--server.address=127.0.0.1", "--server.port=0",
+                 "--spring.main.banner-mode=off", "--logging.level.root=error",
+                 "--spring.datasource.url=jdbc:h2:mem:shop",
+                 "--spring.datasource.hikari.maximum-pool-size=" + POOL_SIZE)) {
             String port = context.getEnvironment().getProperty("local.server.port");
             for (int i = 2; i < arguments.length; i++) {
                 if (arguments[i].equals("gc")) {
@@ -190,7 +185,7 @@ public class Shop {
                 fault = arguments[i];
                 System.out.println(fault + "Start=" + System.currentTimeMillis());
                 context.getBean(Shop.class)
-                        .load(clients, "http://127.0.0.1:" + port + "/cart/", requests);
+                    .load(clients, "http://127.0.0.1:" + port + "/cart/", requests);
                 Thread.sleep(20);
                 System.out.println(fault + "End=" + System.currentTimeMillis());
             }
