@@ -101,11 +101,11 @@ def print_completeness(pool: ThreadPoolExecutor, arguments: argparse.Namespace) 
     rows = []
     for name, jvm_runs in runs.items():
         ours_sum, peer_sum = Completeness(), Completeness()
-        for jvm, (ours, peer) in jvm_runs:
-            rows.append(completeness_row(name, jvm.version, ours.result(), peer.result()))
+        for _, (ours, peer) in jvm_runs:
             ours_sum, peer_sum = ours_sum + ours.result(), peer_sum + peer.result()
-        if len(jvm_runs) > 1:
-            rows.append(completeness_row(f"**{name}**", "all", ours_sum, peer_sum))
+        if jvm_runs:
+            versions = ", ".join(str(jvm.version) for jvm, _ in jvm_runs)
+            rows.append(completeness_row(name, versions, ours_sum, peer_sum))
     header = ["Workload", "JDK", "Samples", SAMPLER.name, PEER.name, "Our reasons", "Other threads"]
     print_table("Stacks that miss their root", header, rows)
 
