@@ -5,7 +5,7 @@ add_library(cli_jvm STATIC
     launch.c loader_stub.c openj9_attach.c profiling_options.c ps.c record.c replies.c results.c
     run.c sandbox.c sockets.c status.c status_formats.c status_reply.c stop.c
     target.c target_files.c)
-target_link_libraries(cli_jvm PUBLIC cli ${CMAKE_DL_LIBS})
+target_link_libraries(cli_jvm PUBLIC cli cli_profiles ${CMAKE_DL_LIBS})
 target_compile_definitions(cli_jvm PRIVATE
     INSTALLED_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
     MULTIARCH="${CMAKE_SYSTEM_PROCESSOR}-linux-gnu"

@@ -1,5 +1,6 @@
 #include "cli/jvm/conversion.h"
 
+#include "cli/profiles/page.h"
 #include "output/log_writer.h"
 #include "output/reader.h"
 #include "output/samples/fold.h"
@@ -143,6 +144,17 @@ static void summarize(const struct event_total *events, size_t count, struct pie
     buffer_free(&text);
 }
 
+/* A page gets the answers of `why`, which a log's own writer cannot give. */
+static bool write_logs(const struct converter *converter, enum profile_format format,
+                       const char *event, struct sink *sink) {
+    if (format == FORMAT_HTML)
+        return write_page_of_logs(converter->logs, converter->log_count, event, sink);
+    struct log_writer *writer = log_writer_create(format, event, sink);
+    for (size_t i = 0; i < converter->log_count; i++)
+        log_writer_add(writer, converter->logs[i]);
+    return log_writer_finish(writer);
+}
+
 /* The one way to every format. One that holds every event takes no notice of `event`. */
 static void add_file(struct converter *converter, enum piece_kind kind, enum profile_format format,
                      const struct event_total *event) {
@@ -156,10 +168,7 @@ static void add_file(struct converter *converter, enum piece_kind kind, enum pro
     size_t start = pieces->size;
     buffer_append(pieces, &piece, sizeof piece);
     struct sink sink = sink_to_buffer(pieces);
-    struct log_writer *writer = log_writer_create(format, event->name, &sink);
-    for (size_t i = 0; i < converter->log_count; i++)
-        log_writer_add(writer, converter->logs[i]);
-    if (!log_writer_finish(writer)) {
+    if (!write_logs(converter, format, event->name, &sink)) {
         buffer_truncate(pieces, start);
         tell(converter, PIECE_LOSS, "cannot make the %s profile: %s", event->name,
              strerror(sink.failure));

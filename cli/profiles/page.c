@@ -6,6 +6,7 @@
 #include "output/html/recording.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -170,4 +171,59 @@ enum query_result write_recording_page(struct query query) {
         result = QUERY_FAILED;
     html_recording_destroy(gathering.recording);
     return result;
+}
+
+static int by_id(const void *first, const void *second) {
+    const struct log_request *a = first, *b = second;
+    return a->id != b->id ? (a->id > b->id) - (a->id < b->id)
+                          : memcmp(&a->trace, &b->trace, sizeof a->trace);
+}
+
+static bool find_own_requests(struct part *part) {
+    const struct log_tables *tables = &part->tables;
+    struct log_request *sorted = calloc(tables->request_count + 1, sizeof *sorted);
+    part->requests = calloc(tables->span_count, sizeof *part->requests);
+    bool has_memory = sorted && part->requests;
+    if (has_memory && tables->request_count > 0) {
+        memcpy(sorted, tables->requests, tables->request_count * sizeof *sorted);
+        qsort(sorted, tables->request_count, sizeof *sorted, by_id);
+        for (size_t id = 1; id < tables->span_count; id++) {
+            struct log_request key = {tables->spans[id].trace, .id = tables->spans[id].request};
+            const struct log_request *found =
+                bsearch(&key, sorted, tables->request_count, sizeof key, by_id);
+            if (found)
+                part->requests[id] = *found;
+        }
+    }
+    free(sorted);
+    return has_memory;
+}
+
+static bool add_whole_log(struct gathering *gathering, const struct sample_log *log,
+                          struct error *error) {
+    struct sample_log *copy = sample_log_copy(log);
+    struct part *part = copy ? part_create(copy, "", (struct spelling){0}) : NULL;
+    for (size_t id = 0; part && id < part->tables.event_count; id++)
+        part->events[id].is_taken = true;
+    bool is_added = part && part_cut(part, (struct time_range){0, INT64_MAX}) &&
+                    find_own_requests(part) && add_part(gathering, part, error);
+    part_release(part);
+    return is_added;
+}
+
+bool write_page_of_logs(struct sample_log *const *logs, size_t count, const char *event,
+                        struct sink *sink) {
+    struct selection selection = {.arguments = &(struct arguments){0}};
+    struct gathering gathering = {html_recording_create(event, 0), why_create(&selection)};
+    struct error error = {"out of memory"};
+    bool is_whole = gathering.recording && gathering.why;
+    for (size_t i = 0; is_whole && i < count; i++)
+        is_whole = add_whole_log(&gathering, logs[i], &error);
+    if (is_whole && add_answers(gathering.recording, gathering.why))
+        html_recording_write(gathering.recording, &(struct html_page){0}, sink);
+    else
+        sink_fail(sink, error_is_out_of_memory(&error) ? ENOMEM : EINVAL);
+    why_destroy(gathering.why);
+    html_recording_destroy(gathering.recording);
+    return !sink->failure;
 }

@@ -58,7 +58,8 @@ void html_recording_destroy(struct html_recording *recording) {
 size_t html_rows_beside(const struct sample_log *log) {
     size_t limit = sample_log_fold_limit(log), stacks = profile_memory(sample_log_stacks(log));
     /* Joining holds the rows twice, and an index. */
-    size_t rows = (limit - smaller(limit, stacks)) / (2 * sizeof(struct page_row) + 16);
+    size_t room = larger(limit, sample_log_writing_memory(log));
+    size_t rows = (room - smaller(room, stacks)) / (2 * sizeof(struct page_row) + 16);
     return limit ? larger(rows, LEAST_ROWS) : 0;
 }
 

@@ -261,7 +261,7 @@ static void thin_rows_of_requests(struct html_recording *recording) {
     for (struct page_row *row = first; rows > share && row < end; row++) {
         if (row->flags & ROW_OF_REQUESTS) {
             struct stratum *stratum = &strata[row->request * events + row->event];
-            uint64_t unit = stratum->weight / larger(share / used, LEAST_ROWS_OF_A_LENGTH) + 1;
+            uint64_t unit = stratum->weight / larger(share / larger(used, 1), LEAST_ROWS_OF_A_LENGTH) + 1;
             stratum->owed += row->weight;
             row->weight = --stratum->rows > 0 ? stratum->owed / unit * unit : stratum->owed;
             stratum->owed -= row->weight;

@@ -147,7 +147,8 @@ class Browser:
         """Of a canvas, at a point of the window."""
         bounds = self.bounds(selector)
         red, green, blue, _ = self.evaluate(
-            "[...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]",
+            """((canvas, x, y) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data]
+               )(...arguments)""",
             self.find(selector),
             point[0] - bounds["left"],
             point[1] - bounds["top"],

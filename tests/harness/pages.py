@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 MIDNIGHT = datetime.datetime(2025, 3, 1)
-CPU = {"event": "cpu", "unit": "intervals", "interval": 10_000_000}
+CPU: dict[str, object] = {"event": "cpu", "unit": "intervals", "interval": 10_000_000}
 
 # From the left, the callees of main take 30%, 50% and 15% of the width.
 SHOP = {
@@ -24,8 +24,8 @@ def write_profile(
 ) -> Path:
     """Writes what the agent would: gzipped stacks, with metadata in the header."""
     start, end = (MIDNIGHT + datetime.timedelta(minutes=m) for m in (minute, minute + minutes))
-    times = {"start": f"{start.isoformat()}Z", "end": f"{end.isoformat()}Z"}
-    fields = {"version": 1, **CPU, "samples": sum(stacks.values()), **times, **metadata}
+    times: dict[str, object] = {"start": f"{start.isoformat()}Z", "end": f"{end.isoformat()}Z"}
+    fields: dict[str, object] = {"version": 1, **CPU, "samples": sum(stacks.values()), **times, **metadata}
     text = "".join(f"{key}={value}\n" for key, value in fields.items()).encode()
     extra = b"SM" + struct.pack("<H", len(text)) + text
     body = "".join(f"{stack} {count}\n" for stack, count in stacks.items()).encode()

@@ -261,7 +261,9 @@ export class Session {
     if (this.state.view === "requests") {
       const { slow, typical } = this.distribution();
       stacks.count(this.countEach(rows, slow), this.countEach(rows, typical));
-      this.comparison = new Comparison(each / (slow.count || 1), each / (typical.count || 1), [
+      // The event's average sample is swollen by the long waits of idle threads.
+      const least = this.event.metadata.unit === "intervals" ? 1 : each;
+      this.comparison = new Comparison(least / (slow.count || 1), least / (typical.count || 1), [
         "typical",
         "slow",
       ]);

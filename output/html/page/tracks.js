@@ -339,7 +339,9 @@ export class Tracks extends TimePane {
         : [];
     if (!found) return ofPause;
     const ofRow = describeRow(this.session, recording, found.rows, found.row, time);
-    return ofPause.length > 0 ? [...ofRow, element("div", "part", ...ofPause)] : ofRow;
+    return ofPause.length > 0 && !pauses?.isJoined(pause)
+      ? [...ofRow, element("div", "part", ...ofPause)]
+      : ofRow;
   }
 
   /** @param {PointerEvent} event */

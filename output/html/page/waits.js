@@ -32,7 +32,10 @@ export function rowNear(rows, candidates, time, reach, keeps) {
   for (const row of candidates) {
     if (rows.time[row] > time + reach) break;
     const distance = Math.max(0, rows.time[row] - time, time - rows.endOf(row));
-    if (distance <= least && rows.isTimed(row) && (!keeps || keeps(row)))
+    // Of the rows that share a step, the heaviest speaks for it.
+    const isLesser =
+      distance === least && rows.isJoined(row) && rows.weight[row] < rows.weight[best];
+    if (distance <= least && !isLesser && rows.isTimed(row) && (!keeps || keeps(row)))
       [best, least] = [row, distance];
   }
   return best;

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.logs import Log
+from harness.paths import JAR
 
 
 SLOW_TRACE = 0xABC
@@ -188,3 +189,13 @@ def test_names_of_threads_and_requests_stay_text(browser, show, tmp_path):
     browser.press("w")
     assert browser.tooltip_at(browser.point("#threads canvas", 0.5, 28)).count(name) == 3
     assert browser.evaluate("document.images.length") == 0
+
+
+def test_run_writes_a_page_with_answers(browser, java, sampler, tmp_path):
+    command = java.command("Spanned", "platform", 40, classpath=[JAR])
+    sampler("run", "-e", "cpu,wall", "-o", "run.html", "--", *command)
+    browser.open(tmp_path / "run.html", "view=requests&request=handed-over")
+    assert "handed-over" in browser.text("#request-name")
+    assert " requests " in browser.text("#answer") and "sampler why" not in browser.text("#answer")
+    browser.open(tmp_path / "run.wall.html")
+    assert browser.text("h1").startswith("Wall-clock time")
