@@ -73,7 +73,8 @@ static uint32_t *slot_of(const struct html_recording *recording, const struct pa
     uint64_t hash = hash_word((uint64_t)row->time ^ (uint64_t)row->request << 8 ^ row->event);
     hash = hash_word(hash ^ ((uint64_t)row->stack << 32 | row->thread));
     hash = hash_word(hash ^ ((uint64_t)row->labels << 32 | row->peer));
-    for (size_t at = hash % recording->slot_count;; at = (at + 1) % recording->slot_count) {
+    for (size_t at = (size_t)((hash >> 32) * recording->slot_count >> 32);; at++) {
+        at = at < recording->slot_count ? at : 0;
         uint32_t *slot = &recording->slots[at];
         if (*slot == 0 || can_join(&recording->rows[*slot - 1], row))
             return slot;
@@ -106,7 +107,8 @@ static void add_row(struct html_recording *recording, struct page_row row) {
     uint32_t *slot = NULL;
     if (recording->slots) {
         widen_to_step(recording, &row);
-        if (*(slot = slot_of(recording, &row))) {
+        slot = slot_of(recording, &row);
+        if (recording->row_count > 0 && *slot) {
             uint64_t *weight = &recording->rows[*slot - 1].weight;
             *weight = saturating_add(*weight, row.weight);
             return;
@@ -114,7 +116,7 @@ static void add_row(struct html_recording *recording, struct page_row row) {
     }
     if (recording->row_count == recording->row_capacity) {
         size_t count = recording->row_count, most = recording->most_rows;
-        size_t capacity = count < most ? smaller(count * 2 + 256, most) : count + count / 4;
+        size_t capacity = count < most ? smaller(count * 2 + 256, most) : count + count / 4 + 1;
         struct page_row *rows = realloc(recording->rows, capacity * sizeof row);
         recording->has_failed |= !rows;
         if (!rows)
@@ -261,7 +263,8 @@ static void thin_rows_of_requests(struct html_recording *recording) {
     for (struct page_row *row = first; rows > share && row < end; row++) {
         if (row->flags & ROW_OF_REQUESTS) {
             struct stratum *stratum = &strata[row->request * events + row->event];
-            uint64_t unit = stratum->weight / larger(share / larger(used, 1), LEAST_ROWS_OF_A_LENGTH) + 1;
+            uint64_t unit =
+                stratum->weight / larger(share / larger(used, 1), LEAST_ROWS_OF_A_LENGTH) + 1;
             stratum->owed += row->weight;
             row->weight = --stratum->rows > 0 ? stratum->owed / unit * unit : stratum->owed;
             stratum->owed -= row->weight;

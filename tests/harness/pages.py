@@ -25,7 +25,13 @@ def write_profile(
     """Writes what the agent would: gzipped stacks, with metadata in the header."""
     start, end = (MIDNIGHT + datetime.timedelta(minutes=m) for m in (minute, minute + minutes))
     times: dict[str, object] = {"start": f"{start.isoformat()}Z", "end": f"{end.isoformat()}Z"}
-    fields: dict[str, object] = {"version": 1, **CPU, "samples": sum(stacks.values()), **times, **metadata}
+    fields: dict[str, object] = {
+        "version": 1,
+        **CPU,
+        "samples": sum(stacks.values()),
+        **times,
+        **metadata,
+    }
     text = "".join(f"{key}={value}\n" for key, value in fields.items()).encode()
     extra = b"SM" + struct.pack("<H", len(text)) + text
     body = "".join(f"{stack} {count}\n" for stack, count in stacks.items()).encode()

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.logs import Log
-from harness.paths import JAR
+from harness.paths import BUILD
 
 
 SLOW_TRACE = 0xABC
@@ -192,7 +192,7 @@ def test_names_of_threads_and_requests_stay_text(browser, show, tmp_path):
 
 
 def test_run_writes_a_page_with_answers(browser, java, sampler, tmp_path):
-    command = java.command("Spanned", "platform", 40, classpath=[JAR])
+    command = java.command("Spanned", "platform", 40, classpath=[BUILD / "sampler.jar"])
     sampler("run", "-e", "cpu,wall", "-o", "run.html", "--", *command)
     browser.open(tmp_path / "run.html", "view=requests&request=handed-over")
     assert "handed-over" in browser.text("#request-name")
