@@ -87,6 +87,8 @@ static bool is_snapshot(const struct html_recording *recording, const struct pag
 
 static void widen_to_step(const struct html_recording *recording, struct page_row *row) {
     int64_t step = row->flags & ROW_LEVEL ? recording->level_step : recording->step;
+    if (step == 0)
+        return;
     if (row->flags & ROW_LEVEL && !(row->flags & ROW_UNTIMED) && row->duration >= step) {
         int64_t end = (row->time + row->duration) / step * step;
         row->time = row->time / step * step;

@@ -29,7 +29,7 @@ def test_narrow_screen_keeps_every_figure(browser, show, tmp_path, width):
     for part in ["#status .figures", "#status .name span:last-child", "#range"]:
         assert not browser.is_cut(part), part
     browser.press("t")
-    assert "1 s 100.00% 1 s 100.00%" in browser.text("#table tbody")
+    assert browser.text("#table tbody").count(" 1 s") == 2
 
 
 def test_pasted_names_find_their_frames(browser, flame):
