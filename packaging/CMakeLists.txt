@@ -33,6 +33,7 @@ set(CPACK_PACKAGE_FILE_NAME sampler-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROC
 if(SAMPLER_BUNDLE)
     install(DIRECTORY ${SAMPLER_BUNDLE}/lib/ DESTINATION ${agent_folder})
     install(DIRECTORY ${SAMPLER_BUNDLE}/licenses DESTINATION ${CMAKE_INSTALL_DOCDIR})
+    target_sources(sampler_library PRIVATE missing_from_musl.c)
     set(CPACK_GENERATOR TGZ)
 else()
     set(CPACK_GENERATOR DEB)

@@ -2,6 +2,7 @@
 
 #include "support/clock.h"
 #include "support/thread_id.h"
+#include "walker/core/follow.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -30,6 +31,7 @@ static _Atomic int64_t time_of_ended_threads;
 static void *run_listed(void *argument) {
     struct launch launch = *(struct launch *)argument;
     free(argument);
+    thread_entry_call = (uintptr_t)__builtin_return_address(0);
     pthread_setname_np(pthread_self(), launch.name);
 
     size_t place = 0;

@@ -3,6 +3,7 @@
 #include "agent/control/forks.h"
 #include "agent/session/sessions.h"
 #include "agent/sources/sources.h"
+#include "walker/elf/loader.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -73,7 +74,7 @@ static bool serve(JavaVM *java_vm, const char *text, bool *is_strict) {
 /* Two copies of the library would compete for signals and for the JVM's events, so the first serves
  * both. The loader finds that one by its SONAME, whatever its file is called. */
 static entry_point *entry_of_earlier_copy(const char *name, entry_point *own) {
-    void *first = dlopen("libsampler.so", RTLD_LAZY | RTLD_NOLOAD);
+    void *first = loader_open_loaded("libsampler.so");
     entry_point *entry = first ? (entry_point *)dlsym(first, name) : NULL;
     if (first)
         dlclose(first);

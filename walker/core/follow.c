@@ -2,6 +2,8 @@
 
 #include "support/hash.h"
 
+_Atomic uintptr_t thread_entry_call;
+
 /* Enough for the longest unrolled digests and ciphers. */
 enum {
     INSTRUCTION_BUDGET = 16384

@@ -77,12 +77,16 @@ bool follow_to_native_caller(struct follower *follower, const struct cpu *cpu,
                              const struct stack_memory *stack, const struct registers *registers,
                              struct position *caller);
 
-/* Older toolchains give a program's first function, `_start`, no unwind information. */
+/* Where the C library calls a new thread's function from; 0 until one of the agent's has begun. */
+extern _Atomic uintptr_t thread_entry_call;
+
+/* Older toolchains give a program's first function, `_start`, no unwind information, and musl gives
+ * a thread's none. */
 static inline bool is_in_entry_function(uintptr_t process_entry, uintptr_t pc) {
     enum {
         ENTRY_FUNCTION_SIZE = 64
     };
-    return pc - process_entry < ENTRY_FUNCTION_SIZE;
+    return pc - process_entry < ENTRY_FUNCTION_SIZE || pc == thread_entry_call;
 }
 
 /* Whether the instruction before `pc` is a call. */

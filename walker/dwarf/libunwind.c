@@ -45,7 +45,7 @@ static void *open_library(void) {
     if (!library)
         library = open_beside_agent(SYSTEM_NAME);
     if (!library)
-        library = dlopen(PRIVATE_NAME, RTLD_LAZY | RTLD_NOLOAD);
+        library = loader_open_loaded(PRIVATE_NAME);
     return library ? library : dlopen(SYSTEM_NAME, RTLD_LAZY | RTLD_LOCAL);
 }
 

@@ -6,8 +6,10 @@
 
 #include "support/peek.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 enum {
     LISTING_ATTEMPTS = 4,
@@ -44,7 +46,9 @@ static int measure_object(struct dl_phdr_info *info, size_t size, void *argument
 static int list_object(struct dl_phdr_info *info, size_t size, void *argument) {
     struct listing *listing = argument;
     struct buffer *paths = &listing->paths;
-    size_t path_size = strlen(info->dlpi_name) + 1;
+    /* musl gives the program the name that it was started by, which may lead nowhere. */
+    const char *path = (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR) ? "" : info->dlpi_name;
+    size_t path_size = strlen(path) + 1;
     if (listing->count == listing->capacity || path_size >= paths->capacity - paths->size)
         return 1;
     copy_counts(info, size, &listing->counts);
@@ -54,7 +58,7 @@ static int list_object(struct dl_phdr_info *info, size_t size, void *argument) {
                          info->dlpi_phnum))
         return 0;
     item->object.bias = info->dlpi_addr;
-    item->path = memcpy(paths->data + paths->size, info->dlpi_name, path_size);
+    item->path = memcpy(paths->data + paths->size, path, path_size);
     paths->size += path_size;
     listing->count++;
     return 0;
@@ -81,6 +85,50 @@ bool loader_list(struct listing *listing) {
 void listing_free(struct listing *listing) {
     free(listing->items);
     buffer_free(&listing->paths);
+}
+
+/* musl's loader is its C library too. */
+static bool loader_is_musl(void) {
+    Dl_info libc;
+    return dladdr((void *)getauxval, &libc) && (uintptr_t)libc.dli_fbase == getauxval(AT_BASE);
+}
+
+/* musl leaves the addresses in a dynamic section as they are in the file. */
+static bool has_soname_on_musl(const struct link_map *map, const char *soname) {
+    uintptr_t strings = 0;
+    uintptr_t name = 0;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_STRTAB)
+            strings = map->l_addr + entry->d_un.d_ptr;
+        else if (entry->d_tag == DT_SONAME)
+            name = entry->d_un.d_val;
+    }
+    return strings && name && strcmp((const char *)(strings + name), soname) == 0;
+}
+
+struct soname_search {
+    const char *soname;
+    struct link_map *next;
+};
+
+/* The list may be growing, and its end may be taken back if that fails. The loader calls back only
+ * for what is there to stay, in the list's order. */
+static int stop_at_soname(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)info, (void)size;
+    struct soname_search *search = argument;
+    if (!search->next || has_soname_on_musl(search->next, search->soname))
+        return 1;
+    search->next = search->next->l_next;
+    return 0;
+}
+
+/* musl ignores SONAMEs, and knows a library that was loaded by its path only while that file
+ * exists. But it unloads nothing, and its handles are the entries of its list. */
+void *loader_open_loaded(const char *soname) {
+    if (!loader_is_musl())
+        return dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
+    struct soname_search search = {soname, dlopen(NULL, RTLD_LAZY)};
+    return dl_iterate_phdr(stop_at_soname, &search) ? search.next : NULL;
 }
 
 struct pinned_copy {

@@ -31,6 +31,9 @@ struct loader_counts loader_counts(void);
 bool loader_list(struct listing *listing);
 void listing_free(struct listing *listing);
 
+/* A handle for dlsym() and dlclose() to the loaded library with that SONAME, or NULL. */
+void *loader_open_loaded(const char *soname);
+
 /* Reads by address. The object cannot be unloaded during a read, and reads fail once it has been.
  */
 struct reader reader_of_loaded_object(const struct loaded_object *object);

@@ -465,6 +465,9 @@ static bool plan(struct run *run, struct error *error) {
  * would cost a fifth of a query's time in page faults. */
 static void keep_freed_memory(void) {
 #ifdef M_TRIM_THRESHOLD
+#pragma weak mallopt /* the same program runs on musl, which lacks it */
+    if (!mallopt)
+        return;
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
 #endif
