@@ -3,6 +3,7 @@
 #include "agent/capture/java_sample.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/jvm.h"
+#include "agent/jvm/openj9/openj9.h"
 #include "agent/profile/window.h"
 #include "agent/sources/alloc_weight.h"
 #include "agent/sources/live.h"
@@ -53,6 +54,19 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, 
 
 static const jvmtiCapabilities sampling = {.can_generate_sampled_object_alloc_events = 1};
 
+/* OpenJ9 withdraws its offer as its compiler starts, unless an agent has taken it by then. An offer
+ * that stands and is refused has gone to another agent. */
+static bool fail_as_refused(struct error *error) {
+    jvmtiEnv *jvmti = alloc.jvmti;
+    jvmtiCapabilities offer;
+    if (jvmti && openj9_is_running(jvmti) &&
+        (*jvmti)->GetPotentialCapabilities(jvmti, &offer) == JVMTI_ERROR_NONE &&
+        !offer.can_generate_sampled_object_alloc_events)
+        return fail(error, "OpenJ9 samples allocations only if it is asked at its start; "
+                           "start it with -agentpath and the option alloc");
+    return fail(error, "the JVM will not sample allocations, perhaps because another agent does");
+}
+
 static bool subscribe(struct error *error) {
     if (jvm_feature_version() < FIRST_JDK_WITH_SAMPLING)
         return fail(error, "alloc and live need JDK 11 or later");
@@ -60,7 +74,7 @@ static bool subscribe(struct error *error) {
     if (!alloc.jvmti)
         alloc.jvmti = jvm_new_jvmti();
     return (alloc.jvmti && jvm_subscribe(alloc.jvmti, &sampling, &callbacks)) ||
-           fail(error, "the JVM will not sample allocations, perhaps because another agent does");
+           fail_as_refused(error);
 }
 
 static bool set_interval(int64_t interval, struct error *error) {
