@@ -33,6 +33,16 @@ bool channel_peer(int socket, struct ucred *peer) {
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0;
 }
 
+bool channel_knows_peers(void) {
+    struct ucred peer;
+    int unconnected = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (unconnected < 0)
+        return true; /* and the caller's own socket will fail with the reason */
+    bool is_echoed = channel_peer(unconnected, &peer) && peer.pid != 0;
+    close(unconnected);
+    return !is_echoed;
+}
+
 bool channel_send_bytes(int socket, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t sent = send(socket, (const char *)bytes + done, size - done, MSG_NOSIGNAL);

@@ -47,6 +47,10 @@ bool channel_path_address(const char *path, struct channel_address *address);
 
 bool channel_peer(int socket, struct ucred *peer);
 
+/* False where channel_peer() describes whoever asks, as under gVisor. Only a socket in a file then
+ * keeps strangers out. */
+bool channel_knows_peers(void);
+
 /* Never raises SIGPIPE. */
 bool channel_send_bytes(int socket, const void *bytes, size_t size);
 bool channel_send(int socket, const char *message);

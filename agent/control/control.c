@@ -143,6 +143,12 @@ bool control_connect(const char *path, struct error *error) {
 }
 
 static struct own_descriptor open_listener(void) {
+    if (!channel_knows_peers()) {
+        notice_raise("control", LOG_LEVEL_INFO,
+                     "the sampler command will have to attach, as this kernel does not say who "
+                     "calls a socket");
+        return own_descriptor(-1);
+    }
     struct stat namespace = {0};
     stat("/proc/self/ns/pid", &namespace);
     struct channel_address address = channel_agent_address(namespace.st_ino, getpid());

@@ -1,6 +1,7 @@
 /* HotSpot listens at /tmp/.java_pidN, but only once it has had a SIGQUIT while a file named
  * .attach_pidN existed. Without that file the signal prints every thread on the application's
- * output, and most other programs die of it. So it is sent only when all of that is ruled out. */
+ * output, and most other programs die of it. So it is sent only when all of that is ruled out.
+ * From JDK 28, -XX:AltTempDir can put another folder in the place of /tmp. */
 #include "cli/jvm/attach.h"
 
 #include "cli/jvm/interrupt.h"
@@ -33,6 +34,7 @@ static const char signal_thread[] = "Signal Dispatcher";
 
 struct attempt {
     struct target *target;
+    const char *tmp_path;
     int tmp;
     int socket;
     char socket_name[32];
@@ -45,7 +47,7 @@ static bool try_to_connect(struct attempt *attempt, struct error *error) {
     const struct target *target = attempt->target;
     int found = openat(attempt->tmp, attempt->socket_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (found < 0)
-        return errno == ENOENT || fail(error, "cannot look into its /tmp: %s", strerror(errno));
+        return errno == ENOENT || fail(error, "cannot look into its %.200s: %s", attempt->tmp_path, strerror(errno));
     struct stat file;
     struct channel_address address;
     channel_path_address(descriptor_path(found, "").text, &address);
@@ -59,8 +61,8 @@ static bool try_to_connect(struct attempt *attempt, struct error *error) {
     if (problem == ECONNREFUSED && unlinkat(attempt->tmp, attempt->socket_name, 0) == 0)
         return true;
     if (problem == EADDRINUSE)
-        return fail(error, "its /tmp/%s is not this JVM's socket", attempt->socket_name);
-    return fail(error, "cannot connect to its /tmp/%s: %s", attempt->socket_name,
+        return fail(error, "its %.200s/%s is not this JVM's socket", attempt->tmp_path, attempt->socket_name);
+    return fail(error, "cannot connect to its %.200s/%s: %s", attempt->tmp_path, attempt->socket_name,
                 strerror(problem));
 }
 
@@ -110,7 +112,7 @@ static bool is_safe_to_signal(const struct target *target, const struct launch *
         target_has_thread(target, signal_thread) ||
         (strncmp(launch->version, "1.8", 3) == 0 && capabilities &&
          (!arguments || (!strstr(arguments, "-Xrs") && !strstr(arguments, "+ReduceSignalUsage"))));
-    return (has_handler && target->catches_quit) ||
+    return (has_handler && target->may_catch_quit) ||
            fail(error,
                 "no running JVM in it handles the signal that attaching needs, so it was not sent");
 }
@@ -129,7 +131,7 @@ static bool place_trigger(struct attempt *attempt, int working, struct error *er
             file.st_uid == attempt->target->uid)
             return true;
     }
-    return fail(error, "cannot create %s in its /tmp or its working folder", name);
+    return fail(error, "cannot create %s in its %.200s or its working folder", name, attempt->tmp_path);
 }
 
 static bool send_quit(const struct target *target) {
@@ -161,7 +163,7 @@ static bool ask_to_listen(struct attempt *attempt, struct error *error) {
     target_act_as_owner(target);
     bool is_connected = false;
     if (faccessat(attempt->tmp, ".", W_OK, AT_EACCESS) != 0)
-        fail(error, "it needs to write in its /tmp, and cannot: %s", strerror(errno));
+        fail(error, "it needs to write in its %.200s, and cannot: %s", attempt->tmp_path, strerror(errno));
     else if (place_trigger(attempt, working, error))
         is_connected = send_quit(target) ? wait_for_socket(attempt, error)
                                          : fail(error, "cannot signal it: %s", strerror(errno));
@@ -212,22 +214,30 @@ static bool request_load(const struct attempt *attempt, const char *library, con
     return is_loaded;
 }
 
+static bool open_tmp(struct attempt *attempt, const struct launch *launch, struct error *error) {
+    const char *path = attempt->tmp_path = launch_temporary_folder(launch);
+    /* The JVM makes its socket under a longer name first. */
+    if (strlen(path) + strlen(attempt->socket_name) + sizeof "/.tmp" >
+        sizeof(struct sockaddr_un){0}.sun_path)
+        return fail(error, "its -XX:AltTempDir is too long for the path of a socket");
+    attempt->tmp = target_find(attempt->target, path);
+    return attempt->tmp >= 0 || fail(error, "attaching needs its %s: %s", path, strerror(errno));
+}
+
 bool hotspot_load_agent(struct target *target, const char *library, const char *options,
                         struct error *error) {
-    struct attempt attempt = {target, target_find(target, "/tmp"), .socket = -1,
-                              .trigger_folder = -1};
-    if (attempt.tmp < 0)
-        return fail(error, "attaching needs its /tmp: %s", strerror(errno));
+    struct attempt attempt = {target, .tmp = -1, .socket = -1, .trigger_folder = -1};
     snprintf(attempt.socket_name, sizeof attempt.socket_name, ".java_pid%d", target->own_pid);
     snprintf(attempt.trigger_name, sizeof attempt.trigger_name, ".attach_pid%d", target->own_pid);
     struct launch launch;
-    bool is_connected = wait_until_started(target, &launch, error) && take_turn(target, error) &&
+    bool is_connected = wait_until_started(target, &launch, error) && open_tmp(&attempt, &launch, error) && take_turn(target, error) &&
                         connect_or_ask(&attempt, &launch, error);
     launch_free(&launch);
     flock(target->proc, LOCK_UN);
     bool is_loaded = is_connected && request_load(&attempt, library, options, error);
     if (attempt.socket >= 0)
         close(attempt.socket);
-    close(attempt.tmp);
+    if (attempt.tmp >= 0)
+        close(attempt.tmp);
     return is_loaded;
 }

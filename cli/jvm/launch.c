@@ -5,6 +5,7 @@
 #include "cli/jvm/target_files.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *after(const char *text, const char *prefix) {
@@ -161,6 +162,21 @@ static void read_options(struct launch *launch, const struct target *target) {
     buffer_free(&options);
 }
 
+static const char *given_temporary_folder(const struct launch *launch) {
+    const char *given = launch_option(launch, "-XX:AltTempDir=");
+    return given ? given : launch_option(launch, "AltTempDir="); /* in a file of flags */
+}
+
+const char *launch_temporary_folder(const struct launch *launch) {
+    enum {
+        FIRST_JDK_WITH_OPTION = 28
+    };
+    const char *given = given_temporary_folder(launch);
+    bool is_unknown = launch_has_flag(launch, "IgnoreUnrecognizedVMOptions") &&
+                      strtol(launch->version, NULL, 10) < FIRST_JDK_WITH_OPTION;
+    return given && given[0] == '/' && !is_unknown ? given : "/tmp";
+}
+
 static void find_counters(const void *content, struct buffer *words) {
     static const char *const names[] = {[COUNTER_VERSION] = "java.property.java.version",
                                         [COUNTER_CREATION_END] = "sun.rt.createVmEndTime",
@@ -183,7 +199,7 @@ static void read_perf_data(struct launch *launch, const struct target *target) {
     /* Named by pid, so that the child of a fork is not taken for its parent. */
     const char *folder = strstr(mapped, "/hsperfdata_");
     if (folder) {
-        snprintf(path, sizeof path, "/tmp/%.*s/%d", (int)strcspn(folder + 1, "/"), folder + 1,
+        snprintf(path, sizeof path, "%.2000s/%.*s/%d", launch_temporary_folder(launch), (int)strcspn(folder + 1, "/"), folder + 1,
                  target->own_pid);
         parse_file(target, path, find_counters, &launch->counters);
     }
@@ -214,6 +230,8 @@ static void read_release(struct launch *launch, const struct target *target) {
 void launch_read(struct launch *launch, const struct target *target) {
     *launch = (struct launch){0};
     read_options(launch, target);
+    if (given_temporary_folder(launch))
+        read_release(launch, target); /* which says whether the JVM heeds it */
     read_perf_data(launch, target);
     if (launch_counter(launch, COUNTER_VERSION))
         set_version(launch, launch_counter(launch, COUNTER_VERSION));

@@ -28,5 +28,8 @@ const char *launch_option(const struct launch *launch, const char *prefix);
 /* Whether -XX:+NAME is in effect. */
 bool launch_has_flag(const struct launch *launch, const char *name);
 
+/* Where HotSpot keeps its attach socket and its counters. Valid as long as `launch`. */
+const char *launch_temporary_folder(const struct launch *launch);
+
 /* NULL if it is missing or empty. */
 const char *launch_counter(const struct launch *launch, enum launch_counter counter);

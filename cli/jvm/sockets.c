@@ -16,7 +16,7 @@ void socket_limit_waits(int socket) {
 
 bool socket_leads_to(int socket, const struct target *target) {
     struct ucred peer;
-    return channel_peer(socket, &peer) && peer.pid == target->pid;
+    return channel_peer(socket, &peer) && (peer.pid == target->pid || !channel_knows_peers());
 }
 
 int socket_connect(const struct target *target, const struct channel_address *address) {

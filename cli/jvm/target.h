@@ -20,7 +20,7 @@ struct target {
     gid_t gid;
     char name[32];
     char state;
-    bool catches_quit;
+    bool may_catch_quit; /* gVisor does not say */
     enum vm_kind kind;
     struct buffer maps;
     int proc; /* /proc/PID, which never comes to mean another process */

@@ -23,7 +23,6 @@ enum {
     POLL_SHARE = 25,
 };
 
-#define DEFAULT_TICK (4 * MILLISECOND)
 #define ALERT_PERIOD (2 * SECOND)
 #define CENSUS_PERIOD (250 * MILLISECOND)
 /* Where the process timer reveals every thread that runs, and only those matter. */
@@ -73,10 +72,9 @@ static bool kernel_signals_running_thread(void) {
 }
 
 static int64_t kernel_tick(void) {
-    struct timespec tick;
-    bool is_known = clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 && tick.tv_sec == 0 &&
-                    tick.tv_nsec >= 100 * MICROSECOND;
-    return is_known ? tick.tv_nsec : DEFAULT_TICK;
+    struct timespec resolution;
+    bool is_known = clock_getres(CLOCK_MONOTONIC_COARSE, &resolution) == 0 && !resolution.tv_sec;
+    return cpu_timer_tick(is_known ? resolution.tv_nsec : 0);
 }
 
 /* A `tid` of 0 lets the kernel choose the thread. */

@@ -78,11 +78,19 @@ static void a_fork_that_keeps_restarting_gets_ever_more_time(void **state) {
     assert_int_equal(credit, elapsed);
 }
 
+static void the_tick_is_the_coarse_clocks_except_under_gvisor(void **state) {
+    (void)state;
+    assert_int_equal(cpu_timer_tick(MILLISECOND), MILLISECOND);
+    assert_int_equal(cpu_timer_tick(4 * MILLISECOND), 4 * MILLISECOND);
+    assert_int_equal(cpu_timer_tick(1), 10 * MILLISECOND);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_of_any_lifetime_get_their_due),
         cmocka_unit_test(a_fork_that_keeps_restarting_gets_ever_more_time),
         cmocka_unit_test(brief_threads_that_dodge_ticks_are_made_up_for),
+        cmocka_unit_test(the_tick_is_the_coarse_clocks_except_under_gvisor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
