@@ -25,7 +25,8 @@ int pid_from_arguments(const struct arguments *arguments, pid_t *pid) {
 }
 
 static int call_listening_agent(const struct target *target) {
-    if (!target_has_agent(target) || !channel_knows_peers() || !target_enter_namespace(target, "net"))
+    if (!target_has_agent(target) || !channel_knows_peers() ||
+        !target_enter_namespace(target, "net"))
         return -1;
     struct channel_address address =
         channel_agent_address(target_namespace(target, "pid"), target->own_pid);

@@ -47,7 +47,8 @@ static bool try_to_connect(struct attempt *attempt, struct error *error) {
     const struct target *target = attempt->target;
     int found = openat(attempt->tmp, attempt->socket_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (found < 0)
-        return errno == ENOENT || fail(error, "cannot look into its %.200s: %s", attempt->tmp_path, strerror(errno));
+        return errno == ENOENT ||
+               fail(error, "cannot look into its %.200s: %s", attempt->tmp_path, strerror(errno));
     struct stat file;
     struct channel_address address;
     channel_path_address(descriptor_path(found, "").text, &address);
@@ -61,9 +62,10 @@ static bool try_to_connect(struct attempt *attempt, struct error *error) {
     if (problem == ECONNREFUSED && unlinkat(attempt->tmp, attempt->socket_name, 0) == 0)
         return true;
     if (problem == EADDRINUSE)
-        return fail(error, "its %.200s/%s is not this JVM's socket", attempt->tmp_path, attempt->socket_name);
-    return fail(error, "cannot connect to its %.200s/%s: %s", attempt->tmp_path, attempt->socket_name,
-                strerror(problem));
+        return fail(error, "its %.200s/%s is not this JVM's socket", attempt->tmp_path,
+                    attempt->socket_name);
+    return fail(error, "cannot connect to its %.200s/%s: %s", attempt->tmp_path,
+                attempt->socket_name, strerror(problem));
 }
 
 static bool reduces_signals(const struct launch *launch) {
@@ -131,7 +133,8 @@ static bool place_trigger(struct attempt *attempt, int working, struct error *er
             file.st_uid == attempt->target->uid)
             return true;
     }
-    return fail(error, "cannot create %s in its %.200s or its working folder", name, attempt->tmp_path);
+    return fail(error, "cannot create %s in its %.200s or its working folder", name,
+                attempt->tmp_path);
 }
 
 static bool send_quit(const struct target *target) {
@@ -163,7 +166,8 @@ static bool ask_to_listen(struct attempt *attempt, struct error *error) {
     target_act_as_owner(target);
     bool is_connected = false;
     if (faccessat(attempt->tmp, ".", W_OK, AT_EACCESS) != 0)
-        fail(error, "it needs to write in its %.200s, and cannot: %s", attempt->tmp_path, strerror(errno));
+        fail(error, "it needs to write in its %.200s, and cannot: %s", attempt->tmp_path,
+             strerror(errno));
     else if (place_trigger(attempt, working, error))
         is_connected = send_quit(target) ? wait_for_socket(attempt, error)
                                          : fail(error, "cannot signal it: %s", strerror(errno));
@@ -230,7 +234,8 @@ bool hotspot_load_agent(struct target *target, const char *library, const char *
     snprintf(attempt.socket_name, sizeof attempt.socket_name, ".java_pid%d", target->own_pid);
     snprintf(attempt.trigger_name, sizeof attempt.trigger_name, ".attach_pid%d", target->own_pid);
     struct launch launch;
-    bool is_connected = wait_until_started(target, &launch, error) && open_tmp(&attempt, &launch, error) && take_turn(target, error) &&
+    bool is_connected = wait_until_started(target, &launch, error) &&
+                        open_tmp(&attempt, &launch, error) && take_turn(target, error) &&
                         connect_or_ask(&attempt, &launch, error);
     launch_free(&launch);
     flock(target->proc, LOCK_UN);

@@ -199,8 +199,8 @@ static void read_perf_data(struct launch *launch, const struct target *target) {
     /* Named by pid, so that the child of a fork is not taken for its parent. */
     const char *folder = strstr(mapped, "/hsperfdata_");
     if (folder) {
-        snprintf(path, sizeof path, "%.2000s/%.*s/%d", launch_temporary_folder(launch), (int)strcspn(folder + 1, "/"), folder + 1,
-                 target->own_pid);
+        snprintf(path, sizeof path, "%.2000s/%.*s/%d", launch_temporary_folder(launch),
+                 (int)strcspn(folder + 1, "/"), folder + 1, target->own_pid);
         parse_file(target, path, find_counters, &launch->counters);
     }
 }

@@ -129,7 +129,8 @@ static bool read_status(struct target *target) {
         target->gid = status_number(text.data, "\nGid:", 1, 10);
         target->own_pid = (pid_t)status_number(text.data, "\nNStgid:", 64, 10);
         target->own_pid = target->own_pid ? target->own_pid : target->pid;
-        target->may_catch_quit = !strstr(text.data, "\nSigCgt:") || status_number(text.data, "\nSigCgt:", 0, 16) >> (SIGQUIT - 1) & 1;
+        target->may_catch_quit = !strstr(text.data, "\nSigCgt:") ||
+                                 status_number(text.data, "\nSigCgt:", 0, 16) >> (SIGQUIT - 1) & 1;
     }
     buffer_free(&text);
     return has_read;

@@ -49,8 +49,8 @@ static bool is_vdso(const struct loaded_object *object) {
 
 /* These outlast the agent's lookups, so their sites need no witness. */
 static bool is_permanent(const struct listed_object *item) {
-    static const char *const names[] = {"libc.so.", "libpthread.so.", "ld-linux", "ld-musl", "libjvm.so",
-                                        "libjava.so"};
+    static const char *const names[] = {"libc.so.", "libpthread.so.", "ld-linux",
+                                        "ld-musl",  "libjvm.so",      "libjava.so"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (starts_with(path_file_name(item->path), names[i]))
             return true;
@@ -238,7 +238,8 @@ static void publish(struct modules *modules, const struct listing *listing) {
 void module_table_refresh(struct modules *modules) {
     struct loader_counts counts = loader_counts();
     /* musl counts no load before the first dlopen(). */
-    if (modules->table && counts.loads == modules->counts.loads && counts.unloads == modules->counts.unloads)
+    if (modules->table && counts.loads == modules->counts.loads &&
+        counts.unloads == modules->counts.unloads)
         return;
     struct listing listing;
     if (loader_list(&listing))

@@ -8,8 +8,8 @@
 #include "agent/threads/thread_table.h"
 #include "support/clock.h"
 
-/* The kernel's tick, from the resolution of its coarse clock. gVisor gives that as a nanosecond, yet
- * moves its CPU clocks and their timers every 10 ms. */
+/* The kernel's tick, from the resolution of its coarse clock. gVisor gives that as a nanosecond,
+ * yet moves its CPU clocks and their timers every 10 ms. */
 static inline int64_t cpu_timer_tick(int64_t coarse_resolution) {
     return coarse_resolution >= 100 * MICROSECOND ? coarse_resolution : 10 * MILLISECOND;
 }
