@@ -15,6 +15,8 @@
 #define LEAST_G 16
 /* A time slice or two, or a young collection: any request can meet a delay below this. */
 #define ORDINARY_DELAY (30.0 * MILLISECOND)
+/* Those two strike at random, so they must also be much of what makes the whole group slow. */
+#define ORDINARY_MEAN_DELAY (20.0 * MILLISECOND)
 #define NOTABLE_DELAY (10.0 * MILLISECOND)
 /* Below this, what befell only one or two requests is an accident. */
 #define LONE_DELAY (100.0 * MILLISECOND)
@@ -214,16 +216,20 @@ static enum activity activity_of(const struct court *court, uint32_t node) {
     return ledger_whereabouts(court->ledger, node).activity;
 }
 
-/* Running code is one cause if the same requests run all its parts; waits are named one by one. */
+/* Running code is one cause if it is in one method, or the same requests run all its parts. Waits
+ * are named one by one. */
 static bool are_better_apart(const struct court *court, uint32_t node, size_t first_pick) {
     double extra = 0, requests = 0;
+    const char *method = ledger_whereabouts(court->ledger, node).method;
+    bool is_one_method = court->pick_count > first_pick + 1;
     for (size_t i = first_pick; i < court->pick_count; i++) {
         extra += extra_of(court, court->picks[i]);
         requests += court->balances[court->picks[i]].requests;
+        is_one_method &= ledger_whereabouts(court->ledger, court->picks[i]).method == method;
     }
     if (activity_of(court, node) != ACTIVITY_RUNNING)
         return extra >= 0.7 * extra_of(court, node);
-    return extra >= 0.8 * extra_of(court, node) &&
+    return !is_one_method && extra >= 0.8 * extra_of(court, node) &&
            (requests < 1.5 * court->balances[node].requests ||
             ledger_role(court->ledger, node) == ROLE_ACTIVITY);
 }
@@ -313,13 +319,14 @@ static struct cause cause_of(const struct court *court, uint32_t node, double mo
     double extra = extra_of(court, node) - moved, typical = typical_time(court, node);
     double each =
         fmin(ratio((extra + typical) * count, requests), ratio(balance->weighted_duration, time));
+    double samples = balance->slow.samples * ratio(extra, extra + moved);
     struct cause cause = {.extra = whole(extra),
                           .margin = whole(2 * deviation(court, node)),
                           .queued = whole(queued_extra(court, node)),
                           .typical = whole(typical),
                           .each = whole(fmax(each - typical, extra)),
                           .requests = (uint64_t)whole(fmax(requests, 1)),
-                          .samples = (uint64_t)whole(ceil(balance->slow.samples - 0.01))};
+                          .samples = (uint64_t)whole(ceil(samples - 0.01))};
     locate(court, node, &cause);
     find_traces(court, node, &cause);
     return cause;
@@ -333,12 +340,11 @@ static bool stands_out(const struct court *court, const struct cause *cause) {
     double each = (double)cause->each, typical = (double)cause->typical;
     if ((cause->requests < LEAST_REQUESTS && each < LONE_DELAY) || each < typical)
         return false;
-    if (each >= ORDINARY_DELAY)
-        return true;
-    if (cause->where.activity == ACTIVITY_PAUSE)
-        return starts_with(cause->where.subject, "Full GC");
-    if (cause->where.activity == ACTIVITY_PROCESSOR || (double)cause->extra < court->extra / 2)
-        return false;
+    if (cause->where.activity == ACTIVITY_PAUSE || cause->where.activity == ACTIVITY_PROCESSOR)
+        return starts_with(cause->where.subject, "Full GC") ||
+               (each >= ORDINARY_DELAY && (double)cause->extra >= ORDINARY_MEAN_DELAY);
+    if (each >= ORDINARY_DELAY || (double)cause->extra < court->extra / 2)
+        return each >= ORDINARY_DELAY;
     struct bucket_sum all = court->groups->typical;
     bool is_foreign_to_typical = typical < 0.05 * ratio(all.duration, all.count);
     return is_foreign_to_typical ? each >= ratio(all.duration, all.count)
