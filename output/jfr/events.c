@@ -42,7 +42,7 @@ struct translation {
 };
 
 static uint64_t weight_of(const struct sample_row *row) {
-    return smaller(row->weight, INT64_MAX);
+    return row->weight < INT64_MAX ? row->weight : INT64_MAX;
 }
 
 /* A row's weight is what this window saw, so that is where its event starts. */
@@ -101,7 +101,7 @@ static void write_execution_samples(struct translation *translation, const struc
                                     uint64_t state, uint64_t exact_state) {
     uint64_t count = count_intervals(translation, row);
     uint64_t start = (uint64_t)start_of(translation, row);
-    uint64_t step = (uint64_t)seen_duration(translation, row) / larger(count, 1);
+    uint64_t step = (uint64_t)seen_duration(translation, row) / (count ? count : 1);
     for (uint64_t i = 0; i < count && !translation->chunk->sink->failure; i++) {
         jfr_chunk_make_room(translation->chunk, (int64_t)start);
         JFR_APPEND_NUMBERS(translation->body, JFR_EXECUTION_SAMPLE, start + i * step);
@@ -141,7 +141,7 @@ static void write_wall_sample(struct translation *translation, const struct samp
 static void write_wall(struct translation *translation, const struct sample_row *row) {
     uint64_t count = count_intervals(translation, row);
     uint64_t time = (uint64_t)start_of(translation, row);
-    uint64_t step = (uint64_t)seen_duration(translation, row) / larger(count, 1);
+    uint64_t step = (uint64_t)seen_duration(translation, row) / (count ? count : 1);
     if (count > 0 && translation->chunk->last_wall_sample.size == 0) {
         write_wall_sample(translation, row, time, 1, step);
         time += step;
