@@ -125,7 +125,10 @@ static void a_reader_of_logs_gets_every_format(void **state) {
         assert_true(read_logs(&bytes, &logs));
         assert_int_equal(logs.count, 1);
         assert_fold(logs.items[0], 0, (struct spelling){.no_native = true},
-                    "Shop.main 1\n[endpoint=/cart];Shop.main;Shop.price 3\n");
+                    formats[i] == FORMAT_PPROF
+                        ? "Shop.main 1\n[endpoint=/cart];[span_name=GET /cart];"
+                          "[span_id=000000000000004d];Shop.main;Shop.price 3\n"
+                        : "Shop.main 1\n[endpoint=/cart];Shop.main;Shop.price 3\n");
         free_logs(&logs);
         buffer_free(&bytes);
     }
