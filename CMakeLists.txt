@@ -12,6 +12,9 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE SAMPLER_VERSION="${PROJECT_VERSION}")
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64)
+endif()
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
 # A newer compiler's warning must not stop a packager's build, so only .ci/run sets this.
 option(SAMPLER_WERROR "Treat warnings as errors" $ENV{SAMPLER_WERROR})
@@ -23,7 +26,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# jni.h and jvmti.h are the same for every 64-bit Linux, so a cross build takes the host's.
+# jni.h and jvmti.h are the same for every Linux, so a cross build takes the host's.
 file(GLOB jdk_includes /usr/lib/jvm/*/include)
 find_path(JVMTI_INCLUDE_DIR jvmti.h REQUIRED NO_CMAKE_FIND_ROOT_PATH NO_DEFAULT_PATH
     PATHS $ENV{JAVA_HOME}/include /usr/lib/jvm/default-java/include ${jdk_includes})

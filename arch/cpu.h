@@ -24,6 +24,8 @@ struct cpu {
     uint8_t fp;
     uint8_t lr;                  /* NO_REGISTER where a call pushes its return address */
     uint32_t kept_across_calls;  /* registers that a C function preserves */
+    uint16_t frame_base_bias;    /* how far DWARF's frame base lies above the caller's sp */
+    bool has_back_chain;         /* a frame starts with its caller's sp, and the first with 0 */
     uintptr_t code_address_mask; /* clears what pointer authentication adds to a return address */
     struct hotspot_conventions hotspot;
     /* Decodes the LONGEST_INSTRUCTION bytes found at `pc`. False if they are no instruction.

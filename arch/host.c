@@ -51,14 +51,38 @@ HOT_CODE void host_registers_from_context(const void *ucontext, struct registers
 }
 
 #else
-#error "This CPU is not supported: docs/platforms.md says what it needs."
+#include GENERAL_TIER_FILE
+
+static bool decode_nothing(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction) {
+    (void)bytes, (void)pc, (void)instruction;
+    return false;
+}
+
+static bool ends_in_no_known_call(const uint8_t *end) {
+    (void)end;
+    return false;
+}
+
+const struct cpu *host_cpu(void) {
+    static const struct cpu cpu = {HOST_CPU, .code_address_mask = UINTPTR_MAX,
+                                   .decode = decode_nothing, .ends_in_call = ends_in_no_known_call};
+    return &cpu;
+}
+
+void host_registers_from_context(const void *ucontext, struct registers *registers) {
+    const mcontext_t *saved = &((const ucontext_t *)ucontext)->uc_mcontext;
+    registers->pc = host_pc(saved);
+    registers->known =
+        UINT32_MAX >> (REGISTER_COUNT - host_read_registers(saved, registers->value));
+}
+
 #endif
 
 __attribute__((noinline)) void host_registers_here(struct registers *registers) {
     const struct cpu *cpu = host_cpu();
     const uintptr_t *frame_record = __builtin_frame_address(0);
     registers->pc = (uintptr_t)__builtin_return_address(0) & cpu->code_address_mask;
-    registers->value[cpu->sp] = (uintptr_t)__builtin_dwarf_cfa();
-    registers->value[cpu->fp] = frame_record[0];
+    registers->value[cpu->sp] = (uintptr_t)__builtin_dwarf_cfa() - cpu->frame_base_bias;
+    registers->value[cpu->fp] = IN_GENERAL_TIER ? 0 : frame_record[0];
     registers->known = 1u << cpu->sp | 1u << cpu->fp;
 }

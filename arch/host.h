@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/cpu.h"
+#include "support/tier.h"
 
 const struct cpu *host_cpu(void);
 

@@ -7,6 +7,10 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#if IN_GENERAL_TIER
+#include GENERAL_TIER_FILE
+#endif
+
 struct host_syscall {
     bool is_next;     /* the thread resumes at a system call, as when the kernel restarts one */
     bool is_previous; /* it resumes just after one */
@@ -20,6 +24,10 @@ static inline struct host_syscall host_syscall_at(const ucontext_t *context) {
     long rax = context->uc_mcontext.gregs[REG_RAX];
     return (struct host_syscall){peek16(pc) == instruction,
                                  peek16(pc - sizeof instruction) == instruction, rax};
+#elif IN_GENERAL_TIER
+    uintptr_t pc = host_pc(&context->uc_mcontext);
+    return (struct host_syscall){host_is_syscall(pc), host_is_syscall(pc - HOST_SYSCALL_SIZE),
+                                 host_syscall_result(&context->uc_mcontext)};
 #else
     const uint32_t instruction = 0xd4000001;
     uintptr_t pc = context->uc_mcontext.pc;
@@ -39,6 +47,8 @@ static inline bool host_is_about_to_fork(const ucontext_t *context) {
 #if defined(__x86_64__)
     long number = context->uc_mcontext.gregs[REG_RAX];
     bool may_fork = number == SYS_clone || number == SYS_fork;
+#elif IN_GENERAL_TIER
+    bool may_fork = host_syscall_number(&context->uc_mcontext) == SYS_clone;
 #else
     bool may_fork = context->uc_mcontext.regs[8] == SYS_clone;
 #endif

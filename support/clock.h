@@ -1,6 +1,7 @@
 /* Times are nanoseconds throughout. Signal-safe. */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -16,6 +17,17 @@ static inline int64_t clock_now(clockid_t clock) {
 
 static inline struct timespec to_timespec(int64_t time) {
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+}
+
+/* What syscall() takes for a timespec. On 32 bits the C library's is wider than the kernel's first,
+ * which is enough for anything but the date. */
+struct kernel_time {
+    long seconds, nanoseconds;
+};
+
+static inline struct kernel_time to_kernel_time(int64_t time) {
+    long seconds = (long)(time / SECOND);
+    return (struct kernel_time){seconds == time / SECOND ? seconds : LONG_MAX, time % SECOND};
 }
 
 static inline int64_t sooner(int64_t a, int64_t b) {

@@ -19,15 +19,17 @@ enum {
     CACHE_LINE = 64
 };
 
-static inline size_t smaller(size_t a, size_t b) {
+/* These three are as wide as the widest size or time, also where size_t is not. */
+
+static inline uint64_t smaller(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-static inline size_t larger(size_t a, size_t b) {
+static inline uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
 /* `alignment` is a power of two. */
-static inline size_t align_up(size_t value, size_t alignment) {
+static inline uint64_t align_up(uint64_t value, uint64_t alignment) {
     return (value + alignment - 1) & ~(alignment - 1);
 }

@@ -1,6 +1,7 @@
 #include "support/peek.h"
 
 #include "support/hash.h"
+#include "support/thread_id.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -45,6 +46,20 @@ static struct peek_copies {
     unsigned char bytes[COPY_COUNT][COPY_SIZE];
 } all_copies[MOST_REUSING_THREADS];
 
+#if IN_GENERAL_TIER
+
+bool peek_recover(void *ucontext) {
+    (void)ucontext;
+    return false;
+}
+
+static bool load_succeeds(uintptr_t address) {
+    (void)address;
+    return false;
+}
+
+#else
+
 static uintptr_t absolute(const int32_t *relative) {
     return (uintptr_t)relative + (uintptr_t)(intptr_t)*relative;
 }
@@ -65,6 +80,15 @@ bool peek_recover(void *ucontext) {
     }
     return false;
 }
+
+/* A load that faults leaves its register as it was, and no byte looks like this preset. */
+static bool load_succeeds(uintptr_t address) {
+    uint64_t value = UINT64_MAX;
+    __asm__ volatile(PEEK_LISTED(PEEK_LOAD_8) : "+r"(value) : "r"(address) : "memory");
+    return value != UINT64_MAX;
+}
+
+#endif
 
 /* The kernel reads the set before it looks at `how`, so the error tells whether it could. */
 int peek_probe(uintptr_t address) {
@@ -129,7 +153,7 @@ static inline bool is_trusted(uintptr_t address, size_t size) {
 
 static struct peek_copies *own_copies(void) {
     for (size_t i = 0; i < MOST_REUSING_THREADS; i++)
-        if (atomic_load_explicit(&owners[i], memory_order_relaxed) == __builtin_thread_pointer())
+        if (atomic_load_explicit(&owners[i], memory_order_relaxed) == current_thread_pointer())
             return &all_copies[i];
     return NULL;
 }
@@ -149,7 +173,7 @@ struct peek_copies *peek_begin_reuse(void) {
     }
     for (size_t i = 0; i < MOST_REUSING_THREADS; i++) {
         void *nobody = NULL;
-        if (atomic_compare_exchange_strong(&owners[i], &nobody, __builtin_thread_pointer())) {
+        if (atomic_compare_exchange_strong(&owners[i], &nobody, current_thread_pointer())) {
             copies = &all_copies[i];
             memset(copies->address, 0, sizeof copies->address);
             copies->pid = getpid();
@@ -195,13 +219,6 @@ static bool copy_unguarded(uintptr_t address, void *destination, size_t size) {
     return is_copied;
 }
 
-/* A load that faults leaves its register as it was, and no byte looks like this preset. */
-static bool load_succeeds(uintptr_t address) {
-    uint64_t value = UINT64_MAX;
-    __asm__ volatile(PEEK_LISTED(PEEK_LOAD_8) : "+r"(value) : "r"(address) : "memory");
-    return value != UINT64_MAX;
-}
-
 static bool copy_guarded(uintptr_t address, unsigned char *destination, size_t size) {
     if (!load_succeeds(address))
         return false;
@@ -238,5 +255,6 @@ uint64_t peek_unguarded(uintptr_t address, size_t size) {
                : size == sizeof(uint32_t) ? peek_load32(address)
                                           : peek_load64(address);
     uint64_t value = 0;
-    return peek_bytes(address, &value, size) == size ? value : 0;
+    size_t low_end = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof value - size : 0;
+    return peek_bytes(address, (char *)&value + low_end, size) == size ? value : 0;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "support/common.h"
+#include "support/tier.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -53,17 +54,23 @@ uint64_t peek_unguarded(uintptr_t address, size_t size);
 #define PEEK_LOAD_16 "ldrh %w0, [%1]"
 #define PEEK_LOAD_32 "ldr %w0, [%1]"
 #define PEEK_LOAD_64 "ldr %0, [%1]"
-#else
-#error "This CPU has no guarded loads; see docs/platforms.md"
 #endif
 
+#if IN_GENERAL_TIER
+/* It has no guarded loads, so `peek_is_guarded` is never set. */
+#define PEEK_LOAD(bits, value, address) (value) = *(const volatile uint##bits##_t *)(address)
+#else
 /* The "m" operand tells the compiler that the load sees earlier stores. */
+#define PEEK_LOAD(bits, value, address)                                                            \
+    __asm__ volatile(PEEK_LISTED(PEEK_LOAD_##bits)                                                 \
+                     : "+r"(value)                                                                 \
+                     : "r"(address), "m"(*(const char(*)[(bits) / 8])(address)))
+#endif
+
 #define PEEK_DEFINE(bits)                                                                          \
     static inline uint##bits##_t peek_load##bits(uintptr_t address) {                              \
         uint64_t value = 0;                                                                        \
-        __asm__ volatile(PEEK_LISTED(PEEK_LOAD_##bits)                                             \
-                         : "+r"(value)                                                             \
-                         : "r"(address), "m"(*(const char(*)[(bits) / 8]) address));               \
+        PEEK_LOAD(bits, value, address);                                                           \
         return (uint##bits##_t)value;                                                              \
     }                                                                                              \
     static inline uint##bits##_t peek##bits(uintptr_t address) {                                   \
@@ -76,3 +83,8 @@ PEEK_DEFINE(8)
 PEEK_DEFINE(16)
 PEEK_DEFINE(32)
 PEEK_DEFINE(64)
+
+/* A pointer, or a size_t. */
+static inline uintptr_t peek_word(uintptr_t address) {
+    return sizeof address == sizeof(uint64_t) ? (uintptr_t)peek64(address) : peek32(address);
+}

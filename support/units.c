@@ -1,6 +1,7 @@
 #include "support/units.h"
 
 #include "support/clock.h"
+#include "support/wide.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,8 +10,6 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
-
-typedef unsigned __int128 wide;
 
 struct unit {
     const char *names; /* each followed by a space */
@@ -38,12 +37,16 @@ static const struct unit size_units[] = {
     {NULL, 0},
 };
 
-/* whole + fraction / scale. `whole` stops growing once it is past INT64_MAX. */
+/* whole + fraction / scale. `whole` stops growing at UINT64_MAX. */
 struct decimal {
-    wide whole;
+    uint64_t whole;
     uint64_t fraction;
     uint64_t scale;
 };
+
+static uint64_t capped_sum(uint64_t a, uint64_t b) {
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
 
 static bool is_digit(char c) {
     return c >= '0' && c <= '9';
@@ -59,8 +62,7 @@ static bool read_decimal(const char **cursor, struct decimal *number) {
     if (!is_digit(at[0]) && !(at[0] == '.' && is_digit(at[1])))
         return false;
     for (; is_digit(*at); at++)
-        if (number->whole <= INT64_MAX)
-            number->whole = number->whole * 10 + (*at - '0');
+        number->whole = capped_sum(scale_rounded(number->whole, 10, 1), *at - '0');
     if (at[0] == '.' && is_digit(at[1]))
         for (at++; is_digit(*at); at++)
             if (number->scale < UINT64_MAX / 10) {
@@ -71,9 +73,9 @@ static bool read_decimal(const char **cursor, struct decimal *number) {
     return true;
 }
 
-static wide scaled(const struct decimal *number, int64_t unit) {
-    return number->whole * unit +
-           ((wide)number->fraction * unit + number->scale / 2) / number->scale;
+static uint64_t scaled(const struct decimal *number, int64_t unit) {
+    return capped_sum(scale_rounded(number->whole, unit, 1),
+                      scale_rounded(number->fraction, unit, number->scale));
 }
 
 static bool is_same_word(const char *name, const char *word, size_t size) {
@@ -99,7 +101,7 @@ bool parse_time(const char *text, int64_t bare_unit, int64_t *time, struct error
     static const char expected[] = "expected a time such as 10ms, 30s, 5m, 1h30m or 7d";
     const char *at = skip_spaces(text);
     int64_t last_unit = INT64_MAX;
-    wide total = 0;
+    uint64_t total = 0;
     do {
         struct decimal number;
         if (!read_decimal(&at, &number))
@@ -110,7 +112,7 @@ bool parse_time(const char *text, int64_t bare_unit, int64_t *time, struct error
             return fail(error, "the time needs a unit: ms, s, m, h or d");
         if (!is_bare && (!unit || unit >= last_unit))
             return fail(error, expected);
-        total += scaled(&number, unit);
+        total = capped_sum(total, scaled(&number, unit));
         last_unit = unit;
     } while (*at);
     if (total > INT64_MAX)
@@ -129,20 +131,21 @@ bool parse_size(const char *text, uint64_t *size, struct error *error) {
         return fail(error, "expected a size such as 512k, 64m or 1g");
     if (scaled(&number, unit) > INT64_MAX)
         return fail(error, "the size is too large");
-    *size = (uint64_t)scaled(&number, unit);
+    *size = scaled(&number, unit);
     return true;
 }
 
 bool parse_count(const char *text, uint64_t minimum, uint64_t maximum, uint64_t *count,
                  struct error *error) {
     const char *at = text;
-    wide value = 0;
-    for (; is_digit(*at) && value <= maximum; at++)
-        value = value * 10 + (*at - '0');
+    uint64_t value = 0;
+    while (is_digit(*at) && !__builtin_mul_overflow(value, 10, &value) &&
+           !__builtin_add_overflow(value, *at - '0', &value))
+        at++;
     if (at == text || *at || value < minimum || value > maximum)
         return fail(error, "expected a whole number from %" PRIu64 " to %" PRIu64, minimum,
                     maximum);
-    *count = (uint64_t)value;
+    *count = value;
     return true;
 }
 
@@ -150,7 +153,7 @@ bool parse_count(const char *text, uint64_t minimum, uint64_t maximum, uint64_t 
 static struct unit_text format_rounded(const char *sign, uint64_t value, uint64_t unit,
                                        const char *name) {
     unsigned step = value / unit >= 100 ? 100 : value / unit >= 10 ? 10 : 1;
-    unsigned hundredths = (unsigned)(((wide)value * 100 / step + unit / 2) / unit) * step;
+    unsigned hundredths = (unsigned)scale_rounded(value, 100 / step, unit) * step;
     char fraction[4] = "";
     if (hundredths % 100)
         snprintf(fraction, sizeof fraction, ".%02u", hundredths % 100);

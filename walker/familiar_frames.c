@@ -116,7 +116,7 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
             if (UNLIKELY(!passes_interpreted || !frame_is_within(at, key_slot, high)))
                 break;
             record = at.fp;
-            uintptr_t key = word_at(record, key_slot) | KEY_INTERPRETED;
+            uint64_t key = word_at(record, key_slot) | KEY_INTERPRETED;
             uintptr_t sender_sp = word_at(record, SLOT_SENDER_SP);
             id = sites_find_caller(sites, callee, key);
             if (UNLIKELY(

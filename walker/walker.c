@@ -30,13 +30,13 @@ static inline bool site_holds(struct walk *walk, const struct site *site) {
             peek8(hotspot_block_flag(walk->vm, witness)));
 }
 
-HOT_CODE static enum walk_end define_site(struct walk *walk, uintptr_t key, struct site **site) {
+HOT_CODE static enum walk_end define_site(struct walk *walk, uint64_t key, struct site **site) {
     if (walk_is_in_code_cache(walk, walk->at.pc))
         return generated_site_define(walk, key, site);
     return native_site_define(walk, key, site);
 }
 
-static inline enum walk_end find_site(struct walk *walk, uintptr_t key, struct site **site) {
+static inline enum walk_end find_site(struct walk *walk, uint64_t key, struct site **site) {
     site_id callee = walk->last_site;
     *site = walk_find_site(walk, key);
     /* A site that calls itself has just been checked. */
@@ -46,7 +46,7 @@ static inline enum walk_end find_site(struct walk *walk, uintptr_t key, struct s
     return define_site(walk, key, site);
 }
 
-enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site) {
+enum walk_end walk_site(struct walk *walk, uint64_t key, struct site **site) {
     return key & (KEY_INTERRUPTED | KEY_INTERPRETED) ? WALK_UNKNOWN_CODE
                                                      : find_site(walk, key, site);
 }
@@ -80,7 +80,7 @@ static enum walk_end step(struct walk *walk) {
         return LIKELY(walk->arrival == ARRIVED_BY_JAVA_CALL) ? step_interpreted(walk, 0)
                                                              : step_unsettled_interpreter(walk);
     struct site *site;
-    uintptr_t tag = walk->arrival == ARRIVED_BY_INTERRUPT ? KEY_INTERRUPTED : 0;
+    uint64_t tag = walk->arrival == ARRIVED_BY_INTERRUPT ? KEY_INTERRUPTED : 0;
     if (UNLIKELY(walk->at.pc & (KEY_INTERRUPTED | KEY_INTERPRETED)))
         return step_unknown_code(walk);
     enum walk_end end = find_site(walk, walk->at.pc | tag, &site);

@@ -30,7 +30,7 @@ void doorbell_wait(int64_t timeout, bool is_idle) {
     int awake = AWAKE;
     int waiting = is_idle ? IDLE : NAPPING;
     if (timeout > 0 && atomic_compare_exchange_strong(&state, &awake, waiting)) {
-        struct timespec relative = to_timespec(timeout);
+        struct kernel_time relative = to_kernel_time(timeout);
         syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, waiting, &relative, NULL, 0);
     }
     atomic_exchange(&state, AWAKE);

@@ -67,6 +67,8 @@ void fault_guard_forgo(const char *reason) {
 }
 
 void fault_guard_install(void) {
+    if (IN_GENERAL_TIER)
+        return; /* it has no guarded loads, and its walks need few */
     sigaction_function *change = find_real_sigaction();
     guard(change);
     real_sigaction = change;

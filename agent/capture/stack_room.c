@@ -1,6 +1,7 @@
 #include "agent/capture/stack_room.h"
 
 #include "agent/capture/capture.h"
+#include "support/thread_id.h"
 
 #include <errno.h>
 
@@ -29,7 +30,7 @@ static bool probe_below(uintptr_t here) {
 /* glibc keeps a thread's own data at the top of its stack, so what is readable without a break
  * from there down is that stack, and stays. Any other stack may be unmapped at any time. */
 static bool is_deep_in_own_stack(struct thread *thread, uintptr_t here) {
-    uintptr_t top = (uintptr_t)__builtin_thread_pointer();
+    uintptr_t top = (uintptr_t)current_thread_pointer();
     uintptr_t wanted = here - capture_state.margins.needed;
     if (here >= top || wanted <= thread->probed_hole)
         return false;

@@ -8,7 +8,10 @@
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/portable/portable.h"
 #include "arch/host.h"
+#include "walker/hotspot/layout.h"
 #include "walker/hotspot/vm_structs.h"
+
+#include <dlfcn.h>
 
 static enum backend_choice choice;
 static struct hotspot *hotspot; /* NULL once it is known to be of no use */
@@ -21,14 +24,22 @@ static bool jvm_is_named(const char *part) {
     return strstr(name, part) != NULL;
 }
 
+static bool wants_async(void) {
+    return choice == BACKEND_ASYNC || (IN_GENERAL_TIER && choice == BACKEND_AUTO);
+}
+
 void backend_prepare(JavaVM *java_vm, enum backend_choice wanted) {
     choice = wanted;
     setup.java_vm = java_vm;
     setup.is_openj9 = openj9_is_running(jvm_jvmti());
-    if (choice == BACKEND_AUTO || choice == BACKEND_HOTSPOT)
+    if (IN_GENERAL_TIER)
+        fail(&why_not_hotspot, "it does not know the frames of %s", host_cpu()->name);
+    else if (choice == BACKEND_AUTO || choice == BACKEND_HOTSPOT)
         hotspot = hotspot_open(host_cpu(), java_vm, &why_not_hotspot);
     if (hotspot)
-        hotspot_enable_debug_info(hotspot);
+        hotspot_enable_debug_info(hotspot->structs);
+    else if (wants_async() && jvm_library_structs())
+        hotspot_enable_debug_info(jvm_library_structs());
 }
 
 /* `surprise` is why a JVM that should have a better back end has none, or NULL. */
@@ -61,6 +72,24 @@ static const struct backend *start_openj9(JNIEnv *jni, struct error *error) {
     return portable_start(&setup, jni, error);
 }
 
+static const struct backend *start_async(JNIEnv *jni, struct error *error) {
+    setup.structs = jvm_library_structs();
+    bool is_usual_hotspot = setup.structs && !setup.is_openj9 && !setup.only_interprets;
+    async_walk_function *walker =
+        is_usual_hotspot ? dlsym(jvm_library(), "AsyncGetCallTrace") : NULL;
+    jvmtiEnv *jvmti = walker ? jvm_new_jvmti() : NULL;
+    setup.walks_async = jvmti && async_walker_start(walker, jvmti, jni);
+    if (setup.walks_async)
+        return portable_start(&setup, jni, error);
+    if (choice == BACKEND_AUTO)
+        return start_portable(jni, is_usual_hotspot ? "AsyncGetCallTrace cannot run" : NULL, error);
+    fail(error,
+         "backend=async needs HotSpot's AsyncGetCallTrace, which %s does not offer; leave the "
+         "option out",
+         jvm_name());
+    return NULL;
+}
+
 static const struct backend *replace_hotspot(JNIEnv *jni, struct error *error) {
     hotspot = NULL;
     if (choice == BACKEND_HOTSPOT) {
@@ -86,6 +115,8 @@ const struct backend *backend_start(jvmtiEnv *jvmti, JNIEnv *jni, struct error *
         return start_openj9(jni, error);
     if (choice == BACKEND_PORTABLE)
         return start_portable(jni, NULL, error);
+    if (wants_async())
+        return start_async(jni, error);
     if (hotspot_fits(jvmti, jni))
         return backend_hotspot(hotspot);
     return replace_hotspot(jni, error);

@@ -17,6 +17,7 @@ enum {
 static struct {
     const struct vm_structs *structs;
     bool has_searched;
+    bool has_counters; /* which have 64 bits on every CPU */
     struct {
         uintptr_t top, bottom; /* a count has no bottom */
     } terms[MOST_TERMS];
@@ -33,7 +34,7 @@ static uintptr_t field(uintptr_t object, const char *types, const char *name) {
 
 static uintptr_t follow(uintptr_t object, const char *types, const char *name) {
     uintptr_t pointer = field(object, types, name);
-    return pointer ? peek64(pointer) : 0;
+    return pointer ? peek_word(pointer) : 0;
 }
 
 static bool add_term(uintptr_t top, uintptr_t bottom) {
@@ -73,8 +74,8 @@ static bool find_parallel(uintptr_t parallel) {
 static bool find_serial(uintptr_t serial) {
     static const char types[] = "SerialHeap|GenCollectedHeap", spaces[] = "ContiguousSpace|Space";
     uintptr_t both = field(serial, types, "_gens");
-    uintptr_t young = both ? peek64(both) : follow(serial, types, "_young_gen");
-    uintptr_t old = both ? peek64(both + sizeof both) : follow(serial, types, "_old_gen");
+    uintptr_t young = both ? peek_word(both) : follow(serial, types, "_young_gen");
+    uintptr_t old = both ? peek_word(both + sizeof both) : follow(serial, types, "_old_gen");
     return add_young_spaces(young, "DefNewGeneration", spaces) &&
            add_space(follow(old, "TenuredGeneration|OneContigSpaceCardGeneration", "_the_space"),
                      spaces);
@@ -120,7 +121,7 @@ static int32_t read_int(uintptr_t object, const char *type, const char *name) {
 static void find_performance_counters(void) {
     static const char head[] = "PerfDataPrologue", type[] = "PerfDataEntry";
     uintptr_t pointer = vm_address(heap.structs, "PerfMemory", "_prologue");
-    uintptr_t prologue = pointer ? peek64(pointer) : 0;
+    uintptr_t prologue = pointer ? peek_word(pointer) : 0;
     uintptr_t entry = prologue + read_int(prologue, head, "entry_offset");
     for (int32_t left = read_int(prologue, head, "num_entries"); left > 0; left--) {
         char name[LONGEST_COUNTER_NAME] = "";
@@ -145,6 +146,7 @@ static void find_terms(void) {
             return;
     }
     heap.term_count = 0;
+    heap.has_counters = true;
     find_performance_counters();
 }
 
@@ -154,9 +156,10 @@ int64_t heap_usage(void) {
     heap.has_searched = true;
     int64_t total = 0;
     for (size_t i = 0; i < heap.term_count; i++) {
-        uint64_t bottom = heap.terms[i].bottom ? peek64(heap.terms[i].bottom) : 0;
+        uint64_t bottom = heap.terms[i].bottom ? peek_word(heap.terms[i].bottom) : 0;
         /* A space that is being moved can have its top below its bottom. */
-        int64_t used = (int64_t)(peek64(heap.terms[i].top) - bottom);
+        uintptr_t top = heap.terms[i].top;
+        int64_t used = (int64_t)((heap.has_counters ? peek64(top) : peek_word(top)) - bottom);
         total += used > 0 ? used : 0;
     }
     return heap.term_count ? total : -1;

@@ -27,5 +27,5 @@ const struct vm_structs *jvm_library_structs(void) {
 uintptr_t jvm_library_heap(void) {
     const struct vm_structs *structs = jvm_library_structs();
     uintptr_t pointer = structs ? vm_address(structs, "Universe", "_collectedHeap") : 0;
-    return pointer ? peek64(pointer) : 0;
+    return pointer ? peek_word(pointer) : 0;
 }

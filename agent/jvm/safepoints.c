@@ -104,7 +104,7 @@ static long observe_and_syscall(long number, long a, long b, long c, long d, lon
  * gone. */
 static void look_ahead(void) {
     uintptr_t operation = *jvm.operation;
-    seen.next_operation = operation ? peek64(operation) : 0;
+    seen.next_operation = operation ? peek_word(operation) : 0;
     seen.full_count = count_full_gcs();
 }
 
@@ -181,7 +181,8 @@ static bool hook_clock(struct modules *modules, const struct vm_structs *structs
     jvm.end = (void *)symbols[END].address;
     jvm.origin = (int64_t)peek64(symbols[ORIGIN].address);
     jvm.operation = (void *)symbols[OPERATION].address;
-    jvm.vm_thread = (pthread_t)peek64(peek64(peek64(symbols[VM_THREAD].address) + os_thread) + id);
+    jvm.vm_thread =
+        (pthread_t)peek_word(peek_word(peek_word(symbols[VM_THREAD].address) + os_thread) + id);
     clock_function *_Atomic *slot = (void *)symbols[CLOCK].address;
     if (!jvm.vm_thread || !(jvm.clock = *slot))
         return false;
@@ -225,7 +226,8 @@ static void name_by_vtable(uintptr_t vtable, struct modules *modules, char name[
     struct buffer function = {0};
     for (size_t i = 0; i < VIRTUAL_FUNCTIONS_SEARCHED && !name[0]; i++) {
         struct native_site site;
-        if (modules_resolve(modules, peek64(vtable + i * sizeof vtable), &site) == NATIVE_NO_MODULE)
+        if (modules_resolve(modules, peek_word(vtable + i * sizeof vtable), &site) ==
+            NATIVE_NO_MODULE)
             continue;
         buffer_truncate(&function, 0);
         modules_append_name(modules, site.address, &function);

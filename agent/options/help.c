@@ -52,7 +52,7 @@ static const char after_events[] =
     "  nohidden         Drop the frames that Java's own stack traces hide\n"
     "\n"
     "The agent\n"
-    "  backend=NAME     The stack walker: auto (default), hotspot, portable or openj9\n"
+    "  backend=NAME     Stack walker: auto (default), hotspot, async, portable, openj9\n"
     "  memlimit=SIZE    The most memory to use (64m)\n"
     "  cpulimit=N%      Sample less often above this share of the CPU (10%)\n"
     "  signal=N         The signal for the timers (SIGPROF, unless it is taken)\n"

@@ -26,6 +26,7 @@ enum backend_choice {
     BACKEND_HOTSPOT,
     BACKEND_PORTABLE,
     BACKEND_OPENJ9,
+    BACKEND_ASYNC,
 };
 
 /* The options that change how frames are named. */

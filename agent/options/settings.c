@@ -97,8 +97,8 @@ static bool set_cstack(struct parse *parse, char *value, struct error *error) {
 }
 
 static bool set_backend(struct parse *parse, char *value, struct error *error) {
-    static const char *const words[] = {"auto", "hotspot", "portable", "openj9", NULL};
-    int index = setting_choose(value, words, "auto, hotspot, portable or openj9", error);
+    static const char *const words[] = {"auto", "hotspot", "portable", "openj9", "async", NULL};
+    int index = setting_choose(value, words, "auto, hotspot, portable, openj9 or async", error);
     if (index >= 0)
         parse->options->backend = (enum backend_choice)index;
     return index >= 0;

@@ -65,7 +65,7 @@ static void tell_if_too_low(size_t needed) {
     else
         notice_raise("memlimit_too_low", LOG_LEVEL_INFO,
                      "memlimit is too low to be kept: the agent needs %zum here",
-                     align_up(needed + needed / 4, 1 << 20) >> 20);
+                     (size_t)(align_up(needed + needed / 4, 1 << 20) >> 20));
 }
 
 static void limit_windows(struct session *const sessions[SESSION_LIMIT], const struct tally *tally,

@@ -21,7 +21,7 @@
 HOT_DATA static intptr_t errno_offset;
 
 __attribute__((constructor)) static void find_errno(void) {
-    errno_offset = (intptr_t)&errno - (intptr_t)__builtin_thread_pointer();
+    errno_offset = (intptr_t)&errno - (intptr_t)current_thread_pointer();
 }
 
 /* We run with nearly every signal blocked, which the displaced handler did not ask for. */
@@ -151,7 +151,7 @@ static bool dispatch(const siginfo_t *info, void *ucontext) {
 }
 
 HOT_CODE void handle_profiling_signal(int signal, siginfo_t *info, void *ucontext) {
-    volatile int *own_errno = (int *)((intptr_t)__builtin_thread_pointer() + errno_offset);
+    volatile int *own_errno = (int *)((intptr_t)current_thread_pointer() + errno_offset);
     int saved_errno = *own_errno;
     bool is_ours = false;
     /* A handler that chains to ours may have only the signal's number to give. */

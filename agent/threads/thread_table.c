@@ -6,10 +6,13 @@
 
 enum {
     THREAD_BUCKETS = 2048,
-    NUMBER_BITS = 20,
-    GENERATION_BITS = 12,
+    /* A cookie is one word, and its tag needs some of it. */
+    NUMBER_BITS = sizeof(void *) == 8 ? 20 : 19,
+    GENERATION_BITS = sizeof(void *) == 8 ? 12 : 4,
     TAG_SHIFT = NUMBER_BITS + GENERATION_BITS,
 };
+
+_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "handlers share 64-bit times and weights");
 
 HOT_DATA struct thread_table thread_table;
 HOT_DATA struct label_store *_Atomic label_store;
@@ -55,7 +58,7 @@ HOT_CODE struct thread *thread_find(pid_t tid) {
 
 /* It differs between two copies of the library. */
 static uintptr_t cookie_tag(void) {
-    return hash_word((uintptr_t)&thread_table) >> TAG_SHIFT | 1;
+    return (uintptr_t)hash_word((uintptr_t)&thread_table) >> TAG_SHIFT | 1;
 }
 
 HOT_CODE union sigval thread_cookie(const struct thread *thread) {

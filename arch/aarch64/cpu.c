@@ -8,7 +8,7 @@ const struct cpu cpu_aarch64 = {
     .fp = AARCH64_FP,
     .lr = AARCH64_LR,
     .kept_across_calls = 0x3ffu << 19 | 1u << AARCH64_FP | 1u << AARCH64_SP, /* x19 to x28 */
-    .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .code_address_mask = (uintptr_t)((UINT64_C(1) << 48) - 1),
     .hotspot =
         {
             .thread_register = 28,

@@ -1,6 +1,7 @@
 #include "cli/jvm/agent_library.h"
 
 #include "cli/jvm/loader_stub.h"
+#include "support/tier.h"
 #include "support/write_all.h"
 
 #include <dlfcn.h>
@@ -147,7 +148,7 @@ static bool add_library(struct library_list *needed, const char *name, const cha
 }
 
 static const char *string_table(const struct link_map *map) {
-    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_STRTAB) /* which some loaders relocate, and others do not */
             return (const char *)(entry->d_un.d_ptr +
                                   (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
@@ -174,11 +175,12 @@ static bool list_libraries(struct library_list *needed, const struct target *tar
                            const char *agent, struct error *error) {
     if (!add_library(needed, AGENT_NAME, agent, error))
         return false;
-    add_unwinder(needed, target, agent);
+    if (!IN_GENERAL_TIER)
+        add_unwinder(needed, target, agent);
     for (size_t i = 0; i < needed->count; i++) {
         const struct link_map *map = needed->libraries[i].map;
         const char *strings = string_table(map);
-        for (const Elf64_Dyn *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
+        for (const ElfW(Dyn) *entry = map->l_ld; strings && entry->d_tag != DT_NULL; entry++) {
             const char *name = entry->d_tag == DT_NEEDED ? strings + entry->d_un.d_val : NULL;
             if (name && !is_part_of_libc(name) && !target_has_library(target, name) &&
                 !add_library(needed, name, name, error))

@@ -1,26 +1,26 @@
 #include "cli/jvm/loader_stub.h"
 
-#include <elf.h>
+#include <link.h>
 #include <string.h>
 #include <unistd.h>
 
 /* This program's own header; the linker defines it. */
-extern const Elf64_Ehdr __ehdr_start;
+extern const ElfW(Ehdr) __ehdr_start;
 
 /* The dynamic section follows this, and the strings follow that. Addresses equal offsets. */
 struct fixed_part {
-    Elf64_Ehdr header;
-    Elf64_Phdr segments[3];
-    Elf64_Sym null_symbol;
-    Elf32_Word empty_hash_table[4];
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segments[3];
+    ElfW(Sym) null_symbol;
+    Elf_Symndx empty_hash_table[4];
 };
 
 enum {
     OTHER_ENTRIES = 6
 };
 
-static void append_entry(struct buffer *file, Elf64_Sxword tag, Elf64_Xword value) {
-    buffer_append(file, &(Elf64_Dyn){tag, {value}}, sizeof(Elf64_Dyn));
+static void append_entry(struct buffer *file, intptr_t tag, uintptr_t value) {
+    buffer_append(file, &(ElfW(Dyn)){tag, {value}}, sizeof(ElfW(Dyn)));
 }
 
 static void append_fixed_part(struct buffer *file, size_t dynamic_size, size_t total_size) {
@@ -29,13 +29,24 @@ static void append_fixed_part(struct buffer *file, size_t dynamic_size, size_t t
         .header = {.e_type = ET_DYN,
                    .e_machine = __ehdr_start.e_machine,
                    .e_version = EV_CURRENT,
+                   .e_flags = __ehdr_start.e_flags,
                    .e_phoff = offsetof(struct fixed_part, segments),
-                   .e_ehsize = sizeof(Elf64_Ehdr),
-                   .e_phentsize = sizeof(Elf64_Phdr),
+                   .e_ehsize = sizeof(ElfW(Ehdr)),
+                   .e_phentsize = sizeof(ElfW(Phdr)),
                    .e_phnum = COUNT_OF(part.segments)},
-        .segments = {{PT_LOAD, PF_R | PF_W, 0, 0, 0, total_size, total_size, getpagesize()},
-                     {PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, dynamic, dynamic_size,
-                      dynamic_size, 8},
+        .segments = {{.p_type = PT_LOAD,
+                      .p_flags = PF_R | PF_W,
+                      .p_filesz = total_size,
+                      .p_memsz = total_size,
+                      .p_align = getpagesize()},
+                     {.p_type = PT_DYNAMIC,
+                      .p_flags = PF_R | PF_W,
+                      .p_offset = dynamic,
+                      .p_vaddr = dynamic,
+                      .p_paddr = dynamic,
+                      .p_filesz = dynamic_size,
+                      .p_memsz = dynamic_size,
+                      .p_align = sizeof(void *)},
                      /* Without this the loader would make every stack executable. */
                      {.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W}},
         .empty_hash_table = {1, 1},
@@ -45,7 +56,7 @@ static void append_fixed_part(struct buffer *file, size_t dynamic_size, size_t t
 }
 
 void loader_stub_write(const char *const *paths, size_t count, struct buffer *file) {
-    size_t dynamic_size = (count + OTHER_ENTRIES) * sizeof(Elf64_Dyn);
+    size_t dynamic_size = (count + OTHER_ENTRIES) * sizeof(ElfW(Dyn));
     size_t strings = sizeof(struct fixed_part) + dynamic_size;
     size_t strings_size = 1;
     for (size_t i = 0; i < count; i++)
@@ -56,7 +67,7 @@ void loader_stub_write(const char *const *paths, size_t count, struct buffer *fi
         append_entry(file, DT_NEEDED, offset);
     append_entry(file, DT_HASH, offsetof(struct fixed_part, empty_hash_table));
     append_entry(file, DT_SYMTAB, offsetof(struct fixed_part, null_symbol));
-    append_entry(file, DT_SYMENT, sizeof(Elf64_Sym));
+    append_entry(file, DT_SYMENT, sizeof(ElfW(Sym)));
     append_entry(file, DT_STRTAB, strings);
     append_entry(file, DT_STRSZ, strings_size);
     append_entry(file, DT_NULL, 0);

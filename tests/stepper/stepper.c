@@ -12,6 +12,7 @@
 #include "support/clock.h"
 #include "support/hash.h"
 #include "support/thread_id.h"
+#include "walker/hotspot/layout.h"
 #include "walker/walker.h"
 
 #include <errno.h>
@@ -268,7 +269,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *java_vm, char *options, void *reserv
     struct error error;
     if (!(vm = hotspot_open(host_cpu(), java_vm, &error)))
         give_up(error.text);
-    hotspot_enable_debug_info(vm);
+    hotspot_enable_debug_info(vm->structs);
     jvmtiEnv *jvmti;
     step_log = mmap(NULL, LOG_CAPACITY, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

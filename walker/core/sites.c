@@ -91,7 +91,7 @@ static void keep_draft(struct sites *sites, struct definition definition) {
                         : (size_t)definition.size + READER_BYTES_EACH;
 }
 
-HOT_CODE struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
+HOT_CODE struct site *sites_add(struct sites *sites, uint64_t key, enum site_kind kind,
                                 struct definition definition) {
     if (sites->site_count == capacity_for(sites->site_mask) || !sites_draft(sites, definition.size))
         return NULL;

@@ -31,13 +31,13 @@ enum site_flag {
 };
 
 /* A key is a return address, or one of these tags on some other address. */
-#define KEY_INTERRUPTED ((uintptr_t)1 << 63)
-#define KEY_INTERPRETED ((uintptr_t)1 << 62)
+#define KEY_INTERRUPTED (UINT64_C(1) << 63)
+#define KEY_INTERPRETED (UINT64_C(1) << 62)
 
-#define DEAD_KEY UINTPTR_MAX
+#define DEAD_KEY UINT64_MAX
 
 struct site {
-    uintptr_t key;
+    uint64_t key;
     /* Code is freed and its addresses reused, so a site holds only while the 32 bits at this
      * distance from its address are `witness`. 0 if it holds for good. */
     int32_t witness_distance;
@@ -114,12 +114,12 @@ static inline site_id sites_id(const struct sites *sites, const struct site *sit
 }
 
 /* Where the search for `key` starts. */
-static inline const site_id *sites_first_slot(const struct sites *sites, uintptr_t key) {
+static inline const site_id *sites_first_slot(const struct sites *sites, uint64_t key) {
     return &sites->site_index[hash_word(key) & sites->site_mask];
 }
 
 /* The index slot that has `key`, or the free one where it belongs. */
-static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
+static inline site_id *sites_slot(struct sites *sites, uint64_t key) {
     for (size_t at = hash_word(key);; at++) {
         site_id *slot = &sites->site_index[at & sites->site_mask];
         if (*slot == NO_ID || sites->site[*slot].key == key)
@@ -128,12 +128,12 @@ static inline site_id *sites_slot(struct sites *sites, uintptr_t key) {
 }
 
 /* Looks `key` up, and notes it as the last caller of `callee`. NO_ID if it is new. */
-static inline site_id sites_find_new_caller(struct sites *sites, site_id callee, uintptr_t key) {
+static inline site_id sites_find_new_caller(struct sites *sites, site_id callee, uint64_t key) {
     return sites->site[callee].last_caller = *sites_slot(sites, key);
 }
 
 /* The same, but tries the last caller first. */
-static inline site_id sites_find_caller(struct sites *sites, site_id callee, uintptr_t key) {
+static inline site_id sites_find_caller(struct sites *sites, site_id callee, uint64_t key) {
     site_id id = sites->site[callee].last_caller;
     return LIKELY(sites->site[id].key == key) ? id : sites_find_new_caller(sites, callee, key);
 }
@@ -151,7 +151,7 @@ void *sites_draft(struct sites *sites, size_t size);
 
 /* These make the draft a definition, in place of any earlier one for the same key or address. They
  * give NULL or NO_ID if the table is full. */
-struct site *sites_add(struct sites *sites, uintptr_t key, enum site_kind kind,
+struct site *sites_add(struct sites *sites, uint64_t key, enum site_kind kind,
                        struct definition definition);
 method_id sites_add_method(struct sites *sites, struct known_method method,
                            struct definition definition);

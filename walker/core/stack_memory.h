@@ -21,6 +21,6 @@ stack_read(const struct stack_memory *stack, uintptr_t address, uintptr_t *word)
     if (UNLIKELY(!stack_holds(stack, address)))
         return false;
     address += stack->bias;
-    *word = LIKELY(stack->is_mapped) ? *(const uintptr_t *)address : peek64(address);
+    *word = LIKELY(stack->is_mapped) ? *(const uintptr_t *)address : peek_word(address);
     return true;
 }

@@ -98,7 +98,7 @@ static inline enum walk_end walk_emit(struct walk *walk, const struct site *site
 }
 
 /* The site that has `key`, which may be out of date, or NULL. */
-static inline struct site *walk_find_site(struct walk *walk, uintptr_t key) {
+static inline struct site *walk_find_site(struct walk *walk, uint64_t key) {
     struct sites *sites = walk->sites;
     site_id id = sites_find_caller(sites, walk->last_site, key);
     if (id == NO_ID)
@@ -108,7 +108,7 @@ static inline struct site *walk_find_site(struct walk *walk, uintptr_t key) {
 }
 
 /* As sites_add(). */
-static inline struct site *walk_add_site(struct walk *walk, uintptr_t key, enum site_kind kind,
+static inline struct site *walk_add_site(struct walk *walk, uint64_t key, enum site_kind kind,
                                          struct definition definition) {
     struct site *site = sites_add(walk->sites, key, kind, definition);
     if (site) {

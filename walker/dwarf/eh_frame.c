@@ -38,6 +38,7 @@ static uint64_t read_encoded(struct cursor *cursor, unsigned encoding) {
         value = cursor_number(cursor, 4);
         return is_signed ? (uint64_t)(int32_t)value : value;
     case ENCODING_POINTER:
+        return cursor_number(cursor, sizeof(void *));
     case ENCODING_8_BYTES:
         return cursor_number(cursor, 8);
     default:

@@ -79,7 +79,8 @@ bool stub_recognize(const struct cpu *cpu, const uint8_t *bytes, size_t size, ui
     bool is_x86_64 = cpu->lr == NO_REGISTER;
     const struct cursor start = cursor_over(bytes, size);
     struct cursor code = start;
-    if (!is_x86_64 && address % 4 != 0)
+    if ((cpu->decode != cpu_x86_64.decode && cpu->decode != cpu_aarch64.decode) ||
+        (!is_x86_64 && address % 4 != 0))
         return false;
     *stub = (struct stub){.code.start = address, .rule.kind = RULE_SIGNAL};
     bool is_stub = is_x86_64 ? x86_64_signal_return(&code) : aarch64_signal_return(&code);

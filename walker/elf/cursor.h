@@ -23,13 +23,13 @@ static inline bool cursor_skip(struct cursor *cursor, uint64_t size) {
     return !cursor->failed;
 }
 
-/* A little-endian number of up to 8 bytes. */
+/* A number of up to 8 bytes, in the host's byte order. */
 static inline uint64_t cursor_number(struct cursor *cursor, size_t size) {
     const uint8_t *bytes = cursor->at;
     uint64_t value = 0;
     if (cursor_skip(cursor, size)) {
-        while (size-- > 0)
-            value = value << 8 | bytes[size];
+        for (size_t i = 0; i < size; i++)
+            value = value << 8 | bytes[__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? i : size - 1 - i];
     }
     return value;
 }

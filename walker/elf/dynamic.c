@@ -9,6 +9,17 @@ enum {
     LONGEST_IMPORT = 128,
 };
 
+/* The 32-bit CPUs keep an addend in the slot itself, where loading overwrites it. */
+#if UINTPTR_MAX == UINT32_MAX
+typedef Elf32_Rel relocation_entry;
+#define SYMBOL_OF ELF32_R_SYM
+#define ADDEND_OF(relocation) 0
+#else
+typedef Elf64_Rela relocation_entry;
+#define SYMBOL_OF ELF64_R_SYM
+#define ADDEND_OF(relocation) ((uint64_t)(relocation).r_addend)
+#endif
+
 struct dynamic {
     uint64_t symbols;
     struct extent names;
@@ -25,7 +36,7 @@ static uint64_t as_linked(const struct loaded_object *object, uint64_t address) 
 }
 
 static void take_entry(struct dynamic *dynamic, const struct loaded_object *object,
-                       const Elf64_Dyn *entry) {
+                       const ElfW(Dyn) * entry) {
     uint64_t value = entry->d_un.d_val;
     uint64_t address = as_linked(object, value);
     switch (entry->d_tag) {
@@ -50,12 +61,15 @@ static void take_entry(struct dynamic *dynamic, const struct loaded_object *obje
     case DT_PLTRELSZ:
         dynamic->call_relocations.size = value;
         break;
+    case DT_REL:
     case DT_RELA:
         dynamic->data_relocations.start = address;
         break;
+    case DT_RELSZ:
     case DT_RELASZ:
         dynamic->data_relocations.size = value;
         break;
+    case DT_RELCOUNT:
     case DT_RELACOUNT:
         dynamic->relative_count = value;
         break;
@@ -68,9 +82,9 @@ static bool read_dynamic(const struct reader *image, const struct loaded_object 
                          struct dynamic *dynamic) {
     *dynamic = (struct dynamic){0};
     struct extent section = object->layout.dynamic;
-    size_t count = smaller(section.size / sizeof(Elf64_Dyn), MOST_ENTRIES);
+    size_t count = smaller(section.size / sizeof(ElfW(Dyn)), MOST_ENTRIES);
     for (size_t i = 0; i < count; i++) {
-        Elf64_Dyn entry;
+        ElfW(Dyn) entry;
         if (!reader_read(image, section.start + i * sizeof entry, &entry, sizeof entry))
             return false;
         if (entry.d_tag == DT_NULL)
@@ -100,7 +114,7 @@ static size_t count_by_gnu_hash(const struct reader *image, uint64_t at) {
     } header;
     if (!reader_read(image, at, &header, sizeof header) || header.buckets > MOST_SYMBOLS)
         return 0;
-    uint64_t buckets = at + sizeof header + header.filter_words * sizeof(uint64_t);
+    uint64_t buckets = at + sizeof header + header.filter_words * sizeof(ElfW(Addr));
     uint64_t chains = buckets + header.buckets * sizeof(uint32_t);
     size_t last = largest_word(image, buckets, header.buckets);
     for (uint32_t link; last >= header.first_symbol && last < MOST_SYMBOLS; last++) {
@@ -123,7 +137,7 @@ bool dynamic_symbol_table(const struct reader *image, const struct loaded_object
         count = (uint32_t)count_by_gnu_hash(image, dynamic.gnu_hash);
     else if (dynamic.hash && !reader_read(image, dynamic.hash + sizeof count, &count, sizeof count))
         return false;
-    *table = (struct symbol_table){{dynamic.symbols, count * sizeof(Elf64_Sym)}, dynamic.names};
+    *table = (struct symbol_table){{dynamic.symbols, count * sizeof(ElfW(Sym))}, dynamic.names};
     return count > 0 && count <= MOST_SYMBOLS;
 }
 
@@ -132,30 +146,30 @@ struct import_search {
     struct dynamic dynamic;
     uint64_t slot;
     const char *name; /* looked for in place of `slot` unless NULL */
-    Elf64_Rela found;
+    relocation_entry found;
 };
 
-static bool read_import_name(const struct import_search *search, const Elf64_Rela *relocation,
+static bool read_import_name(const struct import_search *search, const relocation_entry *relocation,
                              char *name, size_t capacity) {
-    Elf64_Sym symbol;
+    ElfW(Sym) symbol;
     struct extent names = search->dynamic.names;
-    uint64_t at = search->dynamic.symbols + ELF64_R_SYM(relocation->r_info) * sizeof symbol;
+    uint64_t at = search->dynamic.symbols + SYMBOL_OF(relocation->r_info) * sizeof symbol;
     return reader_read(search->image, at, &symbol, sizeof symbol) &&
            reader_read_text(search->image, names.start + symbol.st_name, names.start + names.size,
                             name, capacity);
 }
 
-static bool is_wanted(const struct import_search *search, const Elf64_Rela *relocation) {
+static bool is_wanted(const struct import_search *search, const relocation_entry *relocation) {
     char name[LONGEST_IMPORT];
     if (!search->name)
         return relocation->r_offset == search->slot;
-    return ELF64_R_SYM(relocation->r_info) != 0 &&
+    return SYMBOL_OF(relocation->r_info) != 0 &&
            read_import_name(search, relocation, name, sizeof name) &&
            strcmp(name, search->name) == 0;
 }
 
 static bool search_relocations(struct import_search *search, struct extent table, size_t first) {
-    Elf64_Rela relocations[RELOCATIONS_AT_ONCE];
+    relocation_entry relocations[RELOCATIONS_AT_ONCE];
     size_t count = table.size / sizeof *relocations;
     for (size_t done = first; done < count; done += RELOCATIONS_AT_ONCE) {
         size_t piece = smaller(count - done, RELOCATIONS_AT_ONCE);
@@ -183,10 +197,10 @@ bool dynamic_import_name(const struct reader *image, const struct loaded_object 
     struct import_search search = {.image = image, .slot = slot};
     if (!find_import(&search, object))
         return false;
-    if (ELF64_R_SYM(search.found.r_info) != 0)
+    if (SYMBOL_OF(search.found.r_info) != 0)
         return read_import_name(&search, &search.found, name, capacity);
     name[0] = '\0';
-    *resolver = (uint64_t)search.found.r_addend;
+    *resolver = ADDEND_OF(search.found);
     return true;
 }
 

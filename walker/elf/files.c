@@ -87,7 +87,7 @@ bool file_open_library(struct file *file, const struct library *library) {
     size_t page = (size_t)getpagesize();
     struct extent first = library->object.layout.segments[0].extent;
     uintptr_t start = library->object.bias + first.start;
-    snprintf(path, sizeof path, "/proc/self/map_files/%" PRIxPTR "-%zx", start & ~(page - 1),
+    snprintf(path, sizeof path, "/proc/self/map_files/%" PRIxPTR "-%" PRIx64, start & ~(page - 1),
              align_up(start + first.size, page));
     return open_if_same_contents(file, path, library);
 }

@@ -11,20 +11,22 @@ enum {
 };
 
 struct headers {
-    Elf64_Phdr items[MOST_HEADERS];
+    ElfW(Phdr) items[MOST_HEADERS];
     size_t count;
 };
 
-bool elf_read_header(const struct reader *file, Elf64_Ehdr *header) {
+bool elf_read_header(const struct reader *file, ElfW(Ehdr) * header) {
     return reader_read(file, 0, header, sizeof *header) &&
            memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
+           header->e_ident[EI_CLASS] == (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32) &&
+           header->e_ident[EI_DATA] ==
+               (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? ELFDATA2MSB : ELFDATA2LSB);
 }
 
 uint64_t elf_read_build_id(const struct reader *reader, struct extent notes, uint64_t alignment,
                            struct build_id *id) {
     struct {
-        Elf64_Nhdr header;
+        ElfW(Nhdr) header;
         char owner[sizeof ELF_NOTE_GNU];
     } note;
     alignment = alignment == 8 ? 8 : 4;
@@ -46,13 +48,13 @@ uint64_t elf_read_build_id(const struct reader *reader, struct extent notes, uin
 }
 
 /* Segments come in ascending order. */
-static void extend(struct extent *extent, const Elf64_Phdr *header) {
+static void extend(struct extent *extent, const ElfW(Phdr) * header) {
     if (extent->size == 0)
         extent->start = header->p_vaddr;
     extent->size = header->p_vaddr + header->p_memsz - extent->start;
 }
 
-static void add_segment(struct layout *layout, const Elf64_Phdr *header) {
+static void add_segment(struct layout *layout, const ElfW(Phdr) * header) {
     extend(&layout->whole, header);
     if (header->p_flags & PF_X)
         extend(&layout->code, header);
@@ -65,10 +67,10 @@ static bool read_headers(struct layout *layout, struct headers *headers,
                          const struct reader *reader, uint64_t at, size_t count) {
     *layout = (struct layout){0};
     headers->count = smaller(count, MOST_HEADERS);
-    if (!reader_read(reader, at, headers->items, headers->count * sizeof(Elf64_Phdr)))
+    if (!reader_read(reader, at, headers->items, headers->count * sizeof(ElfW(Phdr))))
         return false;
     for (size_t i = 0; i < headers->count; i++) {
-        const Elf64_Phdr *header = &headers->items[i];
+        const ElfW(Phdr) *header = &headers->items[i];
         struct extent extent = {header->p_vaddr, header->p_memsz};
         if (header->p_type == PT_LOAD)
             add_segment(layout, header);
@@ -98,9 +100,9 @@ static uint64_t hash_start_of(uint64_t hash, const struct reader *image, struct 
  */
 static void identify_by_contents(struct layout *layout, const struct reader *image,
                                  const struct headers *headers) {
-    uint64_t hash = hash_bytes(headers->items, headers->count * sizeof(Elf64_Phdr));
+    uint64_t hash = hash_bytes(headers->items, headers->count * sizeof(ElfW(Phdr)));
     for (size_t i = 0; i < headers->count; i++) {
-        const Elf64_Phdr *header = &headers->items[i];
+        const ElfW(Phdr) *header = &headers->items[i];
         if (header->p_type == PT_LOAD && header->p_offset == 0 && !(header->p_flags & PF_W))
             hash = hash_start_of(hash, image, (struct extent){header->p_vaddr, header->p_filesz});
     }
@@ -108,13 +110,13 @@ static void identify_by_contents(struct layout *layout, const struct reader *ima
     layout->fingerprint = hash_start_of(hash, image, index);
     layout->witness_address = index.size >= 5 * sizeof(uint32_t)
                                   ? index.start + index.size - 2 * sizeof(uint32_t)
-                                  : layout->whole.start + offsetof(Elf64_Ehdr, e_shoff);
+                                  : layout->whole.start + offsetof(ElfW(Ehdr), e_shoff);
 }
 
 static bool identify(struct layout *layout, const struct reader *image,
                      const struct headers *headers) {
     for (size_t i = 0; i < headers->count && layout->build_id.size == 0; i++) {
-        const Elf64_Phdr *header = &headers->items[i];
+        const ElfW(Phdr) *header = &headers->items[i];
         if (header->p_type == PT_NOTE)
             layout->witness_address =
                 elf_read_build_id(image, (struct extent){header->p_vaddr, header->p_filesz},
@@ -133,7 +135,7 @@ bool layout_of_image(struct layout *layout, const struct reader *image, uint64_t
 }
 
 bool layout_of_file(struct layout *layout, const struct reader *file) {
-    Elf64_Ehdr header;
+    ElfW(Ehdr) header;
     struct headers headers;
     struct file_image whole = {file, layout};
     struct reader image = reader_of_file_image(&whole);

@@ -4,7 +4,7 @@
 
 #include "walker/elf/reader.h"
 
-#include <elf.h>
+#include <link.h>
 
 enum {
     MOST_SEGMENTS = 8,
@@ -47,8 +47,8 @@ bool layout_of_image(struct layout *layout, const struct reader *image, uint64_t
                      size_t count);
 bool layout_of_file(struct layout *layout, const struct reader *file);
 
-/* False unless this is a 64-bit little-endian ELF file. */
-bool elf_read_header(const struct reader *file, Elf64_Ehdr *header);
+/* False unless this is an ELF file with the host's word size and byte order. */
+bool elf_read_header(const struct reader *file, ElfW(Ehdr) * header);
 
 /* Looks through ELF notes. Returns the id's position, or 0. */
 uint64_t elf_read_build_id(const struct reader *reader, struct extent notes, uint64_t alignment,

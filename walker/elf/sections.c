@@ -12,18 +12,18 @@ struct section_list {
     const struct reader *file;
     uint64_t start;
     uint64_t count;
-    Elf64_Shdr names;
+    ElfW(Shdr) names;
 };
 
-static bool read_section(const struct section_list *list, uint64_t number, Elf64_Shdr *section) {
+static bool read_section(const struct section_list *list, uint64_t number, ElfW(Shdr) * section) {
     return number < list->count && reader_read(list->file, list->start + number * sizeof *section,
                                                section, sizeof *section);
 }
 
 /* Numbers that do not fit the file's header stand in the first section's. */
 static bool open_list(struct section_list *list, const struct reader *file) {
-    Elf64_Ehdr header;
-    Elf64_Shdr first;
+    ElfW(Ehdr) header;
+    ElfW(Shdr) first;
     if (!elf_read_header(file, &header) || header.e_shoff == 0 ||
         !reader_read(file, header.e_shoff, &first, sizeof first))
         return false;
@@ -35,9 +35,9 @@ static bool open_list(struct section_list *list, const struct reader *file) {
                         &list->names);
 }
 
-static void read_symbol_table(const struct section_list *list, const Elf64_Shdr *symbols,
+static void read_symbol_table(const struct section_list *list, const ElfW(Shdr) * symbols,
                               struct symbol_table *table) {
-    Elf64_Shdr names;
+    ElfW(Shdr) names;
     if (read_section(list, symbols->sh_link, &names) && names.sh_type == SHT_STRTAB &&
         !((symbols->sh_flags | names.sh_flags) & SHF_COMPRESSED) &&
         reader_holds(list->file, symbols->sh_offset, symbols->sh_size) &&
@@ -47,7 +47,7 @@ static void read_symbol_table(const struct section_list *list, const Elf64_Shdr 
 }
 
 /* A file name, padding, and the file's CRC-32. */
-static void read_debug_link(const struct section_list *list, const Elf64_Shdr *section,
+static void read_debug_link(const struct section_list *list, const ElfW(Shdr) * section,
                             struct sections *sections) {
     char name[sizeof DEBUG_LINK];
     if (!reader_read(list->file, list->names.sh_offset + section->sh_name, name, sizeof name) ||
@@ -63,7 +63,7 @@ static void read_debug_link(const struct section_list *list, const Elf64_Shdr *s
 
 bool sections_read(struct sections *sections, const struct reader *file) {
     struct section_list list;
-    Elf64_Shdr section;
+    ElfW(Shdr) section;
     *sections = (struct sections){0};
     if (!open_list(&list, file))
         return false;

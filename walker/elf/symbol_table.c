@@ -31,11 +31,11 @@ struct symbol_index {
     uint32_t bucket_starts[]; /* and the end of the last */
 };
 
-typedef void symbol_visitor(void *context, const Elf64_Sym *symbol);
+typedef void symbol_visitor(void *context, const ElfW(Sym) * symbol);
 
 static inline bool visit_symbols(const struct reader *reader, const struct symbol_table *table,
                                  symbol_visitor *visit, void *context) {
-    Elf64_Sym *symbols = malloc(SYMBOLS_AT_ONCE * sizeof *symbols);
+    ElfW(Sym) *symbols = malloc(SYMBOLS_AT_ONCE * sizeof *symbols);
     size_t count = table->symbols.size / sizeof *symbols;
     bool is_read = symbols != NULL;
     for (size_t done = 0; is_read && done < count; done += SYMBOLS_AT_ONCE) {
@@ -51,26 +51,34 @@ static inline bool visit_symbols(const struct reader *reader, const struct symbo
     return is_read;
 }
 
+static inline uint64_t start_of(const ElfW(Sym) * symbol) {
+#ifdef __arm__
+    return symbol->st_value & ~1U; /* the lowest bit marks Thumb code */
+#else
+    return symbol->st_value;
+#endif
+}
+
 /* Local symbols without a type are labels, or AArch64's marks for code and data. */
-static inline bool is_function(const struct symbol_index *index, const Elf64_Sym *symbol) {
+static inline bool is_function(const struct symbol_index *index, const ElfW(Sym) * symbol) {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
     bool is_label = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL && symbol->st_size == 0;
     return (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && !is_label)) &&
            symbol->st_shndx != SHN_ABS && extent_holds(index->code, symbol->st_value);
 }
 
-static inline void count_function(void *context, const Elf64_Sym *symbol) {
+static inline void count_function(void *context, const ElfW(Sym) * symbol) {
     struct symbol_index *index = context;
     if (is_function(index, symbol))
-        index->bucket_starts[(symbol->st_value - index->code.start) / BUCKET_SIZE]++;
+        index->bucket_starts[(start_of(symbol) - index->code.start) / BUCKET_SIZE]++;
 }
 
 /* Each bucket fills from its end. The file may have changed since it was counted. */
-static inline void place_function(void *context, const Elf64_Sym *symbol) {
+static inline void place_function(void *context, const ElfW(Sym) * symbol) {
     struct symbol_index *index = context;
     if (!is_function(index, symbol))
         return;
-    struct function function = {.start = (uint32_t)(symbol->st_value - index->code.start),
+    struct function function = {.start = (uint32_t)(start_of(symbol) - index->code.start),
                                 .name = symbol->st_name,
                                 .size = smaller(symbol->st_size, LARGEST_FUNCTION),
                                 .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
@@ -193,7 +201,7 @@ bool symbol_index_name(const struct symbol_index *index, const struct reader *re
 struct name_search {
     struct {
         uint64_t at;
-        uint64_t *address;
+        uintptr_t *address;
     } spellings[MOST_SPELLINGS];
     size_t count;
 };
@@ -227,7 +235,7 @@ static void find_spellings(const struct reader *reader, struct extent names,
     free(bytes);
 }
 
-static inline void match_name(void *context, const Elf64_Sym *symbol) {
+static inline void match_name(void *context, const ElfW(Sym) * symbol) {
     struct name_search *search = context;
     for (size_t i = 0; i < search->count; i++) {
         if (symbol->st_name == search->spellings[i].at && symbol->st_shndx != SHN_ABS &&

@@ -33,8 +33,8 @@ bool symbol_index_name(const struct symbol_index *index, const struct reader *re
                        char name[LONGEST_SYMBOL]);
 
 struct symbol_query {
-    const char *name; /* of a function or variable */
-    uint64_t address; /* stays 0 if there is none */
+    const char *name;  /* of a function or variable */
+    uintptr_t address; /* stays 0 if there is none */
 };
 
 /* Reads the whole table, so ask for a few names at once. */

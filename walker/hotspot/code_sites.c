@@ -11,7 +11,7 @@ struct raw_scope {
     int32_t bytecode_index;
 };
 
-HOT_CODE static enum walk_end add_java_site(struct walk *walk, uintptr_t key, enum site_kind kind,
+HOT_CODE static enum walk_end add_java_site(struct walk *walk, uint64_t key, enum site_kind kind,
                                             enum frame_kind frame_kind, size_t count,
                                             struct site **site) {
     size_t size = count * sizeof(struct scope);
@@ -83,7 +83,7 @@ static uint8_t continuation_flags(const struct hotspot *vm, const struct blob *b
     return method_is_named(vm, method, continuation, "doYield") ? SITE_FREEZES_CONTINUATION : 0;
 }
 
-static enum walk_end define_compiled(struct walk *walk, uintptr_t key, const struct blob *blob,
+static enum walk_end define_compiled(struct walk *walk, uint64_t key, const struct blob *blob,
                                      struct site **site) {
     const struct code_layout *code = &walk->vm->code;
     bool is_deoptimized = blob_is_deopt_handler(walk->vm, blob, walk->at.pc);
@@ -114,7 +114,7 @@ static enum site_kind stub_kind(const struct walk *walk, const struct blob *blob
     return blob->kind == BLOB_UPCALL ? SITE_UPCALL_STUB : SITE_STUB;
 }
 
-static enum walk_end define_stub(struct walk *walk, uintptr_t key, const struct blob *blob,
+static enum walk_end define_stub(struct walk *walk, uint64_t key, const struct blob *blob,
                                  struct site **site) {
     struct stub_origin origin = {walk->at.pc, walk->vm->jvm_address};
     size_t size = sizeof origin + strlen(blob->name) + 1;
@@ -135,7 +135,7 @@ static enum walk_end define_stub(struct walk *walk, uintptr_t key, const struct 
     return WALK_CONTINUES;
 }
 
-HOT_CODE enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site) {
+HOT_CODE enum walk_end generated_site_define(struct walk *walk, uint64_t key, struct site **site) {
     struct blob blob;
     if (!blob_find(walk->vm, walk->at.pc, &blob))
         return WALK_UNKNOWN_CODE;
@@ -143,7 +143,7 @@ HOT_CODE enum walk_end generated_site_define(struct walk *walk, uintptr_t key, s
                                  : define_stub(walk, key, &blob, site);
 }
 
-static enum walk_end define_interpreted(struct walk *walk, uintptr_t key, uintptr_t method,
+static enum walk_end define_interpreted(struct walk *walk, uint64_t key, uintptr_t method,
                                         int32_t bytecode_index, struct site **site) {
     struct scope *scope = walk->walker->scopes;
     enum walk_end end = read_scope(walk, method, bytecode_index, scope);

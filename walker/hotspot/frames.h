@@ -36,10 +36,10 @@ static inline bool walk_is_in_code_cache(const struct walk *walk, uintptr_t pc) 
 }
 
 /* walker.c: the current frame's site, from the cache or newly defined. */
-enum walk_end walk_site(struct walk *walk, uintptr_t key, struct site **site);
+enum walk_end walk_site(struct walk *walk, uint64_t key, struct site **site);
 
 /* code_sites.c */
-enum walk_end generated_site_define(struct walk *walk, uintptr_t key, struct site **site);
+enum walk_end generated_site_define(struct walk *walk, uint64_t key, struct site **site);
 enum walk_end emit_interpreted(struct walk *walk, uintptr_t method, uintptr_t bytecode_pointer);
 
 /* frames.c: frames that wait in a call. */

@@ -19,21 +19,23 @@ struct vm_structs {
     uint64_t field_address;
 };
 
-static bool read_export(void *handle, const char *table, const char *suffix, void *value) {
+static bool read_export(void *handle, const char *table, const char *suffix, void *value,
+                        size_t size) {
     char name[80];
     snprintf(name, sizeof name, "gHotSpotVM%s%s", table, suffix);
     const void *address = dlsym(handle, name);
     if (address)
-        memcpy(value, address, sizeof(uint64_t));
+        memcpy(value, address, size);
     return address != NULL;
 }
 
 static bool open_table(void *handle, const char *table, const char *name, const char *value,
                        struct table *opened) {
-    return read_export(handle, table, "s", &opened->entries) && opened->entries &&
-           read_export(handle, table, "EntryArrayStride", &opened->stride) &&
-           read_export(handle, table, name, &opened->name) &&
-           read_export(handle, table, value, &opened->value);
+    return read_export(handle, table, "s", &opened->entries, sizeof opened->entries) &&
+           opened->entries &&
+           read_export(handle, table, "EntryArrayStride", &opened->stride, sizeof opened->stride) &&
+           read_export(handle, table, name, &opened->name, sizeof opened->name) &&
+           read_export(handle, table, value, &opened->value, sizeof opened->value);
 }
 
 struct vm_structs *vm_structs_open(void *handle) {
@@ -42,8 +44,10 @@ struct vm_structs *vm_structs_open(void *handle) {
         !open_table(handle, "Type", "EntryTypeNameOffset", "EntrySizeOffset", &found.types) ||
         !open_table(handle, "IntConstant", "EntryNameOffset", "EntryValueOffset",
                     &found.constants) ||
-        !read_export(handle, "Struct", "EntryTypeNameOffset", &found.field_type) ||
-        !read_export(handle, "Struct", "EntryAddressOffset", &found.field_address))
+        !read_export(handle, "Struct", "EntryTypeNameOffset", &found.field_type,
+                     sizeof found.field_type) ||
+        !read_export(handle, "Struct", "EntryAddressOffset", &found.field_address,
+                     sizeof found.field_address))
         return NULL;
     struct vm_structs *structs = malloc(sizeof *structs);
     if (structs)
@@ -77,18 +81,18 @@ static const char *find_field(const struct vm_structs *structs, const char *type
     return NULL;
 }
 
-static int32_t find_value(const struct table *table, const char *names, int32_t otherwise) {
+static const void *find_value(const struct table *table, const char *names) {
     const char *name;
     for (const char *entry = table->entries; (name = text_at(entry, table->name));
          entry += table->stride)
         if (strchr(names, name[0]) && is_among(name, names))
-            return *(const int32_t *)(entry + table->value);
-    return otherwise;
+            return entry + table->value;
+    return NULL;
 }
 
 int32_t vm_offset(const struct vm_structs *structs, const char *types, const char *field) {
     const char *entry = find_field(structs, types, field);
-    return entry ? *(const int32_t *)(entry + structs->fields.value) : -1;
+    return entry ? (int32_t) * (const uint64_t *)(entry + structs->fields.value) : -1;
 }
 
 uintptr_t vm_address(const struct vm_structs *structs, const char *types, const char *field) {
@@ -97,11 +101,13 @@ uintptr_t vm_address(const struct vm_structs *structs, const char *types, const 
 }
 
 int32_t vm_size(const struct vm_structs *structs, const char *types) {
-    return find_value(&structs->types, types, -1);
+    const uint64_t *size = find_value(&structs->types, types);
+    return size ? (int32_t)*size : -1;
 }
 
 int32_t vm_constant(const struct vm_structs *structs, const char *name, int32_t otherwise) {
-    return find_value(&structs->constants, name, otherwise);
+    const int32_t *value = find_value(&structs->constants, name);
+    return value ? *value : otherwise;
 }
 
 void *vm_flag(const struct vm_structs *structs, const char *name, bool *is_default) {

@@ -39,7 +39,7 @@ static enum native_lookup look_up(const struct walk *walk, struct native_site *n
     return walker->modules ? modules_lookup(walker->modules, pc, native) : NATIVE_NO_MODULE;
 }
 
-enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site) {
+enum walk_end native_site_define(struct walk *walk, uint64_t key, struct site **site) {
     struct native_site native;
     enum native_lookup found = look_up(walk, &native);
     if (found == NATIVE_NO_MODULE)
@@ -193,7 +193,8 @@ enum walk_end step_native_without_rule(struct walk *walk, struct site *site) {
     enum walk_end end = emit_native(walk, site);
     if (end != WALK_CONTINUES)
         return end;
-    if (is_in_entry_function(walk->walker->process_entry, walk->at.pc))
+    if (is_in_entry_function(walk->walker->process_entry, walk->at.pc) ||
+        ends_back_chain(walk->walker->cpu, &walk->stack, walk->at.sp))
         return WALK_ROOT;
     struct position caller;
     if (!find_return(walk, &caller))

@@ -4,7 +4,7 @@
 
 #include "walker/core/walk.h"
 
-enum walk_end native_site_define(struct walk *walk, uintptr_t key, struct site **site);
+enum walk_end native_site_define(struct walk *walk, uint64_t key, struct site **site);
 enum walk_end step_jvm_leaf(struct walk *walk, const struct native_site *leaf);
 enum walk_end step_native(struct walk *walk, struct site *site);
 enum walk_end step_native_without_rule(struct walk *walk, struct site *site);

@@ -21,7 +21,8 @@ struct slice_walk {
 };
 
 static enum walk_end step_without_rule(struct slice_walk *walk) {
-    if (is_in_entry_function(getauxval(AT_ENTRY), walk->at.pc))
+    if (is_in_entry_function(getauxval(AT_ENTRY), walk->at.pc) ||
+        ends_back_chain(walk->cpu, &walk->stack, walk->at.sp))
         return WALK_ROOT;
     if (!walk->is_interrupted)
         registers_of_position(walk->cpu, walk->at, &walk->registers);

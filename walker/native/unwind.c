@@ -60,8 +60,11 @@ static inline enum walk_end find_return_address(const struct step *step,
         return step->base >= step->at->sp ? WALK_CONTINUES : WALK_BAD_STACK;
     }
     uintptr_t slot = slot_address(step, rule->return_kind, rule->return_offset);
-    return step->base > step->at->sp && stack_read(step->stack, slot, pc) ? WALK_CONTINUES
-                                                                          : WALK_BAD_STACK;
+    /* POWER and Z save it in the caller's frame, even before they have made their own. */
+    bool is_frameless = IN_GENERAL_TIER && step->leaf && step->base == step->at->sp;
+    return (step->base > step->at->sp || is_frameless) && stack_read(step->stack, slot, pc)
+               ? WALK_CONTINUES
+               : WALK_BAD_STACK;
 }
 
 /* Compilers leave the rule for fp in force after an epilogue has popped it. Its slot is then below

@@ -18,3 +18,10 @@ enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_rule *rule,
 bool unwind_signal_frame(const struct cpu *cpu, const struct unwind_rule *rule,
                          const struct stack_memory *stack, const struct position *at,
                          struct registers *interrupted);
+
+/* For a frame without a rule, which is what glibc gives a thread's first one on POWER. */
+static inline bool ends_back_chain(const struct cpu *cpu, const struct stack_memory *stack,
+                                   uintptr_t sp) {
+    uintptr_t link;
+    return cpu->has_back_chain && stack_read(stack, sp, &link) && link == 0;
+}

@@ -45,9 +45,9 @@ struct hotspot *hotspot_open(const struct cpu *cpu, JavaVM *java_vm, struct erro
     return NULL;
 }
 
-void hotspot_enable_debug_info(const struct hotspot *vm) {
+void hotspot_enable_debug_info(const struct vm_structs *structs) {
     bool is_default = false;
-    bool *flag = vm_flag(vm->structs, "DebugNonSafepoints", &is_default);
+    bool *flag = vm_flag(structs, "DebugNonSafepoints", &is_default);
     if (flag && is_default)
         *flag = true;
 }

@@ -8,13 +8,14 @@
 #include <sys/types.h>
 
 struct hotspot;
+struct vm_structs;
 
 /* Reads the JVM's layout; works as early as Agent_OnLoad. NULL, with the reason, if this is
  * another JVM or a layout that is not understood. Never freed. */
 struct hotspot *hotspot_open(const struct cpu *cpu, JavaVM *java_vm, struct error *error);
 
 /* Has the compilers describe the code between safepoints too, unless the user chose otherwise. */
-void hotspot_enable_debug_info(const struct hotspot *hotspot);
+void hotspot_enable_debug_info(const struct vm_structs *structs);
 
 /* Reads a boolean -XX flag. */
 bool hotspot_flag(const struct hotspot *hotspot, const char *name);

@@ -178,7 +178,7 @@ static void find_class_encoding(struct inquiry *inquiry, const struct hotspot *v
     } kinds[] = {
         {{.word = 0, .low_bit = 42, .mask = UINT32_MAX, .shift = shift, .base = base}, 8},
         {{.word = 8, .mask = UINT32_MAX, .shift = shift, .base = base}, 12},
-        {{.word = 8, .mask = UINT64_MAX}, 16},
+        {{.word = 8, .mask = UINTPTR_MAX}, 16},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         layout->classes = kinds[i].classes;

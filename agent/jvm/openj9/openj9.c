@@ -42,51 +42,6 @@ const char *openj9_async_hazard(int release) {
     return NULL;
 }
 
-/* A walk fails as a whole if one of its methods has no id yet. */
-static void make_method_ids(jvmtiEnv *jvmti, jclass class) {
-    jint count;
-    jmethodID *methods;
-    if ((*jvmti)->GetClassMethods(jvmti, class, &count, &methods) == JVMTI_ERROR_NONE)
-        jvmti_free(jvmti, methods);
-}
-
-static bool make_all_method_ids(jvmtiEnv *jvmti, JNIEnv *jni) {
-    jint count;
-    jclass *classes;
-    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
-        return false;
-    if ((*jni)->EnsureLocalCapacity(jni, count + 16) != JNI_OK)
-        (*jni)->ExceptionClear(jni);
-    for (jint i = 0; i < count; i++) {
-        make_method_ids(jvmti, classes[i]);
-        (*jni)->DeleteLocalRef(jni, classes[i]);
-    }
-    jvmti_free(jvmti, classes);
-    return true;
-}
-
-static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class) {
-    (void)jni, (void)thread;
-    make_method_ids(jvmti, class);
-}
-
-static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
-    (void)jvmti, (void)jni;
-    async_walker = NULL;
-}
-
-/* The walker asserts that ClassLoad is on, although methods get their ids only at ClassPrepare. */
-static bool follow_classes(jvmtiEnv *jvmti) {
-    static const jvmtiEvent events[] = {JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_LOAD,
-                                        JVMTI_EVENT_CLASS_PREPARE};
-    const jvmtiEventCallbacks callbacks = {
-        .VMDeath = on_vm_death, .ClassLoad = on_class, .ClassPrepare = on_class};
-    jvmtiError problem = (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
-    for (size_t i = 0; i < COUNT_OF(events) && !problem; i++)
-        problem = (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL);
-    return !problem;
-}
-
 static bool is_reducing_signals(const char *argument) {
     return strcmp(argument, "-Xrs") == 0 || strcmp(argument, "-Xrs:sync") == 0;
 }
@@ -154,9 +109,8 @@ bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error 
                            "use backend=portable");
     if (!handles_faults(jni))
         return fail(error, "backend=openj9 cannot run with -Xrs; use backend=portable");
-    if (!follow_classes(jvmti) || !make_all_method_ids(jvmti, jni))
+    if (!async_walker_start(walker, jvmti, jni))
         return fail(error, "backend=openj9 needs class events, which this JVM refuses");
-    async_walker = walker;
     return true;
 }
 

@@ -1,21 +1,8 @@
 /* The running OpenJ9 JVM, as far as the agent deals with it. No function is signal-safe. */
 #pragma once
 
-#include "agent/jvm/portable/java_stack.h"
+#include "agent/jvm/portable/async_walker.h"
 #include "support/error.h"
-
-#include <stdatomic.h>
-
-struct async_trace {
-    uintptr_t env;
-    jint depth; /* negative on failure */
-    struct raw_frame *frames;
-};
-
-typedef void async_walk_function(struct async_trace *trace, jint depth, void *ucontext);
-
-/* AsyncGetCallTrace, for handlers. NULL while it must not be called. */
-extern async_walk_function *_Atomic async_walker;
 
 /* The library that holds the interpreter. Set before `async_walker`. */
 extern struct interpreter_code {

@@ -5,6 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifdef SYS_mmap2
+#define MMAP_CALL SYS_mmap2
+#else
+#define MMAP_CALL SYS_mmap
+#endif
+
 enum {
     /* For the JVM's walker, and for its handling of a fault in there. */
     ROOMY = 48 << 10,
@@ -15,7 +21,7 @@ enum {
 struct signal_stack *_Atomic new_signal_stacks;
 
 struct signal_stack *signal_stack_map(stack_t *description) {
-    long mapping = syscall(SYS_mmap, NULL, (size_t)SIGNAL_STACK_MAPPING, PROT_READ | PROT_WRITE,
+    long mapping = syscall(MMAP_CALL, NULL, (size_t)SIGNAL_STACK_MAPPING, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L);
     if (mapping == -1)
         return NULL;

@@ -76,7 +76,7 @@ struct jvmti_stacks;
 struct portable_tracer {
     struct walker *walker;
     struct channel *channel;
-    bool needs_signal_stack;
+    bool is_openj9;
     struct raw_frame *async_frames; /* NULL unless the handler walks Java frames */
     /* Not signal-safe, and so called only outside a handler. */
     struct jvmti_stacks *callbacks;

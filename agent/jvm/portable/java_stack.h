@@ -9,7 +9,6 @@ enum {
     JAVA_DEPTH_LIMIT = 1 << 14
 };
 
-/* AsyncGetCallTrace can fill these: `kind` lies in the padding of its own frames. */
 struct raw_frame {
     jint location; /* negative in a native method */
     uint8_t kind;

@@ -24,12 +24,17 @@ static bool describe_thread(JNIEnv *jni, jthread java_thread,
     return description->tid > 0;
 }
 
+static uintptr_t env_of(JNIEnv *jni, jthread java_thread) {
+    return portable.setup.is_openj9 ? openj9_thread_env(java_thread)
+                                    : thread_ids_hotspot_env(portable.thread_ids, jni, java_thread);
+}
+
 static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_thread,
                           bool is_current) {
     if (portable.setup.is_openj9 && is_current)
         signal_stack_install();
     if (portable.setup.walks_async)
-        thread->vm_thread = is_current ? (uintptr_t)jni : openj9_thread_env(java_thread);
+        thread->vm_thread = is_current ? (uintptr_t)jni : env_of(jni, java_thread);
     stack_thread_set_java_thread(thread, jni, java_thread);
 }
 
@@ -57,7 +62,7 @@ static void *tracer_new(struct modules *modules, bool is_small) {
     *tracer = (struct portable_tracer){
         .walker = walker_new(host_cpu(), modules, NULL),
         .channel = stack_thread_open_channel(is_small),
-        .needs_signal_stack = portable.setup.is_openj9,
+        .is_openj9 = portable.setup.is_openj9,
         .async_frames = walks_async ? malloc(JAVA_DEPTH_LIMIT * sizeof(struct raw_frame)) : NULL,
         .callbacks = jvmti_stacks_new(SOURCE_CALLBACK),
         .reply_in_callback = jvmti_stacks_reply_here,
@@ -106,7 +111,9 @@ static struct backend describe_backend(const struct portable_setup *setup) {
     static const char bias[] = "Java frames are taken at the thread's next safepoint, after the "
                                "sample, so time is biased towards safepoints";
     return (struct backend){
-        .name = setup->walks_async ? "openj9" : "portable",
+        .name = !setup->walks_async ? "portable"
+                : setup->is_openj9  ? "openj9"
+                                    : "async",
         .bias = setup->walks_async ? NULL : bias,
         .describe_thread = describe_thread,
         .thread_joined = thread_joined,

@@ -1,6 +1,6 @@
 /* The back ends that leave Java frames to the JVM. A handler walks the native frames and sends a
  * request to the stack thread, which replies with named Java frames; the reader joins the two.
- * With OpenJ9's asynchronous walker, the request brings the frames, and only names are missing. */
+ * With an asynchronous walker, the request brings the frames, and only names are missing. */
 #pragma once
 
 #include "agent/jvm/backend.h"
@@ -12,7 +12,7 @@ struct portable_setup {
     const struct vm_structs *structs; /* HotSpot's, or NULL */
     bool only_interprets;
     bool is_openj9;
-    bool walks_async; /* openj9_start_async() has succeeded */
+    bool walks_async; /* async_walker_start() has succeeded */
 };
 
 /* Once, on a thread of the live JVM. NULL, with the reason, on failure. */

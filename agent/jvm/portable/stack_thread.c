@@ -287,7 +287,8 @@ bool stack_thread_await(struct channel *channel, uint32_t number, int64_t sent_a
         int64_t wait_left = sent_at + LONGEST_WAIT - now;
         if (stack_thread.has_failed || stall_left <= 0 || wait_left <= 0)
             return false;
-        struct timespec timeout = to_timespec(stall_left < wait_left ? stall_left : wait_left);
+        struct kernel_time timeout =
+            to_kernel_time(stall_left < wait_left ? stall_left : wait_left);
         channel->has_waiting_reader = true;
         syscall(SYS_futex, &channel->last_served, FUTEX_WAIT_PRIVATE, served, &timeout, NULL, 0);
     }

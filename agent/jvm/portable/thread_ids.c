@@ -29,6 +29,7 @@ struct thread_ids {
     jfieldID address_field; /* NULL unless HotSpot's description has proved right */
     int32_t os_thread_offset;
     int32_t id_offset;
+    uintptr_t env_offset; /* within a JavaThread */
     pthread_mutex_t lock; /* for the readings */
     struct reading *readings;
     size_t count, capacity;
@@ -38,7 +39,7 @@ static pid_t find_by_layout(const struct thread_ids *ids, JNIEnv *jni, jthread t
     jlong address = (*jni)->GetLongField(jni, thread, ids->address_field);
     if (address == 0)
         return 0;
-    pid_t tid = (pid_t)peek32(peek64(address + ids->os_thread_offset) + ids->id_offset);
+    pid_t tid = (pid_t)peek32(peek_word(address + ids->os_thread_offset) + ids->id_offset);
     /* A thread clears the field before it frees what was just read. */
     return (*jni)->GetLongField(jni, thread, ids->address_field) == address ? tid : 0;
 }
@@ -55,6 +56,8 @@ static void try_layout(struct thread_ids *ids, JNIEnv *jni, const struct vm_stru
         ((*ids->jvmti)->GetCurrentThread(ids->jvmti, &current) != JVMTI_ERROR_NONE || !current ||
          find_by_layout(ids, jni, current) != current_thread_id()))
         ids->address_field = NULL;
+    if (ids->address_field)
+        ids->env_offset = (uintptr_t)jni - (*jni)->GetLongField(jni, current, ids->address_field);
     (*jni)->DeleteLocalRef(jni, current);
     (*jni)->DeleteLocalRef(jni, class);
 }
@@ -135,4 +138,9 @@ pid_t thread_ids_find(struct thread_ids *ids, JNIEnv *jni, jthread thread) {
     pid_t tid = find_by_clock(ids, thread);
     pthread_mutex_unlock(&ids->lock);
     return tid;
+}
+
+uintptr_t thread_ids_hotspot_env(const struct thread_ids *ids, JNIEnv *jni, jthread thread) {
+    jlong address = ids->address_field ? (*jni)->GetLongField(jni, thread, ids->address_field) : 0;
+    return address ? (uintptr_t)address + ids->env_offset : 0;
 }

@@ -15,3 +15,6 @@ void thread_ids_free(struct thread_ids *ids);
 
 /* 0 if the thread is not running, or cannot be told from another. */
 pid_t thread_ids_find(struct thread_ids *ids, JNIEnv *jni, jthread thread);
+
+/* The JNIEnv of one of HotSpot's platform threads, or 0. */
+uintptr_t thread_ids_hotspot_env(const struct thread_ids *ids, JNIEnv *jni, jthread thread);

@@ -4,6 +4,7 @@
 #include "agent/jvm/portable/channel.h"
 #include "support/clock.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,24 +13,60 @@ atomic_int stack_thread_state;
 async_walk_function *_Atomic async_walker;
 struct interpreter_code interpreter_code;
 
-/* The interpreter keeps its place in registers, so the walker would start from an old one. */
-static bool async_walk_is_possible_at(uintptr_t pc) {
-    return pc < interpreter_code.low || pc >= interpreter_code.high;
+enum {
+    SMALLEST_PAGE = 4096,
+    /* HotSpot's walker has large frames, and the JVM cannot survive their overflow. */
+    HOTSPOT_WALKER_STACK = 32 << 10,
+    CLEAR_OF_GUARD_PAGES = 512 << 10,
+};
+
+static bool has_room_for_hotspot(const struct thread *thread) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (here < thread->stack_high && here > thread->stack_low + CLEAR_OF_GUARD_PAGES)
+        return true;
+    for (uintptr_t below = SMALLEST_PAGE; below <= HOTSPOT_WALKER_STACK; below += SMALLEST_PAGE) {
+        if (peek_probe(here - below) == EFAULT)
+            return false;
+    }
+    return true;
 }
 
-/* Walks the calling thread, whose JNIEnv is `env`, into room for `depth` frames. */
-static struct raw_stack async_walk(uintptr_t env, void *ucontext, struct raw_frame *frames,
-                                   uint32_t depth) {
+/* OpenJ9's interpreter keeps its place in registers, so the walker would start from an old one. */
+static bool async_walk_is_possible(const struct portable_tracer *tracer,
+                                   const struct trace_request *request) {
+    uintptr_t pc = request->walk.registers->pc;
+    if (!tracer->is_openj9)
+        return has_room_for_hotspot(request->thread);
+    return signal_stack_is_roomy(request->ucontext) &&
+           (pc < interpreter_code.low || pc >= interpreter_code.high);
+}
+
+/* In place, and so from the end: on 32 bits ours are the larger. */
+static void convert_frames(struct raw_frame *frames, size_t count) {
+    while (count-- > 0) {
+        struct async_frame given;
+        memcpy(&given, (const char *)frames + count * sizeof given, sizeof given);
+        frames[count] = (struct raw_frame){given.location, FRAME_JAVA, given.method};
+    }
+}
+
+/* Walks the calling thread. A stack without frames or an end is one that is to be taken later. */
+static struct raw_stack async_walk(const struct portable_tracer *tracer,
+                                   const struct trace_request *request, uint32_t depth) {
     async_walk_function *walk = async_walker;
-    if (!walk || !env)
+    struct async_trace trace = {.env = request->walk.vm_thread,
+                                .frames = (struct async_frame *)tracer->async_frames};
+    if (!walk || !trace.env)
         return (struct raw_stack){.end = WALK_NO_JAVA_FRAMES};
-    struct async_trace trace = {.env = env, .frames = frames};
-    walk(&trace, (jint)depth, ucontext);
+    walk(&trace, (jint)depth, request->ucontext);
+    /* Outside Java code, a thread's frames stay as they are up to its next safepoint. */
+    if (!tracer->is_openj9 && trace.depth <= ASYNC_COLLECTING &&
+        trace.depth >= ASYNC_NOT_WALKABLE_OUTSIDE_JAVA)
+        return (struct raw_stack){.depth = depth};
     if (trace.depth < 0)
         return (struct raw_stack){.end = WALK_UNKNOWN_FRAME};
-    for (jint i = 0; i < trace.depth; i++)
-        frames[i].kind = FRAME_JAVA;
-    return (struct raw_stack){frames, trace.depth,
+    convert_frames(tracer->async_frames, trace.depth);
+    return (struct raw_stack){tracer->async_frames, trace.depth,
                               (uint32_t)trace.depth < depth ? WALK_ROOT : WALK_TRUNCATED};
 }
 
@@ -42,10 +79,8 @@ void stack_thread_wake(void) {
 static void request_java_frames(struct portable_tracer *tracer,
                                 const struct trace_request *request) {
     struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
-    if (tracer->async_frames && signal_stack_is_roomy(request->ucontext) &&
-        async_walk_is_possible_at(request->walk.registers->pc))
-        stack = async_walk(request->walk.vm_thread, request->ucontext, tracer->async_frames,
-                           stack.depth);
+    if (tracer->async_frames && async_walk_is_possible(tracer, request))
+        stack = async_walk(tracer, request, stack.depth);
     size_t size = stack.frames ? stack.depth * sizeof *stack.frames : 0;
     tracer->start.end = stack.end;
     if (stack.depth == 0)
@@ -86,9 +121,9 @@ static void trace_in_handler(struct portable_tracer *tracer, const struct trace_
                              struct trace *trace) {
     if (request->thread->is_java)
         request_java_frames(tracer, request);
-    if (tracer->needs_signal_stack)
+    if (tracer->is_openj9)
         signal_stack_install_on_return(request->ucontext, request->thread->tid);
-    if (!tracer->needs_signal_stack || signal_stack_is_native(request->ucontext))
+    if (!tracer->is_openj9 || signal_stack_is_native(request->ucontext))
         walk_native_frames(tracer, request, trace);
 }
 

@@ -29,7 +29,7 @@ bool caller_history_note(struct caller_history *history, pid_t tid, struct raw_s
     return (call->changes & 1) || __builtin_popcount(call->changes) > 1;
 }
 
-/* From a state that is out of date, OpenJ9's asynchronous walker can make up a short stack and call
+/* From a state that is out of date, an asynchronous walker can make up a short stack and call
  * it whole. Its root gives it away: these are the methods that JVMTI has shown at a root. */
 static jmethodID roots[1024];
 

@@ -87,8 +87,8 @@ HOT_CODE int64_t cpu_timer_weigh(struct cpu_timer *timer, int overrun, bool is_f
 }
 
 bool cpu_timer_set(int id, int64_t next_expiry, int64_t interval) {
-    struct itimerspec setting = {to_timespec(interval), to_timespec(next_expiry)};
-    return syscall(SYS_timer_settime, id, 0, &setting, NULL) == 0;
+    struct kernel_time setting[] = {to_kernel_time(interval), to_kernel_time(next_expiry)};
+    return syscall(SYS_timer_settime, id, 0, setting, NULL) == 0;
 }
 
 int cpu_timer_expire(struct cpu_timer *timer, int64_t cpu_time) {

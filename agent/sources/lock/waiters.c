@@ -166,9 +166,10 @@ bool waiters_take_news(void) {
 }
 
 void waiters_sleep(int64_t until, bool wakes_for_news) {
-    struct timespec deadline = to_timespec(until);
+    struct timespec end = to_timespec(until);
+    struct kernel_time deadline = to_kernel_time(until);
     if (!wakes_for_news)
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
     else if (atomic_compare_exchange_strong(&bell, &(int){QUIET}, LISTENED_FOR))
         syscall(SYS_futex, &bell, FUTEX_WAIT_BITSET_PRIVATE, LISTENED_FOR, &deadline, NULL,
                 FUTEX_BITSET_MATCH_ANY);

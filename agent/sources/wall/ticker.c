@@ -36,7 +36,7 @@ struct schedule {
 };
 
 static void await_change(atomic_int *word, int value, int64_t deadline) {
-    struct timespec until = to_timespec(deadline);
+    struct kernel_time until = to_kernel_time(deadline);
     syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &until, NULL,
             FUTEX_BITSET_MATCH_ANY);
 }

@@ -24,7 +24,10 @@ struct switches {
 };
 
 static struct switches count_own_switches(void) {
-    struct rusage usage;
+    /* As the kernel has it: on 32 bits the C library's has wider times. */
+    struct {
+        long others[16], ru_nvcsw, ru_nivcsw;
+    } usage;
     if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0)
         return (struct switches){-1, -1};
     return (struct switches){usage.ru_nvcsw, usage.ru_nvcsw + usage.ru_nivcsw + 1};

@@ -1,6 +1,7 @@
 #include "cli/profiles/query/time_range.h"
 
 #include "support/clock.h"
+#include "support/wide.h"
 
 #define HALF_A_DAY (12 * 3600 * SECOND)
 
@@ -75,9 +76,7 @@ static uint64_t share_before(int64_t time, struct time_range whole, uint64_t amo
     if (time >= whole.end)
         return amount;
     uint64_t length = (uint64_t)whole.end - (uint64_t)whole.start;
-    unsigned __int128 product =
-        (unsigned __int128)amount * ((uint64_t)time - (uint64_t)whole.start);
-    return (uint64_t)((product + length / 2) / length);
+    return scale_rounded(amount, (uint64_t)time - (uint64_t)whole.start, length);
 }
 
 uint64_t time_range_share(struct time_range range, struct time_range whole, uint64_t amount) {

@@ -98,16 +98,22 @@ NATIVE(jint, attachThreads, jclass visited, jint count) {
 #define WILD_CODE                                                                                  \
     "xchg %rdi, %rbp\n 1: dec %rsi\n jnz 1b\n xchg %rdi, %rbp\n mov %rdi, %rax\n ret\n"
 #define FRAME_POINTER "%rbp"
-#else
+#elif defined(__aarch64__)
 #define WILD_CODE "mov x2, x29\n mov x29, x0\n 1: subs x1, x1, 1\n b.ne 1b\n mov x29, x2\n ret\n"
 #define FRAME_POINTER "x29"
 #endif
 typedef uintptr_t wild_function(uintptr_t frame_pointer, long turns);
+#ifdef WILD_CODE
 __attribute__((visibility("hidden"))) wild_function without_unwind_data, with_false_unwind_data;
 __asm__(".pushsection .text\n.balign 16\n"
         "without_unwind_data:\n" WILD_CODE ".balign 64\n"
         "with_false_unwind_data:\n.cfi_startproc\n.cfi_def_cfa " FRAME_POINTER ", 16\n" WILD_CODE
         ".cfi_endproc\n.popsection");
+#else
+wild_function without_unwind_data, with_false_unwind_data; /* that round cannot run here */
+#pragma weak without_unwind_data
+#pragma weak with_false_unwind_data
+#endif
 
 NATIVE(jlong, runWildFrames) {
     char *forbidden = map(page_size(), PROT_NONE);
