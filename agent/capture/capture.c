@@ -142,7 +142,7 @@ HOT_CODE __attribute__((noinline)) static bool walk_into(struct lane *lane, stru
                 .stack = stack_to_walk(capture->thread, registers.value[host_cpu()->sp]),
                 .vm_thread = capture->thread->vm_thread,
                 .max_depth = depth,
-                .java_only = !capture->ucontext,
+                .java_only = !capture->ucontext && !capture->wants_native_frames,
                 .wants_lines = capture_state.wants_lines,
                 .wants_virtual_thread_name = capture_state.thread_naming != NAMING_NONE,
             },

@@ -41,8 +41,9 @@ struct capture {
     const char *class_signature; /* or NULL */
     const uint64_t *kernel_frames;
     size_t kernel_depth;
-    void *ucontext; /* in a signal handler; otherwise only Java frames are taken */
-    JNIEnv *jni;    /* outside one */
+    void *ucontext;           /* in a signal handler; otherwise only Java frames are taken */
+    JNIEnv *jni;              /* outside one */
+    bool wants_native_frames; /* outside one too. They begin with the agent's own. */
     bool is_cpu_sample;
     bool is_urgent; /* set on the way: the drain thread has work that later walks need */
 };

@@ -16,6 +16,8 @@
     X(EVENT_LIVE, live_source)                                                                     \
     X(EVENT_LOCK, lock_source)                                                                     \
     X(EVENT_HOLDER, holder_source)                                                                 \
+    X(EVENT_NATIVEMEM, nativemem_source)                                                           \
+    X(EVENT_NATIVELIVE, nativelive_source)                                                         \
     X(EVENT_PAGE_FAULTS, page_faults_source)                                                       \
     X(EVENT_CONTEXT_SWITCHES, context_switches_source)                                             \
     X(EVENT_CYCLES, cycles_source)                                                                 \

@@ -77,6 +77,22 @@ static double explained_share(const struct process_totals *process) {
     return (double)process->sampled_cpu_time / (double)process->cpu_time;
 }
 
+static bool can_explain_resident(const struct totals *totals) {
+    return strcmp(totals->metadata.event, "nativelive") == 0 && totals->process.final_resident > 0;
+}
+
+static void append_resident_shares(struct buffer *text, const struct totals *totals) {
+    const struct process_totals *process = &totals->process;
+    double heap = 100 * (double)process->final_heap / (double)process->final_resident;
+    double native = 100 * (double)totals->unfiltered / (double)process->final_resident;
+    buffer_printf(text, "of the resident size at the end, %s, the sampled sites explain %.0f%%",
+                  format_size(process->final_resident).text, native);
+    if (process->final_heap > 0)
+        buffer_printf(text, " and the heap in use %.0f%%", heap);
+    if (heap + native > 100)
+        buffer_append_text(text, "; some of what was allocated is not resident");
+}
+
 static bool next_notice(const struct metadata *metadata, size_t *cursor, const char **key,
                         const char **text) {
     while (metadata_next_other(metadata, cursor, key, text))
@@ -118,6 +134,9 @@ bool print_summary(const char *heading, const struct totals *totals) {
         buffer_printf(&text, "; the heap in use reached %s and ended at %s",
                       format_size(totals->process.peak_heap).text,
                       format_size(totals->process.last_heap).text);
+    print_line(margin, &text);
+    if (can_explain_resident(totals))
+        append_resident_shares(&text, totals);
     print_line(margin, &text);
     if (totals->process.throttled > 0)
         buffer_printf(&text, "the process was throttled for %s by its cgroup's CPU limit",
@@ -165,6 +184,8 @@ void print_json_summary(const struct totals *totals) {
                    {"peak_resident_bytes", totals->process.peak_resident},
                    {"peak_heap_bytes", totals->process.peak_heap},
                    {"last_heap_bytes", totals->process.last_heap},
+                   {"final_resident_bytes", totals->process.final_resident},
+                   {"final_heap_bytes", totals->process.final_heap},
                    {"throttled_us", totals->process.throttled / MICROSECOND}};
     printf("\"total\": %" PRIu64, totals->weight);
     print_json_text("unit", unit_name(metadata));

@@ -28,6 +28,8 @@ EVENTS = [
     Event("wall", "wall=5ms", "EveryEvent.nap;java/lang/Thread.sleep"),
     Event("alloc", "alloc=32k", "EveryEvent.allocate;byte[]$", since=11),
     Event("live", "live,alloc=32k", "EveryEvent.keep;long[]$", since=11),
+    Event("nativemem", "nativemem=32k", "EveryEvent.allocateNative"),
+    Event("nativelive", "nativemem=32k", "EveryEvent.keepNative"),
     Event("lock", "lock", "EveryEvent.contend;EveryEvent$"),
 ]
 

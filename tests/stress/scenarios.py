@@ -13,7 +13,7 @@ from harness import BUILD, SAMPLER, Java, Process, Profile, wait_until
 from .levels import Levels
 
 STRESS_AGENT = BUILD / "stress" / "libsampler.so"  # walks when the storm asks
-FASTEST = "interval=100us,wall=1ms,lock=0,threads,lines"
+FASTEST = "interval=100us,wall=1ms,lock=0,nativemem=16k,threads,lines"
 ALLOCATION = "alloc=16k,live"  # needs JDK 11
 FIXED_HEAP = ("-Xms96m", "-Xmx96m", "-XX:+AlwaysPreTouch")
 MEMORY_LIMIT_KIB = 32 << 10
@@ -56,8 +56,9 @@ ABOUT_THE_JVM = (
     Scenario("scrambled", "everyday", storm=SCRAMBLE),
     Scenario("scrambled_virtual", "virtual", since=21, storm=SCRAMBLE),
 )
+LOADER = Scenario("loader", "loader")
 ABOUT_NATIVE_CODE = (
-    Scenario("loader", "loader"),
+    LOADER,
     Scenario("wild_frames", "wild_frames"),
     Scenario("own_stacks", "own_stacks"),
     Scenario("own_handler", "own_handler"),

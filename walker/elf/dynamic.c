@@ -209,3 +209,27 @@ uint64_t dynamic_import_slot(const struct reader *image, const struct loaded_obj
     struct import_search search = {.image = image, .name = name};
     return find_import(&search, object) ? search.found.r_offset : 0;
 }
+
+void dynamic_visit_relocations(const struct loaded_object *object,
+                               void (*visit)(void *context, const struct relocation *relocation),
+                               void *context) {
+    struct reader image = reader_of_bytes((const void *)object->bias, SIZE_MAX);
+    struct dynamic dynamic;
+    if (!read_dynamic(&image, object, &dynamic))
+        return;
+    const ElfW(Sym) *symbols = (const ElfW(Sym) *)(uintptr_t)(object->bias + dynamic.symbols);
+    const char *names = (const char *)(uintptr_t)(object->bias + dynamic.names.start);
+    for (int is_call = 0; is_call <= 1; is_call++) {
+        struct extent table = is_call ? dynamic.call_relocations : dynamic.data_relocations;
+        const relocation_entry *entries =
+            (const relocation_entry *)(uintptr_t)(object->bias + table.start);
+        for (size_t i = is_call ? 0 : dynamic.relative_count; i < table.size / sizeof *entries;
+             i++) {
+            const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(entries[i].r_info)];
+            if (symbol != symbols && ADDEND_OF(entries[i]) == 0 &&
+                symbol->st_name < dynamic.names.size)
+                visit(context, &(struct relocation){entries[i].r_offset, names + symbol->st_name,
+                                                    is_call, symbol->st_shndx != SHN_UNDEF});
+        }
+    }
+}

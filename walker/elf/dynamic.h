@@ -16,3 +16,15 @@ bool dynamic_import_name(const struct reader *image, const struct loaded_object 
 /* Where the loader stores the address of `name`; 0 if it is not imported. */
 uint64_t dynamic_import_slot(const struct reader *image, const struct loaded_object *object,
                              const char *name);
+
+struct relocation {
+    uint64_t slot;
+    const char *name;
+    bool is_call;    /* only calls go through it, and it may be bound lazily */
+    bool is_defined; /* the object has a symbol of that name itself */
+};
+
+/* Visits each place where the loader stores a symbol's address. The object must stay loaded. */
+void dynamic_visit_relocations(const struct loaded_object *object,
+                               void (*visit)(void *context, const struct relocation *relocation),
+                               void *context);

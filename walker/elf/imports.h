@@ -1,7 +1,7 @@
 /* Redirects one library's calls to a function of another. Not for signal handlers. */
 #pragma once
 
-#include "support/common.h"
+#include "walker/elf/loader.h"
 
 struct import {
     void **slot;
@@ -12,4 +12,9 @@ struct import {
 /* `library` is a handle from dlopen(), which must stay open. */
 bool import_find(void *library, const char *name, struct import *import);
 
+/* `slot` is an address as linked. The object must stay loaded. */
+struct import import_at(const struct loaded_object *object, uint64_t slot);
+
 bool import_redirect(const struct import *import, void *function);
+/* The same, but only while the slot holds `expected`. Allocates nothing. */
+bool import_replace(const struct import *import, void *expected, void *function);

@@ -79,7 +79,7 @@ void stack_thread_wake(void) {
 static void request_java_frames(struct portable_tracer *tracer,
                                 const struct trace_request *request) {
     struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
-    if (tracer->async_frames && async_walk_is_possible(tracer, request))
+    if (tracer->async_frames && request->ucontext && async_walk_is_possible(tracer, request))
         stack = async_walk(tracer, request, stack.depth);
     size_t size = stack.frames ? stack.depth * sizeof *stack.frames : 0;
     tracer->start.end = stack.end;
@@ -121,9 +121,10 @@ static void trace_in_handler(struct portable_tracer *tracer, const struct trace_
                              struct trace *trace) {
     if (request->thread->is_java)
         request_java_frames(tracer, request);
-    if (tracer->is_openj9)
+    bool needs_signal_stack = tracer->is_openj9 && request->ucontext;
+    if (needs_signal_stack)
         signal_stack_install_on_return(request->ucontext, request->thread->tid);
-    if (!tracer->is_openj9 || signal_stack_is_native(request->ucontext))
+    if (!needs_signal_stack || signal_stack_is_native(request->ucontext))
         walk_native_frames(tracer, request, trace);
 }
 
@@ -143,7 +144,7 @@ void portable_trace(void *context, const struct trace_request *request, struct t
     *trace = (struct trace){.end = WALK_ROOT};
     tracer->start = (struct trace_start){.channel = tracer->channel, .end = WALK_ROOT};
     tracer->has_walked = false;
-    (request->ucontext ? trace_in_handler : trace_in_callback)(tracer, request, trace);
+    (request->walk.java_only ? trace_in_callback : trace_in_handler)(tracer, request, trace);
 
     memcpy(tracer->joined, &tracer->start, sizeof tracer->start);
     trace->pieces[0].bytes = tracer->joined;

@@ -85,6 +85,19 @@ static void add_sizes(struct process_totals *process, const struct process_readi
     }
 }
 
+static void add_final_sizes(struct process_totals *process, const struct log_tables *tables) {
+    const struct process_reading *last = NULL;
+    int64_t heap = 0;
+    for (size_t i = 0; i < tables->reading_count; i++) {
+        last = &tables->readings[i];
+        heap = last->heap_used >= 0 ? last->heap_used : heap;
+    }
+    if (last && last->resident > 0) {
+        process->final_resident = time_after(process->final_resident, last->resident);
+        process->final_heap = time_after(process->final_heap, heap);
+    }
+}
+
 /* A reading cannot be cut, so the samples are counted over the same whole readings. */
 static void add_readings(struct process_totals *process, const struct part *part) {
     const struct log_tables *tables = &part->tables;
@@ -133,6 +146,8 @@ bool totals_add(struct totals *totals, struct part *part, const struct selection
     if (unit == UNIT_UNKNOWN && !*totals->plain_name)
         snprintf(totals->plain_name, sizeof totals->plain_name, "%s", part->name);
     add_readings(&totals->process, part);
+    if (part->event->traits & TRAIT_SNAPSHOT)
+        add_final_sizes(&totals->process, &part->tables);
     if (!metadata_check_units(&totals->stated, metadata, error) ||
         (unit != UNIT_UNKNOWN &&
          !agree_on_unit(totals, metadata, selection->as_time, factor, error)) ||

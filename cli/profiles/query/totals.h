@@ -13,6 +13,8 @@ struct process_totals {
     /* Bytes: the most that any one process had, and the heap in the latest reading. */
     int64_t peak_resident, peak_heap, last_heap;
     int64_t last_heap_time;
+    /* For snapshots: of every part, the reading at its end. */
+    int64_t final_resident, final_heap;
 };
 
 struct totals {

@@ -34,6 +34,8 @@ const EVENT_TITLES = new Map([
   ["wall", "Wall-clock time"],
   ["alloc", "Allocated memory"],
   ["live", "Live memory"],
+  ["nativemem", "Allocated native memory"],
+  ["nativelive", "Native memory not yet freed"],
   ["lock", "Lock contention"],
   ["holder", "Holders of contended locks"],
   ["pause", "Pauses"],

@@ -1,8 +1,11 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.zip.Deflater;
 import sampler.Recording;
 import sampler.Sampler;
 
@@ -12,7 +15,8 @@ import sampler.Sampler;
  */
 public class EveryEvent {
     static final int ARRAY_BYTES = 1024;
-    static final List<long[]> KEPT = new ArrayList<>();
+    static final int DEFLATER_BYTES = 262 * 1024;
+    static final List<Object> KEPT = Collections.synchronizedList(new ArrayList<>());
     static volatile Object sink;
 
     static long compute() {
@@ -40,6 +44,22 @@ public class EveryEvent {
             KEPT.add(new long[ARRAY_BYTES / Long.BYTES]);
         }
         return (long)count * ARRAY_BYTES;
+    }
+
+    static long allocateNative() {
+        int count = 64;
+        for (int i = 0; i < count; i++) {
+            new Deflater().end();
+        }
+        return (long)count * DEFLATER_BYTES;
+    }
+
+    static long keepNative() {
+        int count = 16;
+        for (int i = 0; i < count; i++) {
+            KEPT.add(ByteBuffer.allocateDirect(1 << 20));
+        }
+        return (long)count << 20;
     }
 
     static long contend() throws InterruptedException {
@@ -85,9 +105,10 @@ static Thread start(String event, Cause cause) {
 static void round() throws InterruptedException {
     KEPT.clear();
     Thread[] threads = {
-        start("cpu", EveryEvent::compute),    start("wall", EveryEvent::nap),
-        start("alloc", EveryEvent::allocate), start("live", EveryEvent::keep),
-        start("lock", EveryEvent::contend),
+        start("cpu", EveryEvent::compute),           start("wall", EveryEvent::nap),
+        start("alloc", EveryEvent::allocate),        start("live", EveryEvent::keep),
+        start("lock", EveryEvent::contend),          start("nativemem", EveryEvent::allocateNative),
+        start("nativelive", EveryEvent::keepNative),
     };
     for (Thread thread : threads) {
         thread.join();
