@@ -246,7 +246,10 @@ static void write_types(struct pprof_writer *writer) {
     uint64_t period = metadata->interval > 0 ? (uint64_t)metadata->interval : 0;
     writer->has_samples_column = metadata->unit == UNIT_INTERVALS && period > 0;
     writer->scale = writer->has_samples_column ? period : 1;
-    if (metadata->unit == UNIT_UNKNOWN && *metadata->event && *metadata->other_unit) {
+    if (metadata->unit == UNIT_UNKNOWN && *metadata->event && period > 0) { /* as page-faults */
+        write_type(writer, PPROF_SAMPLE_TYPE, event, "count");
+        write_type(writer, PPROF_PERIOD_TYPE, event, "count");
+    } else if (metadata->unit == UNIT_UNKNOWN && *metadata->event && *metadata->other_unit) {
         write_type(writer, PPROF_SAMPLE_TYPE, event,
                    strcmp(event, metadata->other_unit) == 0 ? "count" : metadata->other_unit);
     } else if (metadata->unit == UNIT_BYTES) {

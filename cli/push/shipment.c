@@ -69,9 +69,10 @@ static void override(struct metadata *metadata, const struct metadata *overrides
             report("the window's own tags leave no room for the tag %s", key);
 }
 
-/* Counts without a unit would be shown as CPU time. */
+/* Bare counts would be shown as CPU time. A counted event has no unit either, but a period. */
 static bool has_known_type(const struct metadata *metadata, const char *name, struct error *error) {
-    return metadata->unit != UNIT_UNKNOWN || strcmp(metadata->event, "cpu") == 0 ||
+    return metadata->unit != UNIT_UNKNOWN || metadata->interval > 0 ||
+           strcmp(metadata->event, "cpu") == 0 ||
            fail(error, "%s has lost its metadata, so its unit is unknown", name);
 }
 
