@@ -178,7 +178,8 @@ static bool agree_on_unit(struct diff *diff, struct error *error) {
 /* What is live is a level, not a flow: it grows with the number of snapshots, not with time. */
 static double extent_of(const struct diff *diff, enum side side) {
     const struct totals *totals = &diff->totals[side];
-    if (totals->metadata.unit == UNIT_UNKNOWN)
+    /* Counted events, such as page-faults, have no unit but a period. */
+    if (totals->metadata.unit == UNIT_UNKNOWN && totals->metadata.interval <= 0)
         return 0;
     return (double)(totals->is_snapshot ? totals->metadata.merged
                                         : metadata_duration(&totals->metadata));

@@ -262,6 +262,13 @@ def test_progress_shows_on_a_terminal():
     assert process.returncode == 0
 
 
+def test_diff_compares_the_rates_of_a_counted_event(sampler, tmp_path):
+    counted = dict(event="page-faults", unit="count", interval=31)
+    short = write_window(tmp_path / "short", "a 3100\n", seconds=10, **counted)
+    long = write_window(tmp_path / "long", "a 3100\n", seconds=20, **counted)
+    assert rows(sampler("diff", short, long))["a"][0] == "-50.0"
+
+
 def test_the_manual_page_has_every_command_and_option(sampler):
     page = (ROOT / "docs" / "sampler.1").read_text().replace("\\-", "-")
     commands = re.findall(r"^  (\w+) +[A-Z]", sampler("--help").stdout, re.MULTILINE)
