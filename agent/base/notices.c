@@ -9,7 +9,7 @@
 
 enum {
     /* There are fewer keys than this in the source. */
-    NOTICE_LIMIT = 48,
+    NOTICE_LIMIT = 96,
     LONGEST_NOTICE = 320,
 };
 
