@@ -21,7 +21,7 @@ static const char before_events[] =
     "                   sample. In PATH, %p is the pid, %t the UTC start,\n"
     "                   %h the host, %e the event, %n{MAX} a counter, %{NAME} a variable\n"
     "  jfr              Write JFR, by default to sampler-<pid>.jfr\n"
-    "  dir=PATH         Profile continuously: one file for each window and event\n"
+    "  dir=PATH         Profile continuously: each window's samples and sums\n"
     "  loop=TIME        The length of a window (60s with dir)\n"
     "  maxsize=SIZE     Delete the oldest windows in dir beyond this size (1g)\n"
     "  maxage=TIME      Delete windows in dir that are older than this (7d)\n"
@@ -35,6 +35,7 @@ static const char before_events[] =
 
 static const char after_events[] =
     "  event=NAME       Take this event in place of cpu; may be repeated\n"
+    "  Pauses need no option: an output that keeps every sample has them.\n"
     "\n"
     "Stacks\n"
     "  cstack=MODE      Native frames: mixed (default), vmx (thread start too) or no\n"

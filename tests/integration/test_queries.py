@@ -470,3 +470,10 @@ def test_running_out_of_memory_is_said_once(sampler, tmp_path):
 )
 def test_usage_errors(sampler, options, message):
     assert message in sampler("top", "x", *options, status=2).stderr
+
+
+def test_every_state_that_is_offered_is_taken(sampler, shop):
+    refusal = sampler("top", shop, "--state", "asleep", status=2).stderr
+    states = re.split(", | or ", re.search("expected (.*)", refusal)[1])
+    assert "waiting_for_cpu" in states
+    sampler("top", shop, *(f"--state={state}" for state in states))

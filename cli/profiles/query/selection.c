@@ -10,15 +10,15 @@
 
 #define EVENT_NAMES "cpu, wall, alloc, live, lock, pause, nativemem or nativelive"
 #define STATE_NAMES                                                                                \
-    "running, runnable, in_system_call, blocked, sleeping, waiting, parked or paused"
+    "running, waiting_for_cpu, in_system_call, blocked, sleeping, waiting, parked or paused"
 
 const struct command_option selection_options[] = {
     {"from", 0, "WHEN", "Only from then on: " MOMENT_EXAMPLES ". Local time by default"},
     {"to", 0, "WHEN", "Only until then"},
     {"last", 0, "TIME", "Only the last 10m, 2h, ..., up to now or to --to"},
     {"event", 'e', "EVENT",
-     EVENT_NAMES
-     ", or a pprof file's sample type. The default is cpu, or the only event that the input has"},
+     EVENT_NAMES "; a counted event, such as page-faults; or a pprof file's sample type. The "
+                 "default is cpu, or the only event that the input has"},
     {"holders", 0, NULL, "With -e lock, the stacks that held a lock while others waited"},
     {"total", 0, NULL, "Count nanoseconds in place of intervals"},
     {"include", 'I', "GLOB",
