@@ -34,8 +34,8 @@ PLANTED = {
 }
 
 
-@one_jvm(since=21, prefer=21)
-@pytest.mark.parametrize("threads", ["platform", "virtual"] if IN_FULL else ["virtual"])
+@one_jvm(since=21, prefer=25)
+@pytest.mark.parametrize("threads", ["platform", "virtual"] if IN_FULL else ["platform"])
 def test_the_planted_cause_comes_first(java, sampler, threads):
     libraries = jars_or_skip(*SPRING)
     flags = [*otel_agent()["flags"], "-XX:+UseG1GC", "-Xmx512m"]
