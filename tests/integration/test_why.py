@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness.logs import INTERVAL, Log, micros_at
+from harness.marks import one_jvm
 from harness.paths import BUILD
 
 JAR = BUILD / "sampler.jar"
@@ -275,3 +276,13 @@ def test_every_reader_agrees_on_the_requests_of_a_real_recording(java, sampler):
     assert {row["name"]: row["total"] for row in by_span}[last["request"]] == named
     sampler("run", "-o", "run.pb.gz", "--", *program)
     assert total("run.pb.gz", "--label", "span_name", "--label", "span_id") > 0
+
+
+@pytest.mark.skipif(not JAR.exists(), reason="sampler.jar was not built")
+@one_jvm(since=21, prefer=21)
+def test_a_virtual_thread_keeps_its_span_through_a_collection(java, sampler):
+    flags = ["-XX:+UseG1GC"]
+    java.run("CollectsInSpan", agent="file=run.samples,wall=2ms", classpath=[JAR], flags=flags)
+    held = ["--state", "paused", "--include", "*System.gc", "--by", "span", "--json"]
+    answer = json.loads(sampler("top", "run.samples", *held).stdout)
+    assert {row["name"]: row["total"] for row in answer["rows"]}["collect"] > answer["total"] / 3

@@ -13,12 +13,27 @@ bool java_thread_awaits_monitor(const struct hotspot *vm, uintptr_t thread) {
     return os_thread && (int32_t)peek32(os_thread + layout->os_state) == layout->monitor_wait;
 }
 
+/* A collection may be moving the object, so this can read anything. But only the virtual thread
+ * that is mounted here refers to this carrier, and that cannot change during a pause. */
+static uint64_t mounted_id_in_pause(const struct hotspot *vm, uintptr_t thread) {
+    struct heap_reader heap = {.layout = &vm->heap};
+    if (!atomic_load_explicit(&vm->heap.is_known, memory_order_acquire) ||
+        vm->heap.references != REFERENCES_PLAIN)
+        return 0;
+    uintptr_t object = heap_virtual_thread(&heap, vm, thread);
+    uint64_t id = object ? peek64(object + vm->heap.thread_id) : 0;
+    uintptr_t carrier = heap_handle(&heap, thread + vm->thread.carrier_handle);
+    return carrier && heap_field(&heap, object, vm->heap.thread_carrier) == carrier ? id : 0;
+}
+
 uint64_t java_thread_current_id(const struct hotspot *vm, uintptr_t thread) {
     if (thread && vm->thread.current_id != ABSENT)
         return peek64(thread + vm->thread.current_id);
     struct heap_reader heap;
-    if (!thread || !heap_begin(vm, &heap))
+    if (!thread)
         return 0;
+    if (!heap_begin(vm, &heap))
+        return mounted_id_in_pause(vm, thread);
     uintptr_t object = heap_handle(&heap, thread + vm->thread.virtual_thread_handle);
     uint64_t id = object ? peek64(object + vm->heap.thread_id) : 0;
     return heap_end(&heap) ? id : 0;

@@ -129,7 +129,7 @@ struct heap_layout {
     uintptr_t is_collecting, collections;
     int32_t continuation_tail;
     int32_t chunk_parent, chunk_sp, chunk_bottom, chunk_arguments, chunk_size, chunk_stack;
-    int32_t thread_name, thread_id, thread_continuation;
+    int32_t thread_name, thread_id, thread_continuation, thread_carrier;
     int32_t string_bytes, string_coder, byte_array_base;
 };
 

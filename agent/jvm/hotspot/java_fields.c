@@ -137,8 +137,9 @@ static bool find_fields(const struct hotspot *vm, JNIEnv *jni, struct heap_layou
     jclass thread = boot_class(&inquiry, "java.lang.Thread");
     heap->thread_name = field_offset(&inquiry, thread, "name");
     heap->thread_id = field_offset(&inquiry, thread, "tid");
-    heap->thread_continuation =
-        field_offset(&inquiry, boot_class(&inquiry, "java.lang.VirtualThread"), "cont");
+    jclass virtual_thread = boot_class(&inquiry, "java.lang.VirtualThread");
+    heap->thread_continuation = field_offset(&inquiry, virtual_thread, "cont");
+    heap->thread_carrier = field_offset(&inquiry, virtual_thread, "carrierThread");
     jclass string_class = boot_class(&inquiry, "java.lang.String");
     heap->string_bytes = field_offset(&inquiry, string_class, "value");
     heap->string_coder = field_offset(&inquiry, string_class, "coder");
