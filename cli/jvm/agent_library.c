@@ -1,6 +1,7 @@
 #include "cli/jvm/agent_library.h"
 
 #include "cli/jvm/loader_stub.h"
+#include "support/channel.h"
 #include "support/tier.h"
 #include "support/write_all.h"
 
@@ -220,13 +221,35 @@ static void path_of_copy(const struct workspace *copies, const char *name, char 
     snprintf(path, PATH_MAX, "%.3800s/%.255s", copies->path, name);
 }
 
+/* musl knows a library by name only if it had to search for it, and else only by its file. */
+static bool runs_on_musl(const struct target *target) {
+    return target_find_mapping(target, "/ld-musl-", NULL, 0) ||
+           target_find_mapping(target, "-musl/libc.so", NULL, 0);
+}
+
+/* What to ask the loader for to get the agent that it has. glibc finds that by name, wherever its
+ * file is or was. Where musl cannot, a second copy is loaded, which passes requests on. */
+static bool name_loaded_agent(const struct target *target, char path[PATH_MAX]) {
+    if (!runs_on_musl(target) || (target_find_mapping(target, "/" AGENT_NAME, path, PATH_MAX) &&
+                                  strstr(path, "/" WORKSPACE_PREFIX))) {
+        memcpy(path, AGENT_NAME, sizeof AGENT_NAME);
+        return true;
+    }
+    int file = target_find_mapping(target, "/" AGENT_NAME "\n", path, PATH_MAX)
+                   ? target_find(target, path)
+                   : -1;
+    if (file >= 0)
+        close(file);
+    return file >= 0;
+}
+
 static bool put_stub(const struct target *target, const struct workspace *copies,
                      const struct library_list *needed, struct error *error) {
     char paths[LIBRARY_LIMIT][PATH_MAX];
     const char *list[LIBRARY_LIMIT];
     for (size_t i = 0; i < needed->count; i++) {
         path_of_copy(copies, needed->libraries[i].name, paths[i]);
-        list[i] = paths[i];
+        list[i] = runs_on_musl(target) ? needed->libraries[i].name : paths[i];
     }
     struct buffer stub = {0};
     loader_stub_write(list, needed->count, &stub);
@@ -237,14 +260,8 @@ static bool put_stub(const struct target *target, const struct workspace *copies
 
 bool agent_library_provide(const struct target *target, struct workspace *copies,
                            char path[PATH_MAX], struct error *error) {
-    /* The loader finds a loaded library by this name, wherever its file is or was. A second copy
-     * would compete with the first. */
-    if (target_has_agent(target)) {
-        memcpy(path, AGENT_NAME, sizeof AGENT_NAME);
+    if (target_has_agent(target) && name_loaded_agent(target, path))
         return true;
-    }
-    if (target_find_mapping(target, "/ld-musl-", NULL, 0))
-        return fail(error, "it runs on musl, and this agent is built for glibc");
     if (!agent_library_find(path, error))
         return false;
     if (can_load_in_place(target, path))
@@ -258,6 +275,7 @@ bool agent_library_provide(const struct target *target, struct workspace *copies
         if (!copy_file(target, copies, needed.libraries[i].name, needed.libraries[i].map->l_name,
                        error))
             return false;
-    path_of_copy(copies, needed.count > 1 ? stub_name : AGENT_NAME, path);
-    return needed.count == 1 || put_stub(target, copies, &needed, error);
+    bool needs_stub = needed.count > 1 || runs_on_musl(target);
+    path_of_copy(copies, needs_stub ? stub_name : AGENT_NAME, path);
+    return !needs_stub || put_stub(target, copies, &needed, error);
 }

@@ -16,8 +16,10 @@ struct fixed_part {
 };
 
 enum {
-    OTHER_ENTRIES = 6
+    OTHER_ENTRIES = 7
 };
+
+static const char own_folder[] = "$ORIGIN";
 
 static void append_entry(struct buffer *file, intptr_t tag, uintptr_t value) {
     buffer_append(file, &(ElfW(Dyn)){tag, {value}}, sizeof(ElfW(Dyn)));
@@ -58,13 +60,14 @@ static void append_fixed_part(struct buffer *file, size_t dynamic_size, size_t t
 void loader_stub_write(const char *const *paths, size_t count, struct buffer *file) {
     size_t dynamic_size = (count + OTHER_ENTRIES) * sizeof(ElfW(Dyn));
     size_t strings = sizeof(struct fixed_part) + dynamic_size;
-    size_t strings_size = 1;
+    size_t strings_size = 1 + sizeof own_folder;
     for (size_t i = 0; i < count; i++)
         strings_size += strlen(paths[i]) + 1;
 
     append_fixed_part(file, dynamic_size, strings + strings_size);
     for (size_t i = 0, offset = 1; i < count; offset += strlen(paths[i++]) + 1)
         append_entry(file, DT_NEEDED, offset);
+    append_entry(file, DT_RUNPATH, strings_size - sizeof own_folder);
     append_entry(file, DT_HASH, offsetof(struct fixed_part, empty_hash_table));
     append_entry(file, DT_SYMTAB, offsetof(struct fixed_part, null_symbol));
     append_entry(file, DT_SYMENT, sizeof(ElfW(Sym)));
@@ -74,4 +77,5 @@ void loader_stub_write(const char *const *paths, size_t count, struct buffer *fi
     buffer_append_byte(file, '\0');
     for (size_t i = 0; i < count; i++)
         buffer_append(file, paths[i], strlen(paths[i]) + 1);
+    buffer_append(file, own_folder, sizeof own_folder);
 }

@@ -5,5 +5,5 @@
 
 #include "support/buffer.h"
 
-/* Appends the library's file, for this program's CPU. */
+/* Appends the library's file, for this program's CPU. A bare name is looked for beside it. */
 void loader_stub_write(const char *const *paths, size_t count, struct buffer *file);
