@@ -1,9 +1,9 @@
 #include "agent/jvm/openj9/openj9.h"
 
 #include "agent/jvm/jvm.h"
+#include "agent/jvm/openj9/off_limits.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,26 +70,6 @@ static bool handles_faults(JNIEnv *jni) {
     return !jvm_failed(jni) && handles;
 }
 
-static int note_segment_of(struct dl_phdr_info *library, size_t size, void *function) {
-    (void)size;
-    for (size_t i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        uintptr_t low = library->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (uintptr_t)function - low < segment->p_memsz) {
-            interpreter_code = (struct interpreter_code){low, low + segment->p_memsz};
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* JNI's functions can be those of a checker, in a library of its own; this one is not. */
-static bool find_interpreter(JNIEnv *jni) {
-    JavaVM *java_vm;
-    return (*jni)->GetJavaVM(jni, &java_vm) == JNI_OK &&
-           dl_iterate_phdr(note_segment_of, (void *)(*java_vm)->GetEnv);
-}
-
 static bool is_too_old(int release) {
 #ifdef __aarch64__
     return release != 0 && release < FIRST_ON_AARCH64;
@@ -104,9 +84,11 @@ bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error 
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
     get_vm_thread = jvm_extension(jvmti, "com.ibm.GetJ9vmThread");
-    if (!walker || !get_vm_thread || is_too_old(release) || !find_interpreter(jni))
+    if (!walker || !get_vm_thread || is_too_old(release))
         return fail(error, "backend=openj9 needs OpenJ9 0.44, or 0.53 on AArch64; "
                            "use backend=portable");
+    if (!off_limits_find())
+        return fail(error, "backend=openj9 cannot list the JVM's libraries; use backend=portable");
     if (!handles_faults(jni))
         return fail(error, "backend=openj9 cannot run with -Xrs; use backend=portable");
     if (!async_walker_start(walker, jvmti, jni))

@@ -4,12 +4,6 @@
 #include "agent/jvm/portable/async_walker.h"
 #include "support/error.h"
 
-/* The library that holds the interpreter. Set before `async_walker`. */
-extern struct interpreter_code {
-    uintptr_t low;
-    uintptr_t high;
-} interpreter_code;
-
 bool openj9_is_running(jvmtiEnv *jvmti);
 
 /* The 60 of 0.60.0, from the property java.vm.version; 0 if that names no release. */

@@ -1,4 +1,5 @@
 /* The handler's part. */
+#include "agent/jvm/openj9/off_limits.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
 #include "agent/jvm/portable/channel.h"
@@ -11,7 +12,7 @@
 
 atomic_int stack_thread_state;
 async_walk_function *_Atomic async_walker;
-struct interpreter_code interpreter_code;
+struct off_limits off_limits;
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -31,14 +32,12 @@ static bool has_room_for_hotspot(const struct thread *thread) {
     return true;
 }
 
-/* OpenJ9's interpreter keeps its place in registers, so the walker would start from an old one. */
 static bool async_walk_is_possible(const struct portable_tracer *tracer,
                                    const struct trace_request *request) {
-    uintptr_t pc = request->walk.registers->pc;
     if (!tracer->is_openj9)
         return has_room_for_hotspot(request->thread);
     return signal_stack_is_roomy(request->ucontext) &&
-           (pc < interpreter_code.low || pc >= interpreter_code.high);
+           !is_off_limits(request->walk.registers->pc);
 }
 
 /* In place, and so from the end: on 32 bits ours are the larger. */

@@ -1,3 +1,4 @@
+#include "agent/jvm/openj9/off_limits.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
 #include "agent/jvm/portable/splice.h"
@@ -6,6 +7,7 @@
 #include "support/thread_id.h"
 #include "tests/unit/unit.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -31,6 +33,20 @@ static void releases_that_can_hang_are_known(void **state) {
         assert_non_null(openj9_async_hazard(hanging[i]));
     for (size_t i = 0; i < COUNT_OF(sound); i++)
         assert_null(openj9_async_hazard(sound[i]));
+}
+
+static void the_asynchronous_walker_is_not_called_where_a_monitor_may_be_held(void **state) {
+    (void)state;
+    assert_true(off_limits_find());
+    assert_true(is_off_limits((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_mutex_unlock")));
+    assert_true(is_off_limits((uintptr_t)dlsym(RTLD_DEFAULT, "malloc")));
+    assert_int_equal(code_owner_of("libj9jit29.so"), CODE_OF_JVM);
+    assert_int_equal(code_owner_of("libj9thr29.so"), CODE_OF_JVM);
+
+    assert_false(is_off_limits((uintptr_t)dlsym(RTLD_DEFAULT, "_cmocka_run_group_tests")));
+    void *generated = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_false(is_off_limits((uintptr_t)generated));
+    munmap(generated, 1);
 }
 
 static bool note_call(struct caller_history *history, pid_t tid, size_t caller) {
@@ -115,6 +131,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jni_names_follow_the_specification),
         cmocka_unit_test(releases_that_can_hang_are_known),
+        cmocka_unit_test(the_asynchronous_walker_is_not_called_where_a_monitor_may_be_held),
         cmocka_unit_test(callers_are_doubted_while_they_keep_changing),
         cmocka_unit_test(signal_stacks_end_with_their_threads),
     };

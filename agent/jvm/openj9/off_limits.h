@@ -1,0 +1,31 @@
+/* The code from which OpenJ9's asynchronous walker must not be called.
+ *
+ * The walker takes a monitor of the compiler's, and waits for ever if the interrupted thread is
+ * taking, holding or leaving one. A thread then runs the JVM's own libraries or what they call: the
+ * system's, and the allocator. The interpreter is among them, and keeps its place in registers, so
+ * the walker would start from an old one there anyway. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+extern struct off_limits {
+    struct {
+        uintptr_t low;
+        size_t size;
+    } ranges[128];
+    size_t count;
+} off_limits;
+
+/* Once the JVM has loaded its compiler, and before any handler asks. False if the list is not
+ * whole. */
+bool off_limits_find(void);
+
+/* Signal-safe. */
+static inline bool is_off_limits(uintptr_t pc) {
+    for (size_t i = 0; i < off_limits.count; i++)
+        if (pc - off_limits.ranges[i].low < off_limits.ranges[i].size)
+            return true;
+    return false;
+}
