@@ -3,7 +3,7 @@ BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
-.PHONY: all configure jars demo test test-spans test-why test-peers aarch64 lint accuracy bench soak fuzz packages test-packages clean
+.PHONY: all configure jars demo test test-spans test-why test-peers aarch64 ports lint accuracy bench soak fuzz packages test-packages clean
 
 all: configure
 	@cmake --build $(BUILD)
@@ -39,8 +39,13 @@ test-why: all
 
 aarch64: all
 	@.ci/install test aarch64
-	@.ci/aarch64
+	@.ci/cross aarch64
 	@$(PYTHON) -m pytest tests/integration/test_aarch64.py $(ARGS)
+
+ports: all
+	@.ci/install test i386 ports
+	@for cpu in i386 ppc64le armhf s390x; do .ci/cross $$cpu libsampler.so sampler || exit; done
+	@SAMPLER_TEST_SLOW=1 $(PYTHON) -m pytest tests/integration/test_ports.py $(ARGS)
 
 lint: all
 	@.ci/install lint
@@ -66,7 +71,7 @@ packages: all
 
 test-packages: packages
 	@.ci/install test
-	@.ci/aarch64 libsampler.so
+	@.ci/cross aarch64 libsampler.so
 	@SAMPLER_TEST_JVMS=$$(.ci/jdks) $(PYTHON) -m pytest $(ARGS) \
 		tests/integration/packages/test_*.py tests/integration/packages/from_scratch.py
 

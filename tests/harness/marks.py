@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from .aarch64 import emulated_jvm
+from .cross import cross_jvm
 from .jvms import HOTSPOT, Jvm, installed_jvms
 
 
@@ -30,12 +30,15 @@ class JvmChoice:
 
 
 def _candidates() -> tuple[Jvm, ...]:
-    """SAMPLER_TEST_CPU=aarch64 moves every test to the emulated JVM."""
-    if os.environ.get("SAMPLER_TEST_CPU") != "aarch64":
+    """SAMPLER_TEST_CPU=aarch64, or another of arch/cpus.txt, moves every test to that CPU."""
+    cpu = os.environ.get("SAMPLER_TEST_CPU")
+    if not cpu:
         return installed_jvms()
-    jvm = emulated_jvm()
+    jvm = cross_jvm(cpu)
     if jvm is None:
-        raise FileNotFoundError("SAMPLER_TEST_CPU=aarch64 needs the build that .ci/aarch64 makes")
+        raise FileNotFoundError(
+            f"SAMPLER_TEST_CPU={cpu} needs the build that `.ci/cross {cpu}` makes"
+        )
     return (jvm,)
 
 

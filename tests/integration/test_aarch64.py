@@ -9,11 +9,12 @@ import subprocess
 
 import pytest
 
-from harness.aarch64 import CROSS_BUILD, emulated_jvm
+from harness.cross import cross_jvm
+from harness.paths import BUILD
 from oracle import generator, judge
 from oracle.run import run_program
 
-pytestmark = pytest.mark.skipif(emulated_jvm() is None, reason="needs `make aarch64`")
+pytestmark = pytest.mark.skipif(cross_jvm("aarch64") is None, reason="needs `make aarch64`")
 
 FAST = "interval=1ms"
 # Emulated compilers are slow, and compiled code would otherwise hardly get to run.
@@ -24,7 +25,7 @@ UNIT_TESTS = "decode|walk|signal_safety|^(host|lanes|rule|compiler|symbols|follo
 
 @pytest.fixture
 def jvm(request):
-    return emulated_jvm(*getattr(request, "param", "").split())
+    return cross_jvm("aarch64", *getattr(request, "param", "").split())
 
 
 def single_stepped(test):
@@ -34,7 +35,7 @@ def single_stepped(test):
 
 
 def test_unit_tests_pass():
-    command = ["ctest", "--test-dir", CROSS_BUILD, "--output-on-failure", "--no-tests=error"]
+    command = ["ctest", "--test-dir", BUILD / "aarch64", "--output-on-failure", "--no-tests=error"]
     result = subprocess.run([*command, "-R", UNIT_TESTS], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, one_jvm, wait_until
-from harness.aarch64 import emulated_jvm
+from harness.cross import cross_jvm
 from harness.java import Java
 from packaged import (
     CONTENTS,
@@ -81,9 +81,9 @@ def test_record_carries_the_archives_libraries_into_a_container(old_container, t
 
 def test_the_aarch64_archive_runs_under_emulation(tmp_path):
     tree = unpack_archive("aarch64", tmp_path / "sampler")
-    jvm = emulated_jvm()
+    jvm = cross_jvm("aarch64")
     if jvm is None:
-        pytest.skip("needs the build that .ci/aarch64 makes")
+        pytest.skip("needs the build that `.ci/cross aarch64` makes")
     agent = f"-agentpath:{tree}/lib/sampler/libsampler.so=file=app.txt"
     with Java(jvm, tmp_path) as java:
         java.run("Sandwich", java.library("sandwich.c"), 3, flags=[agent])
