@@ -1,6 +1,7 @@
 """The scenarios of Stress.java, and what it takes for one to pass."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,12 +10,29 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from harness import BUILD, SAMPLER, Java, Process, Profile, wait_until
+from harness.allocators import LIBRARIES, preloading
 
 from .levels import Levels
 
 STRESS_AGENT = BUILD / "stress" / "libsampler.so"  # walks when the storm asks
 FASTEST = "interval=100us,wall=1ms,lock=0,nativemem=16k,threads,lines"
 ALLOCATION = "alloc=16k,live"  # needs JDK 11
+PERF_EVENTS = ("kernel", "page-faults", "context-switches")
+MAY_USE_PERF = os.geteuid() == 0 and Path("/proc/sys/kernel/perf_event_paranoid").exists()
+ALLOCATORS = [name for name in LIBRARIES if preloading(name) is not None]
+# What a run can have recorded, each with the words by which `sampler top` asks for it.
+EVIDENCE = {
+    **{
+        event: ("-e", event)
+        for event in "cpu wall alloc live lock nativemem nativelive pause".split()
+    },
+    "holder": ("-e", "lock", "--holders", "--exclude", "[unknown_holder]"),
+    "span": ("-e", "wall", "--span", "*"),
+    "virtual_wall": ("-e", "wall", "--include", "*VirtualThread.parkNanos"),
+    "kernel": ("-e", "cpu", "--include", "do_syscall_64", "--include", "el0_svc"),
+    "page-faults": ("-e", "page-faults"),
+    "context-switches": ("-e", "context-switches"),
+}
 FIXED_HEAP = ("-Xms96m", "-Xmx96m", "-XX:+AlwaysPreTouch")
 MEMORY_LIMIT_KIB = 32 << 10
 # For the JIT compilers' arenas, the code cache and the C library's free lists.
@@ -30,6 +48,17 @@ class Scenario:
     env: Mapping[str, str] = field(default_factory=dict)
     since: int = 8
     storm: str = "1"  # the option for storm.c
+    allocator: str = "glibc"
+    uses_perf: bool = False  # in place of the CPU timers, so it cannot always be on
+
+    def varied(self, number: int) -> "Scenario":
+        """Any six numbers in a row give each allocator with and without perf events, as far as
+        this machine has them."""
+        return replace(
+            self,
+            allocator=ALLOCATORS[number // 2 % len(ALLOCATORS)],
+            uses_perf=MAY_USE_PERF and number % 2 == 1,
+        )
 
     def with_flags(self, *flags: str) -> "Scenario":
         return replace(self, flags=(*self.flags, *flags))
@@ -42,6 +71,7 @@ RESTLESS_ZGC = ("-XX:+UseZGC", "-XX:ZCollectionInterval=0.02", "-XX:ZFragmentati
 ENDLESS_RECOMPILING = ("-XX:PerMethodRecompilationCutoff=-1", "-Xbatch")
 
 EVERYDAY = Scenario("everyday", "everyday")
+VIRTUAL = Scenario("virtual", "virtual", since=21)
 ABOUT_THE_JVM = (
     EVERYDAY,
     Scenario("unloading", "unloading", EAGER_JIT),
@@ -50,7 +80,7 @@ ABOUT_THE_JVM = (
     Scenario("deoptimisation", "deoptimisation", ENDLESS_RECOMPILING),
     Scenario("overflow", "overflow"),
     Scenario("threads", "threads"),
-    Scenario("virtual", "virtual", since=21),
+    VIRTUAL,
     # This collector moves frozen frames while `wall` reads them.
     Scenario("moved_virtual", "virtual", RESTLESS_ZGC, since=21),
     Scenario("scrambled", "everyday", storm=SCRAMBLE),
@@ -67,6 +97,7 @@ ABOUT_NATIVE_CODE = (
     Scenario("scrambled_loader", "loader", storm=SCRAMBLE),
     Scenario("scrambled_unloading", "unloading", EAGER_JIT, storm=SCRAMBLE),
 )
+ALL = (*ABOUT_THE_JVM, *ABOUT_NATIVE_CODE)
 
 
 def all_events(java: Java, folder: str = "windows") -> str:
@@ -112,7 +143,7 @@ def start(
         java.library("hostile.c"),
         loader_storm,
         flags=flags,
-        env={**scenario.env, **arguments.pop("env", {})},
+        env={**(preloading(scenario.allocator) or {}), **scenario.env, **arguments.pop("env", {})},
         classpath=[BUILD / "sampler.jar"],
         **arguments,
     )
@@ -134,7 +165,11 @@ def _check_levels(process: Process) -> None:
 
     def have_returned() -> bool:
         now = Levels.of(process.pid)
-        return now.descriptors <= first.descriptors and now.timers <= now.threads
+        return (
+            now.descriptors - now.perf_events <= first.descriptors - first.perf_events
+            and now.perf_events <= len(PERF_EVENTS) * now.threads
+            and now.timers <= now.threads
+        )
 
     wait_until(have_returned, f"descriptors and timers to return to {first}")
     growth = Levels.of(process.pid).resident_kib - first.resident_kib
@@ -154,12 +189,27 @@ def read_windows(folder: Path) -> Profile:
     return cpu
 
 
+def recorded(java: Java) -> set[str]:
+    """Which of EVIDENCE the last run has."""
+
+    def total(words: Sequence[str]) -> int:
+        command = [str(SAMPLER), "top", str(java.folder / "windows"), "--json", "-n", "1", *words]
+        result = subprocess.run(command, capture_output=True, text=True)
+        return int(json.loads(result.stdout)["total"]) if result.stdout else 0
+
+    return {name for name, words in EVIDENCE.items() if total(words) > 0}
+
+
 def run(
     java: Java, scenario: Scenario, seconds: float, more_agents: Sequence[str] = ()
 ) -> tuple[Profile, int]:
     """Runs it briefly alone, and then in the storm. Returns the CPU profile and the walks."""
     alone = start(java, scenario, 0, []).finish(stdout=".*", stderr=None)
-    ours = agent_flag(java, all_events(java), STRESS_AGENT)
+    options = [all_events(java)]
+    if scenario.uses_perf:
+        # They do not wait for the kernel's tick, and at 100us would leave the program no time.
+        options += [*PERF_EVENTS, "interval=2ms"]
+    ours = agent_flag(java, ",".join(options), STRESS_AGENT)
     agents = [ours, *more_agents, storm_flag(java, scenario.storm)]
     process = start(java, scenario, seconds, agents)
     _check_levels(process)

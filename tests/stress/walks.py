@@ -4,6 +4,7 @@ import argparse
 import itertools
 import math
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -45,7 +46,17 @@ class Job:
     scenario: scenarios.Scenario
 
     def __str__(self) -> str:
-        return f"{self.jvm.name}-{self.collector}-{self.scenario.name}"
+        return "-".join(self.traits())
+
+    def traits(self) -> list[str]:
+        clock = "perf" if self.scenario.uses_perf else "timers"
+        return [self.jvm.name, self.collector, self.scenario.name, self.scenario.allocator, clock]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    walks: int  # 0 after a failure
+    recorded: set[str]
 
 
 def has_collector(jvm: Jvm, collector: str) -> bool:
@@ -58,41 +69,43 @@ def jobs(burst: int, first_turn: int) -> Iterator[Job]:
     """Each round has every JVM with every collector, and moves each on by one scenario."""
     pairs = itertools.product(COLLECTORS, JvmChoice(every=True).jvms())
     machines = [(jvm, collector) for collector, jvm in pairs if has_collector(jvm, collector)]
-    every = (*scenarios.ABOUT_THE_JVM, *scenarios.ABOUT_NATIVE_CODE)
     for turn in itertools.count(first_turn):
         for offset, (jvm, collector) in enumerate(machines):
-            scenario = every[(turn + offset * 7) % len(every)]
+            scenario = scenarios.ALL[(turn + offset * 7) % len(scenarios.ALL)]
+            # At random, so that it falls in step with neither the JVMs nor the scenarios.
+            scenario = scenario.varied(random.Random(f"{turn} {offset}").randrange(6))
             if scenario.storm != scenarios.SCRAMBLE:
                 scenario = replace(scenario, storm=str(burst))
             if jvm.version >= scenario.since:
                 yield Job(jvm, collector, scenario)
 
 
-def perform(job: Job, parent: Path, seconds: float) -> int | None:
-    """Returns the number of walks. After a failure it returns None, and keeps the folder."""
+def perform(job: Job, parent: Path, seconds: float) -> Outcome:
+    """After a failure it keeps the folder."""
     folder = Path(tempfile.mkdtemp(prefix=f"{job}-", dir=parent))
     try:
         with Java(job.jvm, folder) as java:
             scenario = job.scenario.with_flags(*COLLECTORS[job.collector])
             _, walks = scenarios.run(java, scenario, seconds)
+            recorded = scenarios.recorded(java)
     except (AssertionError, subprocess.CalledProcessError):
         (folder / "failure.txt").write_text(traceback.format_exc())
         print(f"{job} FAILED: see {folder}", flush=True)
-        return None
+        return Outcome(0, set())
     interruptions = int((folder / "interruptions").read_text())
     print(f"{job} {walks} walks at {interruptions} interruptions", flush=True)
     shutil.rmtree(folder)
-    return walks
+    return Outcome(walks, recorded)
 
 
-def report(results: list[tuple[Job, int | None]]) -> None:
-    totals: Counter[str] = Counter()
-    for job, walks in results:
-        for key in (job.jvm.name, job.collector, job.scenario.name, "all"):
-            totals[key] += walks or 0
+def report(results: list[tuple[Job, Outcome]]) -> None:
+    totals = Counter({f"with {name}": 0 for name in scenarios.EVIDENCE})
+    for job, outcome in results:
+        for key in (*job.traits(), *(f"with {name}" for name in outcome.recorded), "all"):
+            totals[key] += outcome.walks
     for key, total in sorted(totals.items()):
         print(f"{key:24}{total:>14,}")
-    print(f"{len(results)} runs, {sum(walks is None for _, walks in results)} failed")
+    print(f"{len(results)} runs, {sum(not outcome.walks for _, outcome in results)} failed")
 
 
 def main() -> int:
@@ -110,21 +123,21 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     deadline = time.monotonic() + 60 * arguments.minutes
-    results: list[tuple[Job, int | None]] = []
-    running: dict[Future[int | None], Job] = {}
+    results: list[tuple[Job, Outcome]] = []
+    running: dict[Future[Outcome], Job] = {}
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for job in jobs(arguments.burst, arguments.turn):
             running[pool.submit(perform, job, folder, arguments.seconds)] = job
             if len(running) == arguments.jobs:
                 done = wait(running, return_when=FIRST_COMPLETED).done
                 results += [(running.pop(future), future.result()) for future in done]
-            counts = [walks for _, walks in results]
-            has_enough = sum(filter(None, counts)) >= arguments.walks or time.monotonic() > deadline
-            if has_enough or counts.count(None) >= arguments.failures:
+            counts = [outcome.walks for _, outcome in results]
+            has_enough = sum(counts) >= arguments.walks or time.monotonic() > deadline
+            if has_enough or counts.count(0) >= arguments.failures:
                 break
         results += [(job, future.result()) for future, job in running.items()]
     report(results)
-    totals = [walks or 0 for _, walks in results]
+    totals = [outcome.walks for _, outcome in results]
     return 0 if all(totals) and sum(totals) >= arguments.walks else 1
 
 

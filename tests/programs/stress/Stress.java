@@ -4,6 +4,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import sampler.Label;
 import sampler.Sampler;
+import sampler.Span;
 
 /**
  * Repeats one round of a scenario, which must always give the same result. After each half of the
@@ -61,9 +62,11 @@ public class Stress {
 
     static Object labelled(String value, Callable<?> job) throws Exception {
         Label label = Sampler.label("job", value);
+        Span span = Sampler.span(value);
         try {
             return job.call();
         } finally {
+            span.close();
             label.close();
         }
     }

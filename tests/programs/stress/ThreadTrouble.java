@@ -6,11 +6,13 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Scenarios about threads that overflow their stacks, come and go, or are virtual. */
 final class ThreadTrouble {
     static final long SMALLEST_STACK = 1; // the JVM raises it to its minimum
     static final Object MONITOR = new Object();
+    static final ReentrantLock LOCK = new ReentrantLock();
     static final AtomicInteger VISITS = new AtomicInteger();
     static volatile Object sink;
 
@@ -79,6 +81,14 @@ final class ThreadTrouble {
                 LockSupport.parkNanos(1000);
             }
             return 0;
+        }
+        if (depth == 190) {
+            LOCK.lock();
+            try {
+                LockSupport.parkNanos(100_000);
+            } finally {
+                LOCK.unlock();
+            }
         }
         long sum = parkOnTheWay(depth - 1);
         if (depth % 24 == 0) {
