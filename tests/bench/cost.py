@@ -20,7 +20,7 @@ from .report import (
     with_spread,
 )
 from .runs import Continuous, Runs
-from .workloads import JAVAC, TOMCAT, Workload
+from .workloads import JAVAC, SHOP, TOMCAT, Workload
 
 T = TypeVar("T")
 Row = list[str]
@@ -207,6 +207,7 @@ COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "thread-start": Bench.thread_start,
     "steady-javac": lambda bench: bench.steady_state(JAVAC),
     "steady-tomcat": lambda bench: bench.steady_state(TOMCAT),
+    "steady-spring": lambda bench: bench.steady_state(SHOP),
     "idle": Bench.idle,
 }
 

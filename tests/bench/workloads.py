@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from harness import Java, Jvm, Process, javac, program_classes, wait_until
+from harness.maven import maven_jars
+from harness.spans import SPRING, otel_agent_flags
 
 JARS = Path("/usr/share/java")
 SCRIPTS = Path(__file__).parent / "scripts"
@@ -122,13 +124,17 @@ def _nashorn(jvm: Jvm, folder: Path) -> Launch:
     return Launch("Script", ["nashorn", SCRIPTS / "words.js"], [program_classes("Script")])
 
 
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return int(unused.getsockname()[1])
+
+
 def _tomcat(jvm: Jvm, folder: Path) -> Launch:
     (folder / "conf").mkdir()
     shutil.copy(SCRIPTS / "server.xml", folder / "conf")
     for name in ("web.xml", "catalina.properties"):
         shutil.copy(TOMCAT_HOME / "skel/conf" / name, folder / "conf")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+    port = _free_port()
     return Launch(
         "org.apache.catalina.startup.Bootstrap",
         ["start"],
@@ -138,8 +144,16 @@ def _tomcat(jvm: Jvm, folder: Path) -> Launch:
     )
 
 
+def _spring(jvm: Jvm, folder: Path) -> Launch:
+    jars, port = maven_jars(*SPRING), _free_port()
+    classpath = [program_classes("ShopServer", jars), *jars]
+    url = f"http://127.0.0.1:{port}/cart/7"
+    return Launch("ShopServer", [port], classpath, otel_agent_flags(), url=url)
+
+
 JAVAC = Workload("javac", _javac)
 TOMCAT = Workload("tomcat", _tomcat, since=11, threads="http-nio-*", warm_up=4)
+SHOP = Workload("spring", _spring, since=21, threads="http-nio-*", warm_up=30)
 WORKLOADS = [
     JAVAC,
     Workload("stubs", _test_program("Stubs")),

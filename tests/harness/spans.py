@@ -14,6 +14,12 @@ from .paths import BUILD, SAMPLER
 OTEL_JAR = BUILD / "sampler-otel.jar"
 OTEL_AGENT = "io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0"
 OTEL_SDK = "io.opentelemetry:opentelemetry-sdk-trace:1.68.0"
+SPRING = [
+    "org.springframework.boot:spring-boot-starter-web:3.4.5",
+    "org.springframework.boot:spring-boot-starter-jdbc:3.4.5",
+    "com.h2database:h2:2.3.232",
+    "org.slf4j:slf4j-api:2.0.17",  # as Spring Boot pins it; HikariCP would bring an older one
+]
 # Nothing leaves the process, and no cloud's metadata service is asked.
 OTEL_OFFLINE = [
     *(f"-Dotel.{signal}.exporter=none" for signal in ("traces", "metrics", "logs")),
@@ -37,16 +43,23 @@ def otel_sdk() -> list[Path]:
     return jars_or_skip(OTEL_SDK)
 
 
-def otel_agent(classpath: Sequence[Path] = ()) -> dict[str, Any]:
-    """The arguments of Java.run() for OpenTelemetry's agent, sampling no trace, with our jar."""
-    flags = [
-        f"-javaagent:{jars_or_skip(OTEL_AGENT)[0]}",
+def otel_agent_flags() -> list[str]:
+    """For OpenTelemetry's agent, sampling no trace, with our jar."""
+    if not OTEL_JAR.exists():
+        raise FileNotFoundError(f"{OTEL_JAR} was not built: run make jars")
+    return [
+        f"-javaagent:{maven_jars(OTEL_AGENT)[0]}",
         f"-Dotel.javaagent.extensions={OTEL_JAR}",
         "-Dotel.traces.sampler=always_off",
-        "-XX:TieredStopAtLevel=1",
         "-Xshare:off",  # or the JVM warns of what that agent adds to the boot class path
         *OTEL_OFFLINE,
     ]
+
+
+def otel_agent(classpath: Sequence[Path] = ()) -> dict[str, Any]:
+    """The arguments of Java.run() for a short run under OpenTelemetry's agent."""
+    jars_or_skip(OTEL_AGENT)
+    flags = [*otel_agent_flags(), "-XX:TieredStopAtLevel=1"]
     return {"flags": flags, "classpath": [*classpath, *otel_sdk()]}
 
 

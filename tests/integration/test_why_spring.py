@@ -1,4 +1,4 @@
-"""`why` on a real Spring Boot service under OpenTelemetry's agent, with one planted fault at a time.
+"""`why` on a real Spring Boot service under OpenTelemetry's agent, with planted faults.
 
 `make test-why` sets SAMPLER_WHY_IN_FULL, for five times the requests, on both kinds of thread.
 """
@@ -10,16 +10,10 @@ import pytest
 
 from harness.marks import one_jvm
 from harness.programs import program_classes
-from harness.spans import jars_or_skip, otel_agent
+from harness.spans import SPRING, jars_or_skip, otel_agent
 
 IN_FULL = "SAMPLER_WHY_IN_FULL" in os.environ
 REQUESTS, FAULT_MILLIS = (4000, 200) if IN_FULL else (800, 500)
-SPRING = [
-    "org.springframework.boot:spring-boot-starter-web:3.4.5",
-    "org.springframework.boot:spring-boot-starter-jdbc:3.4.5",
-    "com.h2database:h2:2.3.232",
-    "org.slf4j:slf4j-api:2.0.17",  # as Spring Boot pins it; HikariCP would bring an older one
-]
 NAME = "GET /cart/{id}"
 PLANTED = {
     "sleep": {"activity": "sleep", "method": "shop/Shop.checkFraud"},

@@ -1,4 +1,4 @@
-"""Profiles Tomcat continuously, with all events, and checks that nothing grows."""
+"""Profiles a Spring Boot service continuously, with all events, and checks that nothing grows."""
 
 import argparse
 import signal
@@ -9,16 +9,21 @@ from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 
-from bench.workloads import TOMCAT
+from bench.workloads import SHOP
 from harness import Java, Jvm, Process, Profile, wait_until
 from harness.marks import JvmChoice
+from harness.paths import SAMPLER
 
 from .levels import Levels
 from .scenarios import agent_status
 
-EVENTS = ("cpu", "wall", "alloc", "live", "lock")
-OPTIONS = "dir=windows,loop=30s,wall,alloc=64k,live,lock=0,threads,lines"
-FIXED_HEAP = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"]
+EVENTS = ("cpu", "wall", "alloc", "live", "lock", "nativemem", "nativelive")
+WINDOW_SECONDS, KEPT_MINUTES = 10, 15
+OPTIONS = (
+    f"dir=windows,loop={WINDOW_SECONDS}s,maxage={KEPT_MINUTES}min,"
+    "wall,alloc=64k,live,lock=0,nativemem,threads,lines"
+)
+FIXED_HEAP = ["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"]
 # How far the last quarter's median may lie above the second quarter's. The first is warm-up.
 ALLOWED_GROWTH = {"resident_kib": 8192, "agent_kib": 512, "descriptors": 2, "timers": 2}
 # A sample is dropped, and counted, when every lane's holder is waiting for a core.
@@ -62,9 +67,21 @@ def is_flat(readings: list[Reading]) -> bool:
     return flat
 
 
+def check_windows(folder: Path) -> None:
+    for event in EVENTS:
+        windows = sorted(folder.glob(f"*.{event}.collapsed.gz"))
+        profile = Profile.read(*windows)
+        print(f"{event}: {len(windows)} windows, {profile.total} in {len(profile.stacks)} stacks")
+        assert profile.total, f"no {event} samples"
+        assert len(windows) <= (KEPT_MINUTES + 1) * 60 / WINDOW_SECONDS, "old windows were kept"
+    spans = subprocess.check_output([SAMPLER, "spans", folder], text=True)
+    print(spans, end="")
+    assert "GET /cart/{id}" in spans and "GET /report" in spans
+
+
 def soak(jvm: Jvm, folder: Path, minutes: int) -> bool:
     folder.mkdir(parents=True)
-    launch = TOMCAT.prepare(jvm, folder)
+    launch = SHOP.prepare(jvm, folder)
     assert launch.url
     with Java(jvm, folder) as java:
         server = java.start(
@@ -75,15 +92,12 @@ def soak(jvm: Jvm, folder: Path, minutes: int) -> bool:
             classpath=launch.classpath,
             build=False,
         )
-        wait_until(lambda: "Server startup" in server.stderr, "Tomcat", timeout=600)
+        wait_until(lambda: "serving" in server.stdout, "the service", timeout=600)
         readings = watch(server, launch.url, minutes)
         server.send_signal(signal.SIGTERM)
         result = server.finish(status=143, stderr=None)
     assert "[sampler]" not in result.stderr, result.stderr
-    for event in EVENTS:
-        windows = sorted(folder.glob(f"windows/*.{event}.collapsed.gz"))
-        profile = Profile.read(*windows)
-        print(f"{event}: {len(windows)} windows, {profile.total} in {len(profile.stacks)} stacks")
+    check_windows(folder / "windows")
     last = readings[-1]
     is_whole = last["dropped"] <= ALLOWED_DROPS * last["samples"] and not last["dropped_windows"]
     return is_flat(readings) and is_whole
@@ -92,12 +106,12 @@ def soak(jvm: Jvm, folder: Path, minutes: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a new folder, for the windows and logs")
-    parser.add_argument("--minutes", type=int, default=60, help="at least 4")
+    parser.add_argument("--minutes", type=int, default=120, help="at least 4")
     arguments = parser.parse_args()
     if arguments.minutes < 4:
         parser.error("--minutes must be at least 4")
-    jvm = JvmChoice(since=TOMCAT.since, prefer=21).jvms()[0]
-    print(f"Tomcat on {jvm.name} with {OPTIONS}", flush=True)
+    jvm = JvmChoice(since=SHOP.since, prefer=25).jvms()[0]
+    print(f"Spring Boot on {jvm.name} with {OPTIONS}", flush=True)
     passed = soak(jvm, arguments.folder.resolve(), arguments.minutes)
     print("passed" if passed else "FAILED")
     return 0 if passed else 1

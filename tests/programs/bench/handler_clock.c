@@ -1,5 +1,6 @@
 /*
- * Times any profiler's SIGPROF handler from the outside, so that one clock measures them all.
+ * Times any profiler's signal handlers from the outside, so that one clock measures them all:
+ * SIGPROF's, and SIGVTALRM's, with which async-profiler takes its wall samples.
  * Preload it, and name a file of zeros in HANDLER_CLOCK_FILE. The file then holds a `struct
  * timings`, which can be read while the process runs.
  *
@@ -42,7 +43,7 @@ static struct timings *timings;
 static size_t capacity;
 static const char *thread_prefix;
 static bool skips_preempted;
-static _Atomic signal_handler profiler_handler;
+static _Atomic signal_handler profiler_handlers[NSIG];
 /* A process-wide timer only watches for new threads. Its quick calls would flatter the median. */
 static _Atomic int process_timer = -1;
 
@@ -61,7 +62,7 @@ static long count_preemptions(void) {
 static void timed_handler(int number, siginfo_t *info, void *context) {
     long preemptions = count_preemptions();
     uint64_t start = read_clock(CLOCK_MONOTONIC);
-    profiler_handler(number, info, context);
+    profiler_handlers[number](number, info, context);
     uint64_t elapsed = read_clock(CLOCK_MONOTONIC) - start;
 
     timings->calls++;
@@ -104,10 +105,13 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *prev
     if (!libc_sigaction)
         libc_sigaction = dlsym(RTLD_NEXT, "sigaction");
 
-    signal_handler replaced = profiler_handler;
+    if (!timings || (number != SIGPROF && number != SIGVTALRM))
+        return libc_sigaction(number, action, previous);
+
+    signal_handler replaced = profiler_handlers[number];
     struct sigaction timed;
-    if (number == SIGPROF && timings && installs_handler(action)) {
-        profiler_handler = action->sa_sigaction;
+    if (installs_handler(action)) {
+        profiler_handlers[number] = action->sa_sigaction;
         timed = *action;
         timed.sa_sigaction = timed_handler;
         action = &timed;

@@ -168,15 +168,21 @@ public class Shop {
         }
     }
 
+    public static ConfigurableApplicationContext start(int port, Class<?>... controllers) {
+        String[] settings = {"--server.address=127.0.0.1",
+                             "--server.port=" + port,
+                             "--spring.main.banner-mode=off",
+                             "--logging.level.root=error",
+                             "--spring.datasource.url=jdbc:h2:mem:shop",
+                             "--spring.datasource.hikari.maximum-pool-size=" + POOL_SIZE};
+        return SpringApplication.run(controllers, settings);
+    }
+
     public static void main(String[] arguments) throws Exception {
         int requests = Integer.parseInt(arguments[0]);
         faultMillis = Long.parseLong(arguments[1]);
         ExecutorService clients = Executors.newFixedThreadPool(CLIENTS);
-        try (ConfigurableApplicationContext context = SpringApplication.run(
-                 Shop.class, "--server.address=127.0.0.1", "--server.port=0",
-                 "--spring.main.banner-mode=off", "--logging.level.root=error",
-                 "--spring.datasource.url=jdbc:h2:mem:shop",
-                 "--spring.datasource.hikari.maximum-pool-size=" + POOL_SIZE)) {
+        try (ConfigurableApplicationContext context = start(0, Shop.class)) {
             String port = context.getEnvironment().getProperty("local.server.port");
             for (int i = 2; i < arguments.length; i++) {
                 if (arguments[i].equals("gc")) {
