@@ -56,6 +56,9 @@ const char *foreign_format_advice(const char *head, size_t size) {
         bool is_go = space + strlen(total) == count && memcmp(space, total, strlen(total)) == 0;
         return is_go ? LEGACY("Go") : NULL;
     }
+    /* OTLP begins as pprof does, but each resource has this attribute. */
+    if (size > 0 && head[0] == '\n' && memmem(head, size, MAGIC("\n\14service.name\22")))
+        return "it is OTLP, which sampler only writes; give the profile that it was made from";
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (size >= formats[i].size && memcmp(head, formats[i].magic, formats[i].size) == 0)
             return formats[i].advice;

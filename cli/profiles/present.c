@@ -115,7 +115,7 @@ bool print_summary(const char *heading, const struct totals *totals) {
         buffer_printf(&text, "the filters keep %.1f%%",
                       100 * (double)totals->weight / (double)totals->unfiltered);
     print_line(margin, &text);
-    append_health(&text, metadata->samples, "samples");
+    append_health(&text, metadata->samples, totals->is_snapshot ? "new samples" : "samples");
     append_health(&text, metadata->incomplete, "incomplete");
     append_health(&text, metadata->shortened, "shortened");
     append_health(&text, metadata->dropped, "dropped");

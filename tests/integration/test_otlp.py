@@ -41,6 +41,11 @@ def test_every_event_has_its_type_and_its_total(convert, tmp_path):
         }
 
 
+def test_it_is_not_taken_for_damaged_pprof(sampler, tmp_path):
+    sampler("merge", shop().write(tmp_path), "-o", "a.otlp")
+    assert "it is OTLP" in sampler("top", "a.otlp", status=1).stderr
+
+
 def test_samples_have_times_threads_lines_and_links(convert, tmp_path):
     path = shop(**{"tag.zone": "eu", "notice.example": "a remark"}).write(tmp_path)
     (profile,) = convert(path, "-e", "cpu")

@@ -426,6 +426,18 @@ def test_a_leak_is_what_grows_steadily(sampler, heaps):
     assert "No stack grows" in sampler("top", heaps, "-X", "*Leak*").stdout
 
 
+@pytest.mark.parametrize("event", ["live", "nativelive"])
+def test_a_leak_is_no_noise_though_its_window_took_few_samples(sampler, tmp_path, event):
+    sides = [
+        write_window(
+            tmp_path / name, f"leak {leak * MIB}\ncache {cache * MIB}\n", event=event, samples=5
+        )
+        for name, leak, cache in [("before", 200, 100), ("after", 300, 101)]
+    ]
+    rows = json.loads(sampler("diff", *sides, "--json").stdout)["rows"]
+    assert {row["name"]: row["self"]["noise"] for row in rows} == {"leak": False, "cache": True}
+
+
 def test_diff_takes_the_same_options(sampler, shop):
     sides = ["--before-to", at(60), "--from", at(120)]
     result = json.loads(sampler("diff", shop, shop, *sides, "--by", "pool", "--json").stdout)

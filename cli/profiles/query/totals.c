@@ -59,11 +59,14 @@ static bool check_plain_counts(const struct totals *totals, const struct selecti
 }
 
 /* The count of samples can be missing, or from before a filter, but no sample weighs less than its
- * interval. */
-static double count_per_sample(const struct metadata *metadata, uint64_t total) {
+ * interval. A snapshot counts only the samples that are new in its window. */
+static double count_per_sample(const struct part_event *event) {
+    const struct metadata *metadata = &event->metadata;
     bool has_own_unit = metadata->unit == UNIT_NANOSECONDS || metadata->unit == UNIT_BYTES;
     double least = has_own_unit ? fmax(1, (double)metadata->interval) : 1;
-    return metadata->samples > 0 ? fmax(least, (double)total / (double)metadata->samples) : least;
+    if (metadata->samples <= 0 || event->traits & TRAIT_SNAPSHOT)
+        return least;
+    return fmax(least, (double)event->unfiltered / (double)metadata->samples);
 }
 
 static struct time_range times_of_reading(const struct process_reading *reading) {
@@ -129,8 +132,7 @@ static bool add_weights(struct totals *totals, struct part *part, struct error *
          !part_convert_to_time(part, (unsigned)(event - part->events))) ||
         __builtin_add_overflow(totals->unfiltered, event->unfiltered, &totals->unfiltered))
         return fail(error, TOO_LARGE);
-    totals->variance +=
-        (double)event->unfiltered * count_per_sample(&event->metadata, event->unfiltered);
+    totals->variance += (double)event->unfiltered * count_per_sample(event);
     for (size_t i = 0; i < part->row_count; i++)
         totals->weight = saturating_add(totals->weight, part->rows[i].weight);
     return true;

@@ -27,7 +27,7 @@ def test_a_window_goes_as_pprof_with_its_times_and_labels(folder, server, once):
 
 
 def test_each_event_has_its_profile_type(folder, server, once):
-    for event in ("cpu", "wall", "alloc", "live", "lock"):
+    for event in ("cpu", "wall", "alloc", "live", "lock", "nativemem", "nativelive"):
         write_window(folder, 0, ["a 5"], event)
     write_window(folder, 0, ["a 5"], "page-faults", unit="count", interval=31)
     once()
@@ -37,6 +37,8 @@ def test_each_event_has_its_profile_type(folder, server, once):
         "alloc_space:bytes:space:bytes": 5,
         "inuse_space:bytes:space:bytes": 5,
         "delay:nanoseconds:contentions:count": 5,
+        "nativemem:bytes:space:bytes": 5,
+        "nativelive:bytes:space:bytes": 5,
         "page-faults:count:page-faults:count": 5,
     }
 
