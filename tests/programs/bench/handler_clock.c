@@ -55,7 +55,9 @@ static uint64_t read_clock(clockid_t clock) {
 
 static long count_preemptions(void) {
     struct rusage usage;
-    return skips_preempted && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nivcsw : 0;
+    if (!skips_preempted || getrusage(RUSAGE_THREAD, &usage) != 0)
+        return 0;
+    return usage.ru_nivcsw + usage.ru_nvcsw; /* a page fault can wait for a preempted thread */
 }
 
 /* Reading the thread's CPU clock here would invite a task switch, and so cool the caches. */
