@@ -50,6 +50,33 @@ static bool append_if_valid(struct buffer *name, const char *symbol, bool is_rus
     return false;
 }
 
+/* After an F or a D, a G begins a binder: a count of lifetimes, through which libiberty goes even
+ * where it prints none. A compiler's has one digit, and a made-up one takes for ever. Those letters
+ * are also found in names, so a copy is tried first, with a g for each, which only a name may hold.
+ */
+static bool has_huge_binder(const char *symbol) {
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    struct buffer copy = {0}, unused = {0};
+    for (const char *at = symbol; (at = strchr(at + 1, 'G'));) {
+        if ((at[-1] != 'F' && at[-1] != 'D') || strspn(at + 1, digits) <= 1)
+            continue;
+        if (copy.size == 0)
+            buffer_append_text(&copy, symbol);
+        if (!copy.failed)
+            copy.data[at - symbol] = 'g';
+    }
+    bool has_one = copy.failed ||
+                   (copy.size > 0 && (!append_if_valid(&unused, copy.data, true) || unused.failed));
+    buffer_free(&copy);
+    buffer_free(&unused);
+    return has_one;
+}
+
+static bool append_rust(struct buffer *name, const char *symbol) {
+    return !(strncmp(symbol, "_R", 2) == 0 && has_huge_binder(symbol)) &&
+           append_if_valid(name, symbol, true);
+}
+
 static void drop_qualifiers(struct buffer *name, size_t start) {
     static const char *const qualifiers[] = {" &&", " &", " restrict", " volatile", " const"};
     for (size_t i = 0; i < COUNT_OF(qualifiers) && !name->failed; i++) {
@@ -96,7 +123,7 @@ static bool starts_with_suffix(const char *text) {
 void demangle_append(struct buffer *name, const char *symbol) {
     size_t size = symbol[0] == '@' ? strlen(symbol) : strcspn(symbol, "@");
     /* Rust's older symbols are valid C++ too, and differ by ending in a hash. */
-    if (append_if_valid(name, symbol, true) ||
+    if (append_rust(name, symbol) ||
         (strncmp(symbol, "_Z", 2) == 0 && append_cxx(name, symbol, size)))
         return;
     size_t end = smaller(1, size);

@@ -43,6 +43,15 @@ static void rust_names_lose_their_hashes(void **state) {
     assert_name("_Restart", "_Restart");
 }
 
+/* The path of an `impl` is not printed. */
+static void a_made_up_count_of_lifetimes_is_not_gone_through(void **state) {
+    (void)state;
+    assert_name("_RNvMINtC1a1BFG_EuEm1f", "<u32>::f");
+    assert_name("_RNvMINtC1a1BFGzzzzzzzzzz_EuEm1f", "_RNvMINtC1a1BFGzzzzzzzzzz_EuEm1f");
+    assert_name("_RNvMINtC1a1BDGzzzzzzzzzz_EL_Em1f", "_RNvMINtC1a1BDGzzzzzzzzzz_EL_Em1f");
+    assert_name("_RNvNtC1a10CFGBuilder7add_one", "a::CFGBuilder::add_one");
+}
+
 static void operators_keep_their_signs(void **state) {
     (void)state;
     assert_name("_Znwm", "operator new");
@@ -140,6 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameters_and_return_types_go),
         cmocka_unit_test(rust_names_lose_their_hashes),
+        cmocka_unit_test(a_made_up_count_of_lifetimes_is_not_gone_through),
         cmocka_unit_test(operators_keep_their_signs),
         cmocka_unit_test(parts_and_copies_take_their_functions_name),
         cmocka_unit_test(other_symbols_stay),
