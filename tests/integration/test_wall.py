@@ -167,6 +167,14 @@ def test_ticks_go_on_while_the_drain_thread_is_held(java):
         assert credited == pytest.approx(result.figures[method], rel=0.15), method
 
 
+def test_time_of_threads_that_block_the_signal_is_marked_even_if_they_end(java):
+    result = java.run("Departures", java.library("departures.c"), "deaf", options="event=wall")
+    marked = result.profile.count("[incomplete:no_answer]") * 50 * MILLISECOND
+    # One lives two seconds, and the other to the end. Both are found a little late.
+    lives = 2000 * MILLISECOND + result.figures["nanos"]
+    assert lives - 1800 * MILLISECOND < marked < lives * 1.5
+
+
 def test_a_run_shorter_than_the_interval_is_not_empty(java):
     assert 3 < java.profile("Hello", options="event=wall,wall=1h").total < 100
 

@@ -70,6 +70,7 @@ struct watch {
     uint32_t stay; /* 0 if the thread's place is not known */
     uint32_t unanswered_ticks;
     uint32_t fork_skips;
+    int64_t overdue;  /* the time for which it has not answered, as of the last look */
     int64_t cpu_time; /* at the last look */
     int64_t sampled_cpu_time;
     uint64_t sampled_task;
@@ -154,6 +155,7 @@ static void ask(struct thread *thread, struct watch *watch, int64_t weight) {
     stay->thread = thread->number;
 
     watch->stay = number;
+    watch->overdue = 0;
     watch->certainty = UNSEEN;
     watch->turns = (struct turns){0};
     watch->sampled_cpu_time = watch->cpu_time;
@@ -179,6 +181,8 @@ static void await_answer(struct thread *thread, struct watch *watch, int64_t tim
     while (request &&
            !atomic_compare_exchange_weak(&thread->wall.request, &request, request + time))
         continue;
+    if (request && clock_now(thread_cpu_clock(thread->tid)) != 0)
+        watch->overdue = request + time;
     if (!request)
         stay->extension += time;
     else if (++watch->unanswered_ticks % TICKS_PER_REMINDER == 0 && !allowance_is_overdrawn())
@@ -282,6 +286,8 @@ static enum need need_of(const struct thread *thread, int64_t cpu_time, int64_t 
 /* False if the slot is vacant. */
 static bool follow_slot(struct thread *thread, struct watch *watch) {
     if (watch->is_known && watch->generation != thread->generation) {
+        if (watch->stay && thread->wall.answer != watch->question)
+            all.unanswered += watch->overdue;
         thread->wall.request = 0;
         end_stay(watch);
         watch->is_known = watch->is_dormant = false;
@@ -444,8 +450,10 @@ void watch_give_up_waiting(void) {
         int64_t request = is_unanswered(number) ? *standing : 0;
         if (request > 1 &&
             all.tick.now - stay_at(all.watches[number].stay)->asked_at >= OVERDUE_ANSWER &&
-            atomic_compare_exchange_strong(standing, &request, 1))
+            atomic_compare_exchange_strong(standing, &request, 1)) {
             all.unanswered += request;
+            all.watches[number].overdue = 0;
+        }
     }
 }
 

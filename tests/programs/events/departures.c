@@ -34,6 +34,23 @@ JNIEXPORT void JNICALL Java_Departures_exec(JNIEnv *jni, jclass class) {
           NULL);
 }
 
+static void *sleep_for(void *seconds) {
+    sleep((unsigned)(long)seconds);
+    return NULL;
+}
+
+JNIEXPORT void JNICALL Java_Departures_startDeafThreads(JNIEnv *jni, jclass class) {
+    (void)jni, (void)class;
+    sigset_t all, saved;
+    sigfillset(&all);
+    pthread_t ending, staying;
+    pthread_sigmask(SIG_BLOCK, &all, &saved);
+    pthread_create(&ending, NULL, sleep_for, (void *)2);
+    pthread_create(&staying, NULL, sleep_for, (void *)1000);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    pthread_join(ending, NULL);
+}
+
 JNIEXPORT __attribute__((noinline)) void *work_detached(void) {
     burn(20);
     __asm__ volatile("");
