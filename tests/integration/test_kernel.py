@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,9 @@ def test_threads_beyond_the_share_of_descriptors_keep_their_timers(java):
     profile = process.finish(stdout=".*", stderr=r"[^\n]*ulimit -n[^\n]*\n").profile
     assert profile.count("KernelWork.readRandom") == pytest.approx(20, abs=5)
     assert profile.count("^[C* Comp*]") > 0 and "notice.perf_events" in profile.metadata
+
+
+def test_an_application_that_takes_the_signal_is_told(java):
+    process = java.start("TakesUrgent", options="kernel")
+    profile = process.finish(stderr=rf"[^\n]*taken signal {signal.SIGURG:d} [^\n]*\n").profile
+    assert "notice.perf_signal" in profile.metadata

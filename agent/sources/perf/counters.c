@@ -122,6 +122,12 @@ static bool refuse(const char *advice) {
 void counters_report(void) {
     if (counters && atomic_exchange(&counters->has_lost_descriptor, false))
         refuse("the application has closed their descriptors");
+    if (counters && count_open() > 0 && !signals_is_ours(overflow_signal))
+        notice_raise(
+            "perf_signal", LOG_LEVEL_WARN,
+            "the application has taken signal %d from perf events, so their samples may be "
+            "missing, and with `kernel` those of CPU time too",
+            (int)overflow_signal);
 }
 
 static bool route_signal(int descriptor, pid_t tid) {
