@@ -345,8 +345,11 @@ static bool take_measurements(struct intake *intake) {
     for (size_t i = 0; i < intake->tables.duration_count_count; i++) {
         struct log_duration_count count = intake->tables.duration_counts[i];
         count.name = take_text(intake, count.name);
-        if (share < 1)
-            count.count = (uint64_t)((double)count.count * share + 0.5);
+        if (share < 1 && count.count > 0) {
+            uint64_t mean = (uint64_t)later(count.total_duration, 0) / count.count;
+            count.count = smaller((uint64_t)((double)count.count * share + 0.5), count.count);
+            count.total_duration = (int64_t)(mean * count.count);
+        }
         if (count.count > 0 && !sample_log_count_durations(recording->shared, &count))
             return false;
     }

@@ -155,7 +155,8 @@ static void write_requests(struct output *out, const struct html_recording *reco
     open_field(out, "durations", '"');
     for (size_t i = 0; i < shared.duration_count_count; i++) {
         const struct log_duration_count *count = &shared.duration_counts[i];
-        PACK(out, count->name, (uint64_t)duration_bucket_start(count->bucket), count->count);
+        PACK(out, count->name, (uint64_t)duration_bucket_start(count->bucket), count->count,
+             (uint64_t)later(count->total_duration, 0) / larger(count->count, 1));
     }
     buffer_append_byte(&out->text, '"');
     open_field(out, "answers", '[');

@@ -56,19 +56,21 @@ export class Graph {
   /**
    * @param {import("./boxes.js").BoxTree} tree
    * @param {boolean} growsUp
+   * @param {(tree: import("./boxes.js").BoxTree) => Box} [aim] What to open on, without a zoom.
    */
-  show(tree, growsUp) {
+  show(tree, growsUp, aim) {
     const { state } = this.session;
     const zoomed = tree.find(state[this.zoomKey]);
     const hasMoved = zoomed !== this.layout?.zoomed;
     if (hasMoved || state.width !== this.widthBy) this.place(tree, zoomed);
     if (hasMoved || growsUp !== this.growsUp) {
       this.growsUp = growsUp;
-      this.cursor = zoomed;
+      this.cursor = aim && !zoomed.parent ? aim(tree) : zoomed;
+      const rowsInView = Math.floor(this.scroller.clientHeight / ROW_HEIGHT);
       // Two callers stay in view, and the rest of the room goes to what was zoomed into.
-      const room = this.scroller.clientHeight;
-      this.layout?.extendTo(zoomed.depth + room / ROW_HEIGHT);
-      this.offset = Math.max(0, zoomed.depth - 2) * ROW_HEIGHT;
+      const callers = this.cursor === zoomed ? 2 : rowsInView >> 1;
+      this.layout?.extendTo(this.cursor.depth + rowsInView);
+      this.offset = Math.max(0, this.cursor.depth - callers) * ROW_HEIGHT;
     }
     this.draw();
   }

@@ -39,10 +39,10 @@ const EVENT_TITLES = new Map([
   ["lock", "Lock contention"],
   ["holder", "Holders of contended locks"],
   ["pause", "Pauses"],
-  ["nativemem", "Allocated native memory"],
-  ["nativelive", "Live native memory"],
   ["page-faults", "Page faults"],
   ["context-switches", "Context switches"],
+  ["cycles", "CPU cycles"],
+  ["cache-misses", "Cache misses"],
 ]);
 
 /**
@@ -108,7 +108,7 @@ function shortcomings({ metadata, incomplete, reasons }) {
     add(`${formatShare(incomplete, 1)} of stacks incomplete`, parts.join("\n"), incomplete >= 0.01);
   }
   if (dropped > 0) {
-    const detail = `${formatShare(dropped, dropped + samples)} of the samples taken are not in the profile.`;
+    const detail = `${formatShare(dropped, dropped + samples)} of the samples taken have no stack here. They count under [incomplete:dropped], unless their window was lost.`;
     add(`${formatPlural(dropped, "sample")} dropped`, detail, dropped >= samples / 100);
   }
   if (shortened > 0) {
@@ -121,7 +121,8 @@ function shortcomings({ metadata, incomplete, reasons }) {
     add(`${formatPlural(droppedWindows, "window")} lost`, "The agent could not write them.");
   }
   for (const [key, text] of metadata.others)
-    if (key.startsWith("notice.")) add(`Note: ${key.slice(7).replaceAll("_", " ")}`, text, false);
+    if (key.startsWith("notice.") && !(key === "notice.dropped" && dropped > 0))
+      add(`Note: ${key.slice(7).replaceAll("_", " ")}`, text, false);
   if (threadsWithoutTimer > 0) {
     const detail = "They share one timer, so their samples divide less evenly.";
     add(`${formatPlural(threadsWithoutTimer, "thread")} without a timer`, detail, false);

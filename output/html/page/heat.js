@@ -11,6 +11,8 @@ import { formatMillis } from "./format.js";
 const HEAT_ROWS = 50;
 const HEAT_GUTTER = 46;
 const LEAST_COLUMN_WIDTH = 2;
+/** As a share of the ramp of colours. */
+const LEAST_MEDIAN_LEVEL = 0.25;
 /** The milliseconds of a column. */
 const COLUMN_LENGTHS = [
   1e3, 2e3, 5e3, 10e3, 30e3, 60e3, 120e3, 300e3, 600e3, 1800e3, 3600e3, 21600e3,
@@ -71,17 +73,20 @@ export class HeatMap {
   }
 
   /**
-   * A pixel for each cell. A few extreme cells do not set the scale.
+   * A pixel for each cell. A few extreme cells do not set the scale, and where many do, it bends so
+   * that the median cell still has a colour.
    * @param {Uint32Array} ramp
    */
   paint(ramp) {
     const { amounts } = this.bins;
     const used = amounts.filter((amount) => amount > 0).sort();
     const peak = used[Math.floor(used.length * 0.998)];
+    const median = used[used.length >> 1] / peak;
+    const power = median < LEAST_MEDIAN_LEVEL ? Math.log(LEAST_MEDIAN_LEVEL) / Math.log(median) : 1;
     const image = new ImageData(this.columnCount, this.rowCount);
     const pixels = new Uint32Array(image.data.buffer);
     amounts.forEach((amount, cell) => {
-      const level = amount > 0 ? Math.min(255, 16 + Math.round((239 * amount) / peak)) : 0;
+      const level = amount > 0 ? Math.min(255, 16 + Math.round(239 * (amount / peak) ** power)) : 0;
       pixels[(cell % this.rowCount) * this.columnCount + Math.floor(cell / this.rowCount)] =
         ramp[level];
     });

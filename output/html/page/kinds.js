@@ -29,6 +29,14 @@ export const STATE_KIND = kindNamed("state");
 export const CLASS_KIND = kindNamed("class");
 export const MARKER_KIND = kindNamed("marker");
 
+/**
+ * @param {number} kind
+ * @param {string} event
+ */
+export function labelOfKind(kind, event) {
+  return event === "pause" && kind !== MARKER_KIND ? "Cause" : KINDS[kind].label;
+}
+
 /** In the order of `enum thread_state`. `id` is the word in a state's frame, and names its colour. */
 export const STATES = [
   { id: "", label: "Sampled" },

@@ -14,7 +14,8 @@ import { stateOf } from "./waits.js";
  * @property {string} pool Empty unless it is a pool's own lane.
  * @property {boolean} isOpen
  * @property {boolean} isInPool
- * @property {Bins[]} [levels] By state: the threads in it at each pixel.
+ * @property {Bins[]} [levels] By state: the threads in it at each pixel, or the amount there if
+ * the event does not count time.
  */
 
 /** A pool of more threads starts folded. */
@@ -89,9 +90,9 @@ export function measureStates(threads, sources, { period: [from, to], grain, wid
         const length = rows.endOf(row) - rows.time[row];
         if (rows.time[row] + length < from || !rows.isTimed(row) || (keeps && !keeps(row)))
           continue;
-        const spent =
-          rows.isJoined(row) || !length ? rows.weight[row] * rows.millisEach || grain : length;
-        levels[stateOf(rows, row)]?.add(rows.time[row], length, spent / grain);
+        const spent = rows.isJoined(row) || !length ? rows.weight[row] * rows.millisEach : length;
+        const level = rows.millisEach ? spent / grain : rows.weight[row];
+        levels[stateOf(rows, row)]?.add(rows.time[row], length, level);
       }
     }
   }

@@ -2,19 +2,19 @@
 
 import { byId, element } from "./dom.js";
 import { formatShare } from "./format.js";
-import { KINDS, STATES } from "./kinds.js";
+import { BLOCKED, KINDS, labelOfKind, RUNNING, STATES } from "./kinds.js";
 import { colourChip } from "./tooltip.js";
 
 /**
  * The kinds that occur, each with its share of self counts.
- * @param {import("./stacks.js").Stacks} stacks
+ * @param {import("./session.js").Session} session
  * @param {boolean} hasShares
  */
-function kindItems(stacks, hasShares) {
+function kindItems({ stacks, event }, hasShares) {
   const { self, total } = stacks.sumByKey(KINDS.length, (node) => stacks.kind[node]);
-  return KINDS.flatMap(({ id, label }, kind) => {
+  return KINDS.flatMap(({ id }, kind) => {
     if (total[kind] === 0) return [];
-    const item = element("li", "", colourChip(`kind-${id}`, label));
+    const item = element("li", "", colourChip(`kind-${id}`, labelOfKind(kind, event.name)));
     if (hasShares && self[kind] > 0)
       item.append(element("span", "quiet", formatShare(self[kind], stacks.total[0])));
     item.title = "The share of stacks that end in a frame of this kind";
@@ -30,11 +30,21 @@ function legendItem(className, label) {
   return element("li", "", element("span", "chip", element("i", `swatch ${className}`), label));
 }
 
+/**
+ * The states that the event's tracks can show.
+ * @param {import("./session.js").Session} session
+ */
+function stateChips({ event, rows }) {
+  if (!rows?.millisEach) return [colourChip("state-running", `Samples of ${event.name}`)];
+  const tellsStates = event.name === "wall" || event.name === "holder";
+  const states = tellsStates ? STATES.slice(1) : [STATES[RUNNING], STATES[BLOCKED]];
+  return states.map(({ id, label }) => colourChip(`state-${id}`, label));
+}
+
 /** @param {import("./session.js").Session} session */
 export function showLegend(session) {
   if (session.state.view === "threads") {
-    const states = STATES.slice(1).map(({ id, label }) => colourChip(`state-${id}`, label));
-    const chips = [...states, colourChip("pause", "Pause")];
+    const chips = [...stateChips(session), colourChip("pause", "Pause")];
     return byId("legend").replaceChildren(...chips.map((chip) => element("li", "", chip)));
   }
   const items = session.comparison
@@ -44,7 +54,7 @@ export function showLegend(session) {
         legendItem("unchanged", "Within sampling noise"),
       ]
     : session.remember("legend", session.state.view, () =>
-        kindItems(session.stacks, session.state.view !== "order"),
+        kindItems(session, session.state.view !== "order"),
       );
   byId("legend").replaceChildren(
     ...items,

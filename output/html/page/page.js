@@ -7,7 +7,7 @@ import { showLegend } from "./legend.js";
 import { showNeighbours } from "./neighbours.js";
 import { TimeOrder } from "./order.js";
 import { Session } from "./session.js";
-import { SlowRequests } from "./slow.js";
+import { SlowRequests, tellingBox } from "./slow.js";
 import { MethodTable } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { Toolbar } from "./toolbar.js";
@@ -65,6 +65,7 @@ export class Page {
     if (state.view === "threads" || state.view === "order") {
       if (!rows?.hasTimes) return `The event ${session.event.name} has no times of samples.`;
       if (state.view === "threads") return "";
+      if (!rows.offers.threads) return `The event ${session.event.name} has no threads.`;
     }
     if (!stacks.isUsed(0))
       return `There are no samples in this ${session.range() || session.keeps ? "range" : "profile"}.`;
@@ -109,7 +110,7 @@ export class Page {
       this.callees.show(session.tree("callees", method), false);
     } else if (pane === "requests") {
       this.slowRequests.show();
-      this.requestGraph.show(session.tree("callees", -1), false);
+      this.requestGraph.show(session.tree("callees", -1), false, tellingBox);
     } else {
       this.timePane()?.show();
     }

@@ -1,7 +1,8 @@
 // The tables that all events of a recording share. Times are milliseconds since 1970.
 
 import { unpackColumns } from "./data.js";
-import { Rows } from "./rows.js";
+import { isNativeKind } from "./kinds.js";
+import { HAS_LINES, HAS_NATIVE, Rows } from "./rows.js";
 
 /** @typedef {import("./state.js").Period} Period */
 /** @typedef {{start: number, end: number, process: number, events: number, hasTimes: boolean, id: number}} Window */
@@ -30,6 +31,13 @@ export class Recording {
     this.frames = { name, kind, line };
     const [distance, frame] = unpackColumns(data.nodes, 2, 1);
     this.nodes = { parent: distance.map((back, node) => node - back), frame };
+    /** By node, what its stack has somewhere. */
+    this.contents = new Uint8Array(frame.length);
+    const ofFrame = kind.map(
+      (each, id) => (line[id] && HAS_LINES) | (isNativeKind(each) ? HAS_NATIVE : 0),
+    );
+    for (let node = 1; node < frame.length; node++)
+      this.contents[node] = this.contents[this.nodes.parent[node]] | ofFrame[frame[node]];
     /** @type {Thread[]} */
     this.threads = data.threads.map(describeThread);
 

@@ -4,7 +4,8 @@
 import { unpackColumns } from "./data.js";
 
 /** @typedef {import("./data.js").Group} Group */
-/** @typedef {{from: number, to: number, count: number}} Bucket */
+/** @typedef {{from: number, to: number, count: number, total: number}} Bucket */
+/** @typedef {Map<number, {count: number, total: number}>} Sums By the start of a bucket. */
 
 /**
  * The bounds of a duration's bucket, as in sample_log.c.
@@ -20,7 +21,7 @@ function bucketAround(duration) {
 export class Distribution {
   /**
    * @param {string} name
-   * @param {Map<number, number>} counts By the start of a bucket.
+   * @param {Sums} counts
    * @param {import("./data.js").Answer | undefined} answer
    */
   constructor(name, counts, answer) {
@@ -29,7 +30,7 @@ export class Distribution {
     /** @type {Bucket[]} Shortest first. */
     this.buckets = [...counts]
       .sort((a, b) => a[0] - b[0])
-      .map(([from, count]) => ({ ...bucketAround(from), count }));
+      .map(([from, sums]) => ({ ...bucketAround(from), ...sums }));
     this.count = this.buckets.reduce((sum, { count }) => sum + count, 0);
     const slowFrom = Math.max(this.bucketAt(0.99).from, this.bucketAt(0.5).to);
     this.slow = answer?.slow ?? this.group(slowFrom, Infinity);
@@ -49,6 +50,17 @@ export class Distribution {
       if (left < 0) return bucket;
     }
     return this.buckets[this.buckets.length - 1];
+  }
+
+  /**
+   * As `sampler spans` has it: the mean of the bucket that completes a share of the requests.
+   * @param {number} share
+   */
+  percentile(share) {
+    const { total, count } = this.bucketAt(
+      (Math.ceil(share * this.count - 1e-6) - 0.5) / this.count,
+    );
+    return total / count;
   }
 
   /**
@@ -73,18 +85,20 @@ export class Requests {
     this.start = after.map((micros, id) => (data.start + micros - before[id]) / 1000);
     this.duration = duration;
 
-    /** @type {Map<number, Map<number, number>>} */
+    /** @type {Map<number, Sums>} */
     const counts = new Map();
-    /** @type {(text: number, from: number, count: number) => void} */
-    const add = (text, from, count) => {
+    /** @type {(text: number, from: number, count: number, mean: number) => void} */
+    const add = (text, from, count, mean) => {
       const buckets = counts.get(text) ?? new Map();
-      counts.set(text, buckets.set(from, (buckets.get(from) ?? 0) + count));
+      const old = buckets.get(from) ?? { count: 0, total: 0 };
+      buckets.set(from, { count: old.count + count, total: old.total + count * mean });
+      counts.set(text, buckets);
     };
-    const [names, starts, amounts] = unpackColumns(data.durations, 3);
-    for (const [at, text] of names.entries()) add(text, starts[at], amounts[at]);
+    const [names, starts, amounts, means] = unpackColumns(data.durations, 4);
+    for (const [at, text] of names.entries()) add(text, starts[at], amounts[at], means[at]);
     const counted = new Set(names);
     for (const [id, text] of name.entries())
-      if (text && !counted.has(text)) add(text, bucketAround(duration[id]).from, 1);
+      if (text && !counted.has(text)) add(text, bucketAround(duration[id]).from, 1, duration[id]);
 
     const answers = new Map(data.answers.map((answer, rank) => [answer.name, { answer, rank }]));
     /** @param {Distribution} each */

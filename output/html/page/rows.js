@@ -1,7 +1,6 @@
 // One event's samples and waits, in columns and in order of time.
 
 import { Unpacker } from "./data.js";
-import { isNativeKind } from "./kinds.js";
 
 /** @typedef {import("./state.js").Period} Period */
 /** @typedef {import("./recording.js").Window} Window */
@@ -9,6 +8,7 @@ import { isNativeKind } from "./kinds.js";
 /** As in sample_log.h and tables.h. */
 export const [JOINED, CONTINUES, PINNED, UNTIMED, OF_REQUESTS, LEVEL] = [1, 2, 4, 16, 32, 64];
 export const [SNAPSHOT, DETAIL_ONLY, STATE_LEAF] = [1, 2, 4];
+export const [HAS_LINES, HAS_NATIVE] = [1, 2];
 
 /**
  * A window without times counts whole, where its middle is.
@@ -62,8 +62,8 @@ export class Rows {
     this.offers = {
       threads: this.thread.some(Boolean),
       labels: this.labels.some(Boolean),
-      lines: recording.frames.line.some(Boolean),
-      native: recording.frames.kind.some(isNativeKind),
+      lines: this.stack.some((node) => recording.contents[node] & HAS_LINES),
+      native: this.stack.some((node) => recording.contents[node] & HAS_NATIVE),
     };
     /** @type {{first: Int32Array, rows: Int32Array, ends: Float64Array} | null} */
     this.tracks = null;

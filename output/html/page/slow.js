@@ -4,6 +4,7 @@
 import { abridge, button, byId, element, refill } from "./dom.js";
 import { formatCount, formatDuration, formatMoment, formatPlural } from "./format.js";
 import { Histogram } from "./histogram.js";
+import { isApplication } from "./kinds.js";
 import { colourChip, figureTable, hideTooltip, showTooltip } from "./tooltip.js";
 
 const MOST_NAMES = 200;
@@ -23,6 +24,23 @@ function fillTable(table, headings, rows) {
     element("thead", "", line("th", headings)),
     element("tbody", "", ...rows.map((row) => line("td", row))),
   );
+}
+
+/**
+ * The application's innermost method on the way to most extra time. A server's stacks begin with
+ * screens of frames that all requests share, so the graph opens here.
+ * @param {import("./boxes.js").BoxTree} tree
+ */
+export function tellingBox(tree) {
+  /** @param {import("./boxes.js").Box} box */
+  const extra = (box) => box.total - box.totalBefore;
+  let found = tree.root;
+  for (let box = tree.root; tree.children(box).length > 0 && extra(tree.root) > 0; ) {
+    box = tree.children(box).reduce((most, each) => (extra(each) > extra(most) ? each : most));
+    if (extra(box) < extra(tree.root) / 4) break;
+    if (isApplication(tree.kind(box), tree.label(box))) found = box;
+  }
+  return found;
 }
 
 export class SlowRequests {
@@ -86,14 +104,14 @@ export class SlowRequests {
       return [
         link,
         formatCount(each.count),
-        ...[0.5, 0.99].map((share) => formatDuration(each.bucketAt(share).from)),
+        ...[0.5, 0.99].map((share) => formatDuration(each.percentile(share))),
       ];
     });
     const heading =
       names.length < requests.distributions.length
         ? `First ${names.length} of ${formatCount(requests.distributions.length)}`
         : "Request";
-    fillTable(byId("request-names"), [heading, "Count", "p50", "p99"], names);
+    fillTable(byId("request-names"), [heading, "Count", "Median", "p99"], names);
     const traces = session
       .remember("traces", null, () => requests.longest(chosen.name, Infinity, MOST_TRACES))
       .map((id) => {

@@ -3,7 +3,7 @@
 import { formatGrowth, formatSigned } from "./comparison.js";
 import { abridge, byId, element } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
-import { KINDS } from "./kinds.js";
+import { KINDS, labelOfKind } from "./kinds.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 /** @typedef {import("./session.js").Session} Session */
@@ -62,8 +62,9 @@ function figureRow(session, heading, after, before) {
 /**
  * @param {import("./boxes.js").BoxTree} tree
  * @param {Box} box
+ * @param {string} event
  */
-function describeKinds(tree, box) {
+function describeKinds(tree, box, event) {
   const parts = tree
     .sumByKind(box)
     .map((sum, kind) => ({ sum, kind }))
@@ -73,7 +74,7 @@ function describeKinds(tree, box) {
   return parts.map(({ sum, kind }) =>
     colourChip(
       `kind-${KINDS[kind].id}`,
-      `${KINDS[kind].label} ${parts.length > 1 ? formatShare(sum, whole) : ""}`,
+      `${labelOfKind(kind, event)} ${parts.length > 1 ? formatShare(sum, whole) : ""}`,
     ),
   );
 }
@@ -141,7 +142,7 @@ export function describeCell(session, { tree, zoomed }, { box, crumbs }) {
   return [
     element("div", "name", abridge(tree.label(box))),
     figureTable(rows),
-    element("div", "kinds", ...describeKinds(tree, box)),
+    element("div", "kinds", ...describeKinds(tree, box, session.event.name)),
   ];
 }
 

@@ -22,6 +22,21 @@ const STACKING = [1, 8, 3, 7, 2, 4, 5, 6];
 const REACH = 3;
 const LEAST_LABELLED = 60;
 
+/**
+ * A pool's threads differ at the ends of their names.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
+ */
+function fitEnd(context, name, room) {
+  const characters = [...abridge(name)];
+  /** @param {number} cut */
+  const without = (cut) => (cut ? "…" : "") + characters.slice(cut).join("");
+  let cut = Math.max(0, characters.length - Math.floor(room / 3));
+  while (cut < characters.length && context.measureText(without(cut)).width > room) cut++;
+  return without(cut);
+}
+
 export class Tracks extends TimePane {
   /** @param {import("./session.js").Session} session */
   constructor(session) {
@@ -45,6 +60,10 @@ export class Tracks extends TimePane {
 
   get recording() {
     return /** @type {Recording} */ (this.session.recording);
+  }
+
+  countsTime() {
+    return Boolean(this.session.rows?.millisEach);
   }
 
   /** Without the wall clock, the waits for locks are all that is known of waiting. */
@@ -133,8 +152,9 @@ export class Tracks extends TimePane {
     if (lane.pool) context.fillText(lane.isOpen ? "▾" : "▸", 5, middle);
     context.fillText(count, axis.left - 8 - countWidth, middle);
     context.fillStyle = ink;
+    const fit = lane.isInPool ? fitEnd : fitLabel;
     context.fillText(
-      fitLabel(context, lane.label, axis.left - indent - countWidth - 12),
+      fit(context, lane.label, axis.left - indent - countWidth - 12),
       indent,
       middle,
     );
@@ -155,7 +175,9 @@ export class Tracks extends TimePane {
     const sums = new Float64Array(axis.width).map((_, x) =>
       levels.reduce((sum, { amounts }) => sum + amounts[x], 0),
     );
-    const full = lane.pool ? sums.reduce((most, sum) => Math.max(most, sum), 1) : 1;
+    const peak = lane.pool ? sums.reduce((most, sum) => Math.max(most, sum), 1) : 1;
+    // Rows that stand for more than their length must not flatten the rest.
+    const full = this.countsTime() ? Math.min(peak, lane.threads.length) : peak;
     const filled = new Float64Array(axis.width);
     for (const state of STACKING) {
       const { amounts } = levels[state];
@@ -291,7 +313,7 @@ export class Tracks extends TimePane {
   }
 
   /**
-   * The time in each state of a lane: at one pixel, or in all that is in view.
+   * A lane's time in each state, or its amount: at one pixel, or in all that is in view.
    * @param {Lane} lane
    * @param {number} pixel Negative for all.
    */
@@ -299,15 +321,15 @@ export class Tracks extends TimePane {
     const figures = STACKING.flatMap((state) => {
       const amounts = levels[state]?.amounts ?? [];
       const level = pixel < 0 ? [...amounts].reduce((sum, each) => sum + each, 0) : amounts[pixel];
+      if (!(level > 0)) return [];
+      if (!this.countsTime()) return [[this.session.event.name, this.session.amount(level)]];
       const figure =
         pixel < 0
           ? formatMillis(level * this.axis.grain)
           : level < 0.95
             ? `${level.toFixed(2)} threads`
             : formatPlural(level, "thread");
-      return level > 0
-        ? [[colourChip(`state-${STATES[state].id}`, STATES[state].label), figure]]
-        : [];
+      return [[colourChip(`state-${STATES[state].id}`, STATES[state].label), figure]];
     });
     return [element("div", "name", abridge(label)), figureTable(figures)];
   }

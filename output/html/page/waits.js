@@ -50,7 +50,7 @@ export function rowNear(rows, candidates, time, reach, keeps) {
  * @param {number} most
  */
 function stackList(recording, stack, isWait, most) {
-  const all = recording.namesOf(stack).filter(({ kind }) => kind !== CLASS_KIND);
+  const all = recording.namesOf(stack).filter(({ kind }) => !isWait || kind !== CLASS_KIND);
   const java = all.filter(({ kind }) => !isNativeKind(kind));
   const frames = isWait && java.length > 0 ? java : all;
   const own = frames.findIndex(({ kind, name }) => isApplication(kind, name));
@@ -161,14 +161,13 @@ export function describeRow(session, recording, rows, row, time) {
       ? `for ${formatMillis(wait[1] - wait[0])}`
       : `in a sample of ${amount}`;
   const pinned = rows.flags[row] & PINNED ? ", pinned" : "";
+  const heading = rows.millisEach
+    ? `${STATES[state].label} ${length}${pinned}`
+    : `${rows.event.name}: ${isJoined ? length : `a sample of ${amount}`}`;
   const moment = Math.max(rows.time[row], Math.min(time, rows.endOf(row)));
   const holder = state === RUNNING ? [] : describeHolder(recording, rows.thread[row], moment, wait);
   return [
-    element(
-      "div",
-      "name",
-      colourChip(`state-${STATES[state].id}`, `${STATES[state].label} ${length}${pinned}`),
-    ),
+    element("div", "name", colourChip(`state-${STATES[state].id}`, heading)),
     factsOfRow(session, recording, rows, row),
     stackList(recording, rows.stack[row], state !== RUNNING, holder.length > 1 ? 7 : 14),
     ...holder,

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.examples import shop
 from harness.logs import Log
 from harness.paths import BUILD
 
@@ -86,6 +87,18 @@ def test_heat_map_shows_a_burst_as_a_stripe(browser, view):
     assert browser.hover(2, 0.1).startswith("Index.rebuild Total 800 ms")
 
 
+def test_a_few_heavy_samples_leave_the_heat_map_readable(browser, show, tmp_path):
+    log = Log(0, 20)
+    for second in range(20):
+        log.row("cpu", second + 0.5, STEADY, 500 if second < 3 else 1)
+    log.write(tmp_path / "in")
+    show("flame", "in")
+    heavy, usual, empty = (
+        sum(browser.pixel("#chart", cell(browser, t))) for t in (1.51, 9.51, 9.7)
+    )
+    assert heavy + 200 < usual < empty - 80
+
+
 def test_two_ranges_are_compared(browser, view):
     view("range=" + period(0, 10))
     browser.find("#compare").click()
@@ -159,7 +172,7 @@ def test_one_thread_in_time_order(browser, view):
 
 def test_slow_requests_and_their_traces(browser, view):
     view("view=requests")
-    assert browser.text("#request-names tbody").startswith("GET /cart 201 19.9 ms")
+    assert browser.text("#request-names tbody").startswith("GET /cart 201 20 ms 20 ms")
     assert "1 slow" in browser.text("#request-name")
     assert "waiting for a lock" in browser.text("#answer")
     place = {"graph": "#request-graph", "from_top": True}
@@ -169,6 +182,54 @@ def test_slow_requests_and_their_traces(browser, view):
     assert f"trace={SLOW_TRACE:032x}" in browser.fragment()
     lanes = [browser.tooltip_at(on_lane(browser, lane, -0.05)) for lane in (1, 2, 3)]
     assert lanes == ["http-2 Blocked on a lock 4 s", "mail Sleeping 1 s", ""]
+
+
+def test_percentiles_equal_the_commands(browser, show, sampler, tmp_path):
+    log = Log().row("cpu", 1, STEADY)
+    for number in range(200):
+        log.count("GET /cart", 0.001 * 1.04**number)
+    log.write(tmp_path / "in")
+    show("flame", "in", fragment="view=requests")
+    figures = sampler("spans", "in").stdout.splitlines()[-1].split()[:5]
+    assert browser.text("#request-names tbody").split() == ["GET", "/cart", *figures]
+
+
+def test_requests_open_on_the_cause_under_a_deep_trunk(browser, show, tmp_path):
+    trunk = ";".join(f"Filter{depth}.next" for depth in range(90))
+    log = Log(0, 30)
+    for trace in range(1, 101):
+        end = trace / 5 + (0.02 if trace < 100 else 5)
+        leaves = "Shop.price" if trace < 100 else "Shop.checkFraud;java/lang/Thread.sleep"
+        log.wait("wall", trace / 5, end, f"{trunk};{leaves}", state="sleeping", trace=trace)
+        log.request(trace, "GET /cart", trace / 5, end)
+    log.write(tmp_path / "in")
+    show("flame", "in", fragment="view=requests")
+    assert browser.text("#status").startswith("Shop.checkFraud total 0 → 5 s")
+    middle = browser.bounds("#request-graph")["height"] // 18 // 2
+    assert browser.hover(middle, 0.5, "#request-graph", True).startswith(("Shop.check", "Filter8"))
+
+
+def test_each_event_is_shown_in_its_own_terms(browser, show, tmp_path):
+    shop().write(tmp_path / "in")
+    show("flame", "in")
+    browser.find("#switches [value=lines]").click()
+    assert "Kernel 11.11%" in browser.text("#legend")
+    assert browser.hover(3, 0.9).startswith("shop/Zip.fill:12 ")
+    assert browser.hover(6, 0.9).startswith("vfs_read ")
+    assert browser.colour(6, 0.99) != browser.colour(5, 0.99)
+    browser.find("#events [value=pause]").click()
+    assert browser.text("#legend").startswith("Cause 100.00%")
+    assert "Lines" not in browser.text("#switches")
+    browser.press("o")
+    assert browser.text("main") == "The event pause has no threads."
+
+    browser.open(tmp_path / "page.html", "view=threads&event=alloc")
+    assert browser.text("#legend") == "Samples of alloc Pause"
+    name, sample = (on_lane(browser, 0, share) for share in (-0.05, 4 / 60))
+    without_throttling = -30
+    assert browser.tooltip_at((name[0], name[1] + without_throttling)) == "main alloc 7 KiB"
+    tooltip = browser.tooltip_at((sample[0], sample[1] + without_throttling))
+    assert tooltip.startswith("alloc: a sample of 4 KiB") and "byte[] shop/" in tooltip
 
 
 def test_short_row_does_not_end_the_wait_around_it(browser, show, tmp_path):
