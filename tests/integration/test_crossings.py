@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from attaching import JVM_NOTICE, finish_recording, load_with_jcmd, sessions
-from harness import BUILD, SAMPLER, Profile, every_jvm, one_jvm
+from harness import BUILD, SAMPLER, Profile, every_jvm, one_jvm, otlp
 
 JAR = BUILD / "sampler.jar"
 pytestmark = pytest.mark.skipif(not JAR.exists(), reason="sampler.jar was not built")
@@ -42,9 +42,9 @@ def agent_options(java):
     return ",".join([*(event.option for event in events_of(java)), "file=app.%e.collapsed.gz"])
 
 
-def command_options(events):
+def command_options(events, output="app.collapsed.gz"):
     words = [word for event in events for word in ("-e", event.name, "-O", event.option)]
-    return [*words, "-o", "app.collapsed.gz"]
+    return [*words, "-o", output]
 
 
 def start(java, **arguments):
@@ -59,15 +59,15 @@ def play_round(process, line=""):
     process.wait_for_output(f"finished round {number}")
 
 
-def record_round(process, events):
+def record_round(process, events, output="app.collapsed.gz", line=""):
     earlier = len(sessions(process.pid))
-    words = [SAMPLER, "record", str(process.pid), *command_options(events)]
+    words = [SAMPLER, "record", str(process.pid), *command_options(events, output)]
     with subprocess.Popen(words, cwd=process.folder, stderr=subprocess.PIPE, text=True) as client:
         try:
             first_line = client.stderr.readline()
             assert "recording JVM" in first_line
             assert len(sessions(process.pid)) == earlier + 1
-            play_round(process)
+            play_round(process, line)
             finish_recording(client, signal.SIGINT)
         finally:
             client.kill()
@@ -101,7 +101,7 @@ def test_run(java, sampler, tmp_path):
 
 
 def test_run_into_one_file_of_samples(java, sampler, tmp_path):
-    words = [*command_options(events_of(java)), "-o", "app.samples"]
+    words = command_options(events_of(java), "app.samples")
     result = sampler("run", *words, *java.command("EveryEvent", classpath=[JAR]), input="\n")
     assert [path.name for path in tmp_path.iterdir()] == ["app.samples"]
     for event in events_of(java):
@@ -139,6 +139,38 @@ def test_java_api(java, tmp_path):
     play_round(process, agent_options(java))
     assert_recorded(tmp_path, process.stdout, events_of(java))
     process.finish()
+
+
+def amounts_in_jfr(jvm, path):
+    """Of CPU time; test_jfr.py reads the other events."""
+    command = [jvm.tool("jfr"), "-J-XX:TieredStopAtLevel=1", "print", "--stack-depth", "30"]
+    text = subprocess.check_output([*command, "--events", "ExecutionSample", path], text=True)
+    return {"cpu": 2_000_000 * text.count("EveryEvent.compute(")}
+
+
+def amounts_in_otlp(jvm, path):
+    methods = {event.name: event.stacks.split(";")[0] for event in EVENTS}
+    amounts = dict.fromkeys(methods, 0)
+    for profile in otlp.decode(path.read_bytes()):
+        event = profile.attributes["sampler.event"]
+        for sample in profile.samples:
+            if methods.get(event) in sample.stack:
+                amounts[event] += sample.value * (profile.period if event == "cpu" else 1)
+    return amounts
+
+
+@one_jvm(since=11)
+@pytest.mark.parametrize("suffix, read", [("jfr", amounts_in_jfr), ("otlp", amounts_in_otlp)])
+def test_formats_of_other_tools_by_jcmd_record_and_java_api(java, tmp_path, suffix, read):
+    options = ",".join(event.option for event in EVENTS)
+    process = start(java)
+    load_with_jcmd(java, process, f"{options},file=jcmd.{suffix}")
+    record_round(process, EVENTS, f"record.{suffix}", f"{options},file=api.{suffix}")
+    output = process.finish(stderr=JVM_NOTICE).stdout
+    expected = {name: int(amount) for name, amount in re.findall(r"(\S+)=(\d+)", output)}
+    for way in ("jcmd", "record", "api"):
+        for name, amount in read(java.jvm, tmp_path / f"{way}.{suffix}").items():
+            assert amount == pytest.approx(expected[name], rel=0.5), (way, name)
 
 
 @one_jvm(until=8)
