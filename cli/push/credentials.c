@@ -60,7 +60,8 @@ static bool read_file(struct credentials *credentials, const char *path, struct 
     if (size > FILE_SIZE_LIMIT || memchr(text, '\0', size))
         return fail(error, "%s is not a short text file", path);
     text[size] = '\0';
-    char *rest = text;
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    char *rest = strncmp(text, byte_order_mark, 3) == 0 ? text + 3 : text;
     for (int number = 1; rest; number++)
         if (!parse_line(credentials, strsep(&rest, "\n")))
             return fail(error, "%s, line %d: expected user=, password=, token= or tenant=", path,

@@ -141,7 +141,7 @@ def test_a_credentials_file_can_be_rotated(folder, server, follow, tmp_path):
     server.fault = lambda r: None if r.headers["Authorization"] == "Bearer new" else Reply(401)
     follow("--credentials", "login")
     wait_until(lambda: server.requests)
-    (tmp_path / "login").write_text("token=new")
+    (tmp_path / "login").write_text("token=new", encoding="utf-8-sig")
     wait_until(lambda: server.accepted)
     assert server.requests[0].headers["Authorization"] == "Bearer old"
 
