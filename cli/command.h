@@ -30,7 +30,8 @@ struct command {
     const char *examples; /* the same */
     const struct command_option *options;        /* may be NULL; --help is implied */
     const struct command_option *shared_options; /* a second list; may be NULL */
-    bool runs_a_program; /* everything from the first operand on is an operand */
+    const char *const *refused_options; /* of the shared ones, left out of the help; ends in NULL */
+    bool runs_a_program;                /* everything from the first operand on is an operand */
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 

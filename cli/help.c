@@ -21,12 +21,25 @@ static void print_wrapped(const char *text, int column, FILE *stream) {
     fputc('\n', stream);
 }
 
-static void print_options(const struct command_option *option, FILE *stream) {
+static bool is_listed(const char *name, const char *const *names) {
+    while (names && *names && strcmp(*names, name) != 0)
+        names++;
+    return names && *names;
+}
+
+static void print_options(const struct command_option *option, const char *const *left_out,
+                          FILE *stream) {
     for (; option && option->name; option++) {
+        if (is_listed(option->name, left_out))
+            continue;
         int column =
             option->letter ? fprintf(stream, "  -%c, ", option->letter) : fprintf(stream, "      ");
         column +=
             fprintf(stream, "--%s %s", option->name, option->argument ? option->argument : "");
+        if (column >= HELP_COLUMN - 1) {
+            fputc('\n', stream);
+            column = 0;
+        }
         print_wrapped(option->help, column, stream);
     }
 }
@@ -41,8 +54,8 @@ void command_print_help(const struct command *command, FILE *stream) {
     fprintf(stream, "Usage: sampler %s %s\n", command->name, command->synopsis);
     print_block("", command->details ? command->details : command->summary, stream);
     fputs("\nOptions:\n", stream);
-    print_options(command->options, stream);
-    print_options(command->shared_options, stream);
-    print_options(help, stream);
+    print_options(command->options, NULL, stream);
+    print_options(command->shared_options, command->refused_options, stream);
+    print_options(help, NULL, stream);
     print_block("Examples:\n", command->examples, stream);
 }

@@ -16,10 +16,11 @@ static const char before_events[] =
     "With no options, samples CPU time and writes sampler-<pid>.collapsed.gz on exit.\n"
     "\n"
     "Output\n"
-    "  file=PATH        One profile: .collapsed, .folded or .txt, each with an optional\n"
-    "                   .gz; .html; .pb.gz; or .samples, .jfr or .otlp, which keep every\n"
-    "                   sample. In PATH, %p is the pid, %t the UTC start,\n"
-    "                   %h the host, %e the event, %n{MAX} a counter, %{NAME} a variable\n"
+    "  file=PATH        One profile: .collapsed, .folded or .txt, each with an\n"
+    "                   optional .gz; .html; .pb.gz; or .samples, .jfr or .otlp,\n"
+    "                   which keep every sample. In PATH, %p is the pid, %t the UTC\n"
+    "                   start, %h the host, %e the event, %n{MAX} a counter and\n"
+    "                   %{NAME} a variable\n"
     "  jfr              Write JFR, by default to sampler-<pid>.jfr\n"
     "  dir=PATH         Profile continuously: each window's samples and sums\n"
     "  loop=TIME        The length of a window (60s with dir)\n"
@@ -73,10 +74,12 @@ void options_help(event_table *events, struct buffer *text) {
     buffer_append_text(text, before_events);
     const struct event_type *type;
     for (unsigned event = 0; (type = events(event)); event++) {
-        if (type->selection == SELECT_ON_REQUEST)
-            buffer_printf(text, "  %s%-*s %s\n", type->name,
-                          (int)(NAME_WIDTH - smaller(strlen(type->name), NAME_WIDTH)),
-                          values[type->rate_kind], type->help);
+        if (type->selection != SELECT_ON_REQUEST)
+            continue;
+        const char *value = values[type->rate_kind];
+        int gap = NAME_WIDTH - (int)(strlen(type->name) + strlen(value));
+        buffer_printf(text, "  %s%s%s%*s %s\n", type->name, value, gap < 0 ? "\n" : "",
+                      gap < 0 ? NAME_WIDTH + 2 : gap, "", type->help);
     }
     buffer_append_text(text, after_events);
 }

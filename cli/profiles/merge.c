@@ -100,9 +100,9 @@ const struct command flame_command = {
     .synopsis = "INPUT... -o OUT.html",
     .summary = "Draw a flame graph",
     .details =
-        "Writes one page that needs nothing else, with a flame graph of every event, or of\n"
-        "the one that --event names. Where the input has the times of its samples, the page\n"
-        "also has a heat map, a track for each thread, and the requests.\n\n" INPUT_HELP,
+        "Writes one page that needs nothing else, with a flame graph of every event, or\n"
+        "of the one that --event names. Where the input has the times of its samples, the\n"
+        "page also has a heat map, a track for each thread, and the requests.\n\n" INPUT_HELP,
     .examples = "  sampler flame app.collapsed.gz -o app.html\n"
                 "  sampler flame /var/log/profiles --from 14:00 --to 14:30 -o incident.html\n",
     .options = (const struct command_option[]){{"output", 'o', "OUT.html",

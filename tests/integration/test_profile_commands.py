@@ -74,7 +74,8 @@ def test_last_counts_back_from_now(sampler, day):
 
 def test_events_are_never_summed(sampler, day):
     assert sampler("merge", day, "--event", "alloc").stdout == "main;byte[] 20480\n"
-    assert "try --event" in sampler("merge", day, "--event", "lock", status=1).stderr
+    refusal = sampler("merge", day, "--event", "lock", status=1).stderr
+    assert refusal.endswith("has no lock profile; try --event alloc or cpu\n")
     alloc, cpu = (
         shutil.copy(min(day.glob(f"*.{event}.*")), day.parent / event) for event in ["alloc", "cpu"]
     )
@@ -267,6 +268,15 @@ def test_diff_compares_the_rates_of_a_counted_event(sampler, tmp_path):
     short = write_window(tmp_path / "short", "a 3100\n", seconds=10, **counted)
     long = write_window(tmp_path / "long", "a 3100\n", seconds=20, **counted)
     assert rows(sampler("diff", short, long))["a"][0] == "-50.0"
+
+
+@pytest.mark.parametrize("command", ["spans", "why"])
+def test_help_offers_no_option_that_is_refused(sampler, command):
+    text = sampler(command, "--help").stdout
+    for option in ["--event=cpu", "--holders", "--bursts=1s"]:
+        name = option.split("=")[0]
+        assert f"leave out {name}\n" in sampler(command, ".", option, status=2).stderr
+        assert name not in text
 
 
 def test_the_manual_page_has_every_command_and_option(sampler):

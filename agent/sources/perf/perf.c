@@ -65,7 +65,7 @@ static size_t kernel_memory(void) {
 
 const struct source kernel_source = {
     .type = {.name = "kernel",
-             .help = "Add the kernel's frames; needs leave to use perf events",
+             .help = "Add the kernel's frames; needs permission for perf events",
              .adds_kernel_frames = true},
     .prepare = prepare_kernel,
     .start = start_kernel,

@@ -116,6 +116,33 @@ static void report_refusal(const struct findings *findings, const struct query *
            remedy);
 }
 
+void findings_note_other_event(struct findings *findings, const char *event, bool is_detail) {
+    char choice[sizeof findings->other_event];
+    snprintf(choice, sizeof choice, "%s", strcmp(event, "holder") == 0 ? "lock --holders" : event);
+    if (!is_detail || !*findings->other_event)
+        strcpy(findings->other_event, choice);
+    findings->must_choose |= !is_detail;
+    for (size_t i = 0; i < findings->other_event_count; i++)
+        if (strcmp(findings->other_events[i], choice) == 0)
+            return;
+    if (*choice && findings->other_event_count < COUNT_OF(findings->other_events))
+        strcpy(findings->other_events[findings->other_event_count++], choice);
+}
+
+static void report_other_events(const struct findings *findings) {
+    struct buffer list = {0};
+    for (size_t i = 0, count = findings->other_event_count; i < count; i++)
+        buffer_printf(&list, "%s%s",
+                      i == 0          ? ""
+                      : i + 1 < count ? ", "
+                                      : " or ",
+                      findings->other_events[i]);
+    report("the input has no %s profile; try --event %s",
+           *findings->event ? findings->event : findings->default_event,
+           list.failed ? findings->other_event : list.data);
+    buffer_free(&list);
+}
+
 static void report_nothing_selected(const struct findings *findings, const struct query *query) {
     bool has_range = time_request_is_given(&query->selection->times);
     if (findings->refused.count > 0)
@@ -131,8 +158,7 @@ static void report_nothing_selected(const struct findings *findings, const struc
         report("the input has no %s profile; --event can pick %s", findings->event,
                findings->sample_types.data);
     else if (*findings->other_event)
-        report("the input has no %s profile; try --event %s",
-               *findings->event ? findings->event : findings->default_event, findings->other_event);
+        report_other_events(findings);
     else if (query->selection->is_foreign_event && findings->failures == 0)
         report("the input has no sample type %s; it has only plain counts", findings->event);
     else if (findings->failures == 0)

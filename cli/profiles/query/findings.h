@@ -12,8 +12,10 @@ struct occurrence {
 
 struct findings {
     const char *default_event;
-    char event[32]; /* without --event, the first seen, until the default turns up */
-    char other_event[32];
+    char event[32];       /* without --event, the first seen, until the default turns up */
+    char other_event[32]; /* the best of those that were left out */
+    char other_events[LOG_MOST_EVENTS][32]; /* all of them, as --event takes them */
+    size_t other_event_count;
     struct buffer sample_types;   /* that the last pprof file offers */
     bool must_choose;             /* another event was as good a default */
     const char *other_event_name; /* of an operand that was left out for its event */
@@ -34,6 +36,8 @@ struct findings {
     struct filter_doubts doubts;
 };
 
+/* An event that was left out. `is_detail` if it is never the default. */
+void findings_note_other_event(struct findings *findings, const char *event, bool is_detail);
 void occurrence_note(struct occurrence *occurrence, const char *name);
 
 /* Whether the part, before its filters, has all that the options need. Notes it if not. */

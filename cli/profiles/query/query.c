@@ -65,11 +65,7 @@ static bool may_want_event(const struct run *run, const char *event) {
 }
 
 static void leave_out_event(struct run *run, const char *event, unsigned traits) {
-    struct findings *findings = &run->findings;
-    if (!(traits & TRAIT_DETAIL_ONLY) || !*findings->other_event)
-        snprintf(findings->other_event, sizeof findings->other_event, "%s",
-                 strcmp(event, "holder") == 0 ? "lock --holders" : event);
-    findings->must_choose |= !(traits & TRAIT_DETAIL_ONLY);
+    findings_note_other_event(&run->findings, event, traits & TRAIT_DETAIL_ONLY);
 }
 
 static void forget_snapshots(struct run *run) {

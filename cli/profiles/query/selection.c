@@ -18,7 +18,7 @@ const struct command_option selection_options[] = {
     {"last", 0, "TIME", "Only the last 10m, 2h, ..., up to now or to --to"},
     {"event", 'e', "EVENT",
      EVENT_NAMES "; a counted event, such as page-faults; or a pprof file's sample type. The "
-                 "default is cpu, or the only event that the input has"},
+                 "default, where one is needed, is cpu or the input's only event"},
     {"holders", 0, NULL, "With -e lock, the stacks that held a lock while others waited"},
     {"total", 0, NULL, "Count nanoseconds in place of intervals"},
     {"include", 'I', "GLOB",
@@ -40,6 +40,16 @@ const struct command_option selection_options[] = {
     {"no-native", 0, NULL, "Leave out native and kernel frames"},
     {0},
 };
+
+const char *const selection_event_options[] = {"event", "holders", "bursts", NULL};
+
+int selection_refuse_events(const struct arguments *arguments) {
+    for (const char *const *option = selection_event_options; *option; option++)
+        if (arguments_has(arguments, *option))
+            return usage_error(arguments, "%s reads all events together; leave out --%s",
+                               arguments->command->name, *option);
+    return STATUS_SUCCESS;
+}
 
 static const char *const filter_options[] = {"include",     "require",     "exclude", "label",
                                              "thread",      "state",       "span",    "trace",

@@ -44,6 +44,9 @@ struct selection {
 
 /* Reports a mistake, and returns the exit status. */
 int selection_parse(const struct arguments *arguments, struct selection *selection);
+/* The options that choose one event, and the check for a command that reads them all. */
+extern const char *const selection_event_options[];
+int selection_refuse_events(const struct arguments *arguments);
 /* Leaves `moment` alone if the option is not given. */
 int selection_parse_moment(const struct selection *selection, const char *option,
                            struct moment *moment);

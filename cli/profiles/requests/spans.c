@@ -167,10 +167,9 @@ static int print_survey(const struct survey *survey, size_t limit, enum query_re
 static int run_spans(const struct arguments *arguments) {
     struct selection selection;
     size_t limit;
-    if (selection_parse(arguments, &selection) || parse_limit(arguments, USUAL_LIMIT, &limit))
+    if (selection_refuse_events(arguments) || selection_parse(arguments, &selection) ||
+        parse_limit(arguments, USUAL_LIMIT, &limit))
         return STATUS_USAGE;
-    if (selection.event)
-        return usage_error(arguments, "spans reads all events together; leave out --event");
     selection.needed_by[NEED_SPANS] = "'sampler spans'";
     struct survey survey = {.selection = &selection, .census.texts = profile_create()};
     if (!survey.census.texts)
@@ -202,5 +201,6 @@ const struct command spans_command = {
                 "  sampler spans /var/log/profiles --span 'GET /cart*' --json\n",
     .options = (const struct command_option[]){LIMIT_OPTION, JSON_OPTION, {0}},
     .shared_options = selection_options,
+    .refused_options = selection_event_options,
     .run = run_spans,
 };

@@ -386,13 +386,11 @@ static int run_why(const struct arguments *arguments) {
     struct selection selection;
     struct printer printer = {.shows_stacks = arguments_has(arguments, "stacks")};
     bool is_traced = arguments_has(arguments, "trace");
-    if (selection_parse(arguments, &selection) ||
+    if (selection_refuse_events(arguments) || selection_parse(arguments, &selection) ||
         parse_limit(arguments, is_traced ? USUAL_SCENES : USUAL_NAMES, &printer.limit))
         return STATUS_USAGE;
     if (is_traced && selection.slower_than > 0)
         return usage_error(arguments, "--trace and --slower-than both say what is slow; give one");
-    if (selection.event)
-        return usage_error(arguments, "why reads all events together; leave out --event");
     struct reading_state state = {.why = why_create(&selection)};
     if (!state.why)
         return report_failure("out of memory");
@@ -423,8 +421,8 @@ const struct command why_command = {
     .name = "why",
     .synopsis = "INPUT... [--span GLOB] [--slower-than TIME | --trace ID]",
     .summary = "Tell why slow requests were slow",
-    .details = "Compares the slowest requests of each name with its typical ones, and tells where\n"
-               "the extra time went. The slow ones are the slowest 1%, or those that\n"
+    .details = "Compares the slowest requests of each name with its typical ones, and tells\n"
+               "where the extra time went. The slow ones are the slowest 1%, or those that\n"
                "--slower-than or --trace names. With --trace it also tells that request's story\n"
                "in order of time.\n\n"
                "Record with dir=DIR,wall,lock, and mark requests with sampler-otel.jar or\n"
@@ -443,5 +441,6 @@ const struct command why_command = {
             JSON_OPTION,
             {0}},
     .shared_options = selection_options,
+    .refused_options = selection_event_options,
     .run = run_why,
 };
