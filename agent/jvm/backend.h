@@ -34,10 +34,12 @@ struct backend {
     /* For threads that were there first. False if it is not running, or cannot be told. */
     bool (*describe_thread)(JNIEnv *jni, jthread java_thread,
                             struct thread_description *description);
-    /* Called with the thread list locked, and from another thread unless `is_current`. */
+    /* Sets `vm_thread`, and may set `backend_state` to a global reference for keep_reference().
+     * `thread` is a temporary, as the list is not locked. On another thread unless `is_current`. */
     void (*thread_joined)(struct thread *thread, JNIEnv *jni, jthread java_thread, bool is_current);
-    /* Optional. Called with the list locked, as it ends or detaches, or when sampling stops. */
-    void (*thread_left)(struct thread *thread, JNIEnv *jni);
+    /* Optional. Called with the thread list locked, and with NULL as the thread leaves. Returns a
+     * reference for the caller to delete, or NULL. */
+    jthread (*keep_reference)(struct thread *thread, jthread reference);
     /* Optional. True if it can tell by itself that a thread has left, and will do so from now on.
      */
     bool (*watches_for_leaving)(JNIEnv *jni);

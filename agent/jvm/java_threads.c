@@ -26,6 +26,15 @@ static jvmtiEnv *thread_jvmti;
 static atomic_bool wants_names;
 static atomic_bool is_following; /* a callback can come just after its event was switched off */
 
+/* The JVM is asked about a thread while the list is not locked, so answers can overtake each other.
+ * Each question first takes a turn, and a slot keeps the answer to the latest. */
+static _Atomic uint64_t last_turn;
+
+static bool is_latest(uint64_t turn, uint64_t *latest) {
+    *latest = turn > *latest ? turn : *latest;
+    return *latest == turn;
+}
+
 static struct thread_description describe_current_thread(void) {
     struct thread_description description = {.tid = current_thread_id()};
     pthread_attr_t attributes;
@@ -42,50 +51,76 @@ static struct thread_description describe_current_thread(void) {
 }
 
 /* A thread without a name here is sampled under the kernel's, which is its first 15 bytes. */
-static void read_name(struct thread *thread, JNIEnv *jni, jthread java_thread) {
+static void read_name(pid_t tid, JNIEnv *jni, jthread java_thread) {
+    if (!wants_names)
+        return;
     jvmtiEnv *jvmti = thread_jvmti;
     jvmtiThreadInfo info;
-    if (!wants_names || (*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
+    uint64_t turn = ++last_turn;
+    if ((*jvmti)->GetThreadInfo(jvmti, java_thread, &info) != JVMTI_ERROR_NONE)
         return;
-    if (info.name)
+    threads_lock();
+    struct thread *thread = thread_find(tid);
+    if (thread && info.name && is_latest(turn, &thread->name_turn))
         threads_set_name(thread, info.name);
-    (*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
+    threads_unlock();
+    jvmti_free(jvmti, info.name);
     (*jni)->DeleteLocalRef(jni, info.thread_group);
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);
 }
 
-/* With the list locked, the thread cannot get past its ThreadEnd meanwhile, if that is on. */
-static void join(struct thread *thread, const struct thread_description *description, JNIEnv *jni,
-                 jthread java_thread) {
-    if (!thread->stack_high) {
+/* NULL if the thread has left, or threads are no longer followed. */
+static struct thread *slot_to_join(pid_t tid, bool is_starting) {
+    if (!is_following)
+        return NULL;
+    struct thread *thread = is_starting ? threads_renew_current() : threads_find_or_add(tid);
+    if (thread && is_starting)
+        thread->has_left_jvm = false;
+    return thread && !thread->has_left_jvm ? thread : NULL;
+}
+
+static void delete_reference(JNIEnv *jni, jthread reference) {
+    if (reference)
+        (*jni)->DeleteGlobalRef(jni, reference);
+}
+
+static void join(uint64_t turn, const struct thread_description *description, JNIEnv *jni,
+                 jthread java_thread, bool is_starting) {
+    const struct backend *backend = backend_in_use;
+    struct thread joined = {0};
+    backend->thread_joined(&joined, jni, java_thread, description->tid == current_thread_id());
+    jthread reference = joined.backend_state;
+    threads_lock();
+    struct thread *thread = slot_to_join(description->tid, is_starting);
+    if (thread && !thread->stack_high) {
         thread->stack_low = description->stack_low;
         thread->stack_high = description->stack_high;
     }
-    backend_in_use->thread_joined(thread, jni, java_thread,
-                                  description->tid == current_thread_id());
-    thread->is_java = true;
-    read_name(thread, jni, java_thread);
+    if (thread && is_latest(turn, &thread->join_turn)) {
+        thread->vm_thread = joined.vm_thread;
+        if (backend->keep_reference)
+            reference = backend->keep_reference(thread, reference);
+        thread->is_java = true;
+    }
+    threads_unlock();
+    delete_reference(jni, reference);
+    if (thread)
+        read_name(description->tid, jni, java_thread);
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
     (void)jvmti;
     struct thread_description description = describe_current_thread();
-    if (own_thread_is(description.tid))
-        return;
-    threads_lock();
-    struct thread *thread = is_following ? threads_renew_current() : NULL;
-    if (thread) {
-        thread->has_left_jvm = false;
-        join(thread, &description, jni, java_thread);
-    }
-    threads_unlock();
+    if (!own_thread_is(description.tid))
+        join(++last_turn, &description, jni, java_thread, true);
 }
 
-static void leave(struct thread *thread, JNIEnv *jni) {
-    if (thread->is_java && backend_in_use->thread_left)
-        backend_in_use->thread_left(thread, jni);
+/* Returns a reference to delete once the list is unlocked, or NULL. */
+static jthread leave(struct thread *thread) {
+    const struct backend *backend = backend_in_use;
     thread->is_java = false;
     thread->vm_thread = 0;
+    return backend->keep_reference ? backend->keep_reference(thread, NULL) : NULL;
 }
 
 /* The timer stays: the thread may only be detaching, and its way out costs time too. */
@@ -93,27 +128,26 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thr
     (void)jvmti, (void)java_thread;
     if (own_thread_is(current_thread_id()))
         return;
+    jthread reference = NULL;
     threads_lock();
     struct thread *thread = is_following ? threads_keep_current() : NULL;
     if (thread) {
-        leave(thread, jni);
+        reference = leave(thread);
         thread->has_left_jvm = true;
         labels_release_from_thread(thread);
         span_cells_release_from_thread(thread);
     }
     threads_unlock();
+    delete_reference(jni, reference);
 }
 
+/* If the thread ends meanwhile, a scan removes its slot. */
 static void adopt(JNIEnv *jni, jthread java_thread) {
+    uint64_t turn = ++last_turn;
     struct thread_description description;
-    threads_lock();
     if (backend_in_use->describe_thread(jni, java_thread, &description) &&
-        !own_thread_is(description.tid)) {
-        struct thread *thread = threads_find_or_add(description.tid);
-        if (thread && !thread->has_left_jvm)
-            join(thread, &description, jni, java_thread);
-    }
-    threads_unlock();
+        !own_thread_is(description.tid))
+        join(turn, &description, jni, java_thread, false);
 }
 
 static bool adopt_all(JNIEnv *jni) {
@@ -158,13 +192,8 @@ bool java_threads_follow(JNIEnv *jni, struct error *error) {
 
 static void JNICALL on_set_name(JNIEnv *jni, jthread java_thread, jstring name) {
     struct thread_description description;
-    if (wants_names && backend_in_use->describe_thread(jni, java_thread, &description)) {
-        threads_lock();
-        struct thread *thread = thread_find(description.tid);
-        if (thread)
-            read_name(thread, jni, java_thread);
-        threads_unlock();
-    }
+    if (wants_names && backend_in_use->describe_thread(jni, java_thread, &description))
+        read_name(description.tid, jni, java_thread);
     set_name_function *original = (set_name_function *)native_hook_original(&rename_hook);
     if (original)
         original(jni, java_thread, name);
@@ -189,11 +218,14 @@ void java_threads_forget(JNIEnv *jni) {
         jvm_note_left_on("its reports of threads");
     threads_lock();
     for (struct thread *thread = NULL; (thread = thread_after(thread));) {
-        leave(thread, jni);
+        jthread reference = leave(thread);
         thread->has_left_jvm = false;
         /* Its id may be another thread's by the next start. */
         if (!thread->announces_exit)
             thread->stack_high = 0;
+        threads_unlock();
+        delete_reference(jni, reference);
+        threads_lock();
     }
     threads_unlock();
 }

@@ -83,6 +83,7 @@ struct thread {
 
     /* The list's own. */
     struct thread *_Atomic next;
+    uint64_t join_turn, name_turn; /* see agent/jvm/java_threads.c */
     uint32_t last_scan;
     atomic_bool announces_exit;
     bool has_left_jvm;

@@ -75,6 +75,7 @@ static struct thread *add_thread(pid_t tid, int64_t owed) {
     thread->pacing = (struct pacing){0};
     thread->wall.request = 0;
     thread->probed_low = thread->probed_hole = 0;
+    thread->join_turn = thread->name_turn = 0;
     thread->last_scan = list.scan;
     thread->announces_exit = thread->has_left_jvm = false;
     thread_link(thread, tid);
@@ -105,12 +106,7 @@ static void on_thread_exit(void *slot) {
     struct thread *thread = slot;
     if (getpid() != list.pid)
         return;
-    /* A JVM that has ended never lets a holder return from JNI, and its launcher waits for the main
-     * thread to get past this. A scan removes what is left here. */
-    if (!threads_try_lock()) {
-        thread->announces_exit = false;
-        return;
-    }
+    threads_lock();
     remove_thread(thread);
     threads_unlock();
 }

@@ -4,12 +4,12 @@
 #include "agent/threads/thread_table.h"
 #include "support/error.h"
 
-/* Held for every change to the table, and to the threads' timers. */
+/* Held for every change to the table, and to the threads' timers, and never during a call to the
+ * JVM: a thread that a debugger suspends, or whose JVM ends, does not return from that. */
 void threads_lock(void);
 void threads_unlock(void);
 
-/* Gives up after a moment. The holder may be waiting for the JVM, which the drain thread and the
- * final write must never do. */
+/* Gives up after a moment, for the drain thread and the final write, which wait for nobody. */
 bool threads_try_lock(void);
 
 /* Once, before the rest. */

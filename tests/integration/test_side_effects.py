@@ -35,6 +35,12 @@ def test_threads_that_detach_lose_their_java_frames(java):
     detached.assert_share("come_and_go;work_detached", 0.9)
 
 
+@one_jvm(until=19)
+@pytest.mark.parametrize("backend", ["hotspot", "portable"])
+def test_a_suspended_thread_holds_up_no_other(java, backend):
+    java.run("Suspended", options=f"threads,backend={backend}")
+
+
 @pytest.mark.skipif(not JAR.exists(), reason="sampler.jar was not built")
 @every_jvm(since=11)
 def test_a_stopped_profile_leaves_nothing_on_and_the_next_is_right(java, tmp_path):

@@ -1,4 +1,4 @@
-"""The process ends, in each way, while the agent is at its busiest."""
+"""The process ends, in each way, or a session does, while the agent is at its busiest."""
 
 import os
 import random
@@ -8,10 +8,18 @@ import time
 
 import pytest
 
-from harness import SAMPLER, Profile, every_jvm, wait_until
+from harness import BUILD, SAMPLER, Profile, every_jvm, one_jvm, wait_until
 
 from . import neighbour
-from .scenarios import STRESS_AGENT, agent_flag, agent_status, all_events, storm_flag
+from .scenarios import (
+    ALLOCATION,
+    FASTEST,
+    STRESS_AGENT,
+    agent_flag,
+    agent_status,
+    all_events,
+    storm_flag,
+)
 
 REPEATS = range(int(os.environ.get("SAMPLER_STRESS_REPEATS", 1)))
 WAYS = {"return": 0, "exit": 3, "halt": 3, "native_exit": 3, "sigterm": 143}
@@ -59,6 +67,16 @@ def test_exit_races_with_record(java, sampler, tmp_path, way, repeat):
     assert (tmp_path / "r.txt").exists() if record.returncode == 0 else complaint
     assert record.returncode in (0, 1)
     assert_all_is_written(tmp_path / "windows", sampler)
+
+
+@one_jvm(since=11, prefer=21)
+@pytest.mark.parametrize("repeat", REPEATS)
+def test_sessions_begin_and_end_while_threads_do(java, tmp_path, repeat):
+    backend = "portable" if repeat % 2 else "hotspot"
+    arguments = (java.library("hostile.c"), 10, f"file=%e.txt,{FASTEST},{ALLOCATION}")
+    flags = [agent_flag(java, f"standby,backend={backend}")]
+    java.run("Switching", *arguments, flags=flags, classpath=[BUILD / "sampler.jar"])
+    assert Profile.read(tmp_path / "wall.txt").total > 0
 
 
 @every_jvm()

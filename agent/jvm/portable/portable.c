@@ -35,11 +35,7 @@ static void thread_joined(struct thread *thread, JNIEnv *jni, jthread java_threa
         signal_stack_install();
     if (portable.setup.walks_async)
         thread->vm_thread = is_current ? (uintptr_t)jni : env_of(jni, java_thread);
-    stack_thread_set_java_thread(thread, jni, java_thread);
-}
-
-static void thread_left(struct thread *thread, JNIEnv *jni) {
-    stack_thread_set_java_thread(thread, jni, NULL);
+    thread->backend_state = (*jni)->NewGlobalRef(jni, java_thread);
 }
 
 static void tracer_free(void *context) {
@@ -117,7 +113,7 @@ static struct backend describe_backend(const struct portable_setup *setup) {
         .bias = setup->walks_async ? NULL : bias,
         .describe_thread = describe_thread,
         .thread_joined = thread_joined,
-        .thread_left = thread_left,
+        .keep_reference = stack_thread_keep_reference,
         .tracer_new = tracer_new,
         .tracer_free = tracer_free,
         .tracer_memory = tracer_memory,

@@ -71,25 +71,39 @@ static void deliver(struct channel *channel, uint32_t number, struct stack_reply
     stack_thread.busy_since = clock_now(CLOCK_MONOTONIC);
 }
 
-/* Keeps a reference from being deleted while it is copied. */
-static pthread_mutex_t references_lock = PTHREAD_MUTEX_INITIALIZER;
+/* The reference that is being copied. Whoever would delete it meanwhile leaves that to the stack
+ * thread, and does not wait: a debugger can suspend that thread too. */
+static struct {
+    pthread_mutex_t lock;
+    jthread reference;
+} borrowed = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void stack_thread_set_java_thread(struct thread *thread, JNIEnv *jni, jthread java_thread) {
-    jthread kept = java_thread ? (*jni)->NewGlobalRef(jni, java_thread) : NULL;
-    pthread_mutex_lock(&references_lock);
-    jthread old = atomic_exchange(&thread->backend_state, kept);
-    pthread_mutex_unlock(&references_lock);
-    if (old)
-        (*jni)->DeleteGlobalRef(jni, old);
+jthread stack_thread_keep_reference(struct thread *thread, jthread reference) {
+    pthread_mutex_lock(&borrowed.lock);
+    jthread old = atomic_exchange(&thread->backend_state, reference);
+    if (old == borrowed.reference)
+        old = borrowed.reference = NULL;
+    pthread_mutex_unlock(&borrowed.lock);
+    return old;
 }
 
 /* A local reference, or NULL if the thread has left. */
 static jthread thread_of(JNIEnv *jni, const struct stack_request *request) {
     const struct thread *thread = thread_at(request->thread_number);
-    pthread_mutex_lock(&references_lock);
+    pthread_mutex_lock(&borrowed.lock);
     jthread kept = thread && thread->tid == request->tid ? thread->backend_state : NULL;
-    jthread copy = kept ? (*jni)->NewLocalRef(jni, kept) : NULL;
-    pthread_mutex_unlock(&references_lock);
+    borrowed.reference = kept;
+    pthread_mutex_unlock(&borrowed.lock);
+    if (!kept)
+        return NULL;
+
+    jthread copy = (*jni)->NewLocalRef(jni, kept);
+    pthread_mutex_lock(&borrowed.lock);
+    bool is_given_up = !borrowed.reference;
+    borrowed.reference = NULL;
+    pthread_mutex_unlock(&borrowed.lock);
+    if (is_given_up)
+        (*jni)->DeleteGlobalRef(jni, kept);
     return copy;
 }
 

@@ -8,8 +8,8 @@
 bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stacks,
                         struct error *error);
 
-/* Says which java.lang.Thread belongs to a slot, or NULL. With the thread list locked. */
-void stack_thread_set_java_thread(struct thread *thread, JNIEnv *jni, jthread java_thread);
+/* The back end's keep_reference(). */
+jthread stack_thread_keep_reference(struct thread *thread, jthread reference);
 
 /* The rest is for the drain thread. */
 

@@ -11,7 +11,7 @@
 #include "walker/hotspot/vm_structs.h"
 
 #include <dirent.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -23,16 +23,19 @@ struct reading {
     int64_t cpu_time;
 };
 
+struct readings {
+    struct reading *list;
+    size_t count, capacity;
+};
+
 struct thread_ids {
     jvmtiEnv *jvmti;
     jvmtiExtensionFunction extension;
     jfieldID address_field; /* NULL unless HotSpot's description has proved right */
     int32_t os_thread_offset;
     int32_t id_offset;
-    uintptr_t env_offset; /* within a JavaThread */
-    pthread_mutex_t lock; /* for the readings */
-    struct reading *readings;
-    size_t count, capacity;
+    uintptr_t env_offset;              /* within a JavaThread */
+    struct readings *_Atomic readings; /* NULL while a thread uses them */
 };
 
 static pid_t find_by_layout(const struct thread_ids *ids, JNIEnv *jni, jthread thread) {
@@ -67,7 +70,6 @@ struct thread_ids *thread_ids_new(jvmtiEnv *jvmti, JNIEnv *jni, const struct vm_
     if (!ids)
         return NULL;
     ids->jvmti = jvmti;
-    pthread_mutex_init(&ids->lock, NULL);
     ids->extension = jvm_extension(jvmti, "com.ibm.GetOSThreadID");
     if (structs)
         try_layout(ids, jni, structs);
@@ -79,31 +81,38 @@ struct thread_ids *thread_ids_new(jvmtiEnv *jvmti, JNIEnv *jni, const struct vm_
     return ids;
 }
 
+static void readings_free(struct readings *readings) {
+    if (readings)
+        free(readings->list);
+    free(readings);
+}
+
 void thread_ids_free(struct thread_ids *ids) {
     if (ids)
-        free(ids->readings);
+        readings_free(ids->readings);
     free(ids);
 }
 
-static void read_clocks(struct thread_ids *ids) {
-    ids->count = 0;
+static void read_clocks(struct readings *readings) {
+    readings->count = 0;
     DIR *folder = opendir("/proc/self/task");
     if (!folder)
         return;
     for (struct dirent *entry; (entry = readdir(folder));) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 &&
-            array_reserve(&ids->readings, &ids->capacity, ids->count + 1, sizeof *ids->readings))
-            ids->readings[ids->count++] = (struct reading){tid, clock_now(thread_cpu_clock(tid))};
+        if (tid > 0 && array_reserve(&readings->list, &readings->capacity, readings->count + 1,
+                                     sizeof *readings->list))
+            readings->list[readings->count++] =
+                (struct reading){tid, clock_now(thread_cpu_clock(tid))};
     }
     closedir(folder);
 }
 
 /* The one thread whose clock has passed `cpu_time` since it was last read, or stands there. */
-static pid_t only_thread_at(const struct thread_ids *ids, int64_t cpu_time, bool may_have_run) {
+static pid_t only_thread_at(const struct readings *readings, int64_t cpu_time, bool may_have_run) {
     pid_t found = 0;
-    for (size_t i = 0; i < ids->count; i++) {
-        const struct reading *before = &ids->readings[i];
+    for (size_t i = 0; i < readings->count; i++) {
+        const struct reading *before = &readings->list[i];
         if (before->cpu_time > cpu_time || (before->cpu_time < cpu_time && !may_have_run) ||
             clock_now(thread_cpu_clock(before->tid)) < cpu_time)
             continue;
@@ -115,15 +124,15 @@ static pid_t only_thread_at(const struct thread_ids *ids, int64_t cpu_time, bool
 }
 
 /* Most threads are idle, so the readings that were made for another usually serve. */
-static pid_t find_by_clock(struct thread_ids *ids, jthread thread) {
+static pid_t find_by_clock(jvmtiEnv *jvmti, struct readings *readings, jthread thread) {
     pid_t tid = 0;
     for (int attempt = 0; attempt < CLOCK_ATTEMPTS && !tid; attempt++) {
         if (attempt > 0)
-            read_clocks(ids);
+            read_clocks(readings);
         jlong cpu_time;
-        if ((*ids->jvmti)->GetThreadCpuTime(ids->jvmti, thread, &cpu_time) != JVMTI_ERROR_NONE)
+        if ((*jvmti)->GetThreadCpuTime(jvmti, thread, &cpu_time) != JVMTI_ERROR_NONE)
             return 0;
-        tid = only_thread_at(ids, cpu_time, attempt > 0);
+        tid = only_thread_at(readings, cpu_time, attempt > 0);
     }
     return tid;
 }
@@ -134,9 +143,11 @@ pid_t thread_ids_find(struct thread_ids *ids, JNIEnv *jni, jthread thread) {
         return ids->extension(ids->jvmti, thread, &id) == JVMTI_ERROR_NONE ? (pid_t)id : 0;
     if (ids->address_field)
         return find_by_layout(ids, jni, thread);
-    pthread_mutex_lock(&ids->lock);
-    pid_t tid = find_by_clock(ids, thread);
-    pthread_mutex_unlock(&ids->lock);
+    struct readings *readings = atomic_exchange(&ids->readings, NULL);
+    if (!readings && !(readings = calloc(1, sizeof *readings)))
+        return 0;
+    pid_t tid = find_by_clock(ids->jvmti, readings, thread);
+    readings_free(atomic_exchange(&ids->readings, readings));
     return tid;
 }
 
