@@ -12,6 +12,7 @@ from .profilers import JFR, NONE, PEER, SAMPLER, Profiler, async_profiler_librar
 from .report import (
     describe_machine,
     figure,
+    median_with_interval,
     parse_arguments,
     percentile,
     print_table,
@@ -110,6 +111,15 @@ class Bench:
         title = f"CPU added to a thread's start and end, {figure(median(times[NONE]))} µs"
         yield comparison(title, "%", added, verdict("≤ 5%", median(added[SAMPLER]) <= 5))
 
+    def fixed_job(self) -> Iterator[Row]:
+        pairs = self.in_turn([SAMPLER, PEER], lambda runs: runs.fixed_job(self.mode), 1)
+        ours, peers = (
+            [100 * (ratio - 1) for ratio in median_with_interval(pairs[p][0])] for p in pairs
+        )
+        cells = [f"{mid:.2f}% ({low:.2f} to {high:.2f})" for mid, low, high in (ours, peers)]
+        title = f"CPU added to a fixed job, with 95% interval, of {len(pairs[SAMPLER][0]):,} pairs"
+        yield [title, *cells, NOT_MEASURED, NOT_MEASURED, verdict("< 0.5%", ours[0] < 0.5)]
+
     def hello(self) -> Iterator[Row]:
         profilers = [NONE, SAMPLER, PEER, JFR]
         rounds = [
@@ -205,6 +215,7 @@ COMPARISONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     ),
     "hello": Bench.hello,
     "thread-start": Bench.thread_start,
+    "fixed-job": Bench.fixed_job,
     "steady-javac": lambda bench: bench.steady_state(JAVAC),
     "steady-tomcat": lambda bench: bench.steady_state(TOMCAT),
     "steady-spring": lambda bench: bench.steady_state(SHOP),

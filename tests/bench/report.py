@@ -71,5 +71,12 @@ def percentile(values: Sequence[float], percent: float) -> float:
     return sorted(values)[min(len(values) - 1, int(len(values) * percent / 100))]
 
 
+def median_with_interval(values: Sequence[float]) -> tuple[float, float, float]:
+    """The median, and the ends of its 95% confidence interval, whatever the distribution."""
+    reach = 100 * statistics.NormalDist().inv_cdf(0.975) / 2 / len(values) ** 0.5
+    low, high = (percentile(values, max(0, 50 + side * reach)) for side in (-1, 1))
+    return statistics.median(values), low, high
+
+
 def verdict(target: str, met: bool) -> str:
     return f"{target}: {'met' if met else 'MISSED'}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
-from harness import Java, Jvm, javac
+from harness import ROOT, Java, Jvm, javac
 
 from .meter import Meter, Reading
 from .profilers import Profiler
@@ -84,6 +84,22 @@ class Runs:
         with tempfile.TemporaryDirectory() as name, Java(self.jvm, Path(name)) as java:
             flags = self.profiler.flags(self.jvm, java.folder)
             return int(java.run("Starts", flags=flags, stdout=r"\d+\n").stdout) / 1000
+
+    def fixed_job(self, mode: Continuous) -> list[float]:
+        """For each pair of runs of one job, the ratio of its CPU time with samples to that without."""
+        with tempfile.TemporaryDirectory() as name, Java(self.jvm, Path(name)) as java:
+            result = java.run(
+                "FixedJob",
+                java.library("signal_mask.c"),
+                ROOT / "tests/programs/bench/Scale.java",
+                mode.warm_up,
+                mode.window * mode.windows,
+                flags=self.profiler.continuous_flags(self.jvm, java.folder, mode.window, ""),
+                stdout=r"(\d+ \d+\n)+",
+                stderr=None,
+                timeout=2 * (mode.warm_up + mode.window * mode.windows),
+            )
+        return [int(a) / int(b) for a, b in map(str.split, result.stdout.splitlines())]
 
     def steady_state(self, workload: Workload, mode: Continuous) -> list[Reading]:
         """Readings over whole windows, so that each file's cost counts once."""
