@@ -207,6 +207,14 @@ static enum profile_kind kind_of(const struct frame *frame, const struct buffer 
     return is_cpp ? KIND_CPP : kinds[frame->kind];
 }
 
+/* A frame for each tier and line multiplies the tree's nodes. */
+static struct profile_frame details_of(const struct stack_table *table, const struct frame *frame) {
+    const struct naming_style *style = &table->options->naming;
+    return (struct profile_frame){
+        .kind = table->keeps_detail || style->annotate ? kind_of(frame, &table->text) : KIND_JAVA,
+        .line = table->keeps_detail || style->lines ? frame->line : 0};
+}
+
 static struct named name_frame(struct stack_table *table, struct modules *modules,
                                const struct frame *frame) {
     const struct options *options = table->options;
@@ -214,25 +222,44 @@ static struct named name_frame(struct stack_table *table, struct modules *module
         (options->cstack == CSTACK_NO && frame->kind == FRAME_NATIVE))
         return (struct named){.is_known = true, .is_hidden = true};
     naming_append_frame(&options->naming, modules, frame, &table->text);
-    enum profile_kind kind = kind_of(frame, &table->text);
     if (!frame_is_java(frame))
-        return take_text(table, kind, NULL, 0);
-    /* A frame for each tier and line multiplies the tree's nodes. */
-    return take_text(table, table->keeps_detail || options->naming.annotate ? kind : KIND_JAVA,
-                     frame->method->source_file,
-                     table->keeps_detail || options->naming.lines ? frame->line : 0);
+        return take_text(table, kind_of(frame, &table->text), NULL, 0);
+    struct profile_frame details = details_of(table, frame);
+    return take_text(table, details.kind, frame->method->source_file, details.line);
 }
 
-static inline struct named recall_or_name(struct stack_table *table, struct names *names,
-                                          uint32_t id, struct modules *modules,
-                                          const struct frame *frame) {
-    if (LIKELY(id < names->capacity && names->named[id].is_known))
-        return names->named[id];
-    struct named named = name_frame(table, modules, frame);
+static inline bool knows(const struct names *names, uint32_t id) {
+    return id < names->capacity && names->named[id].is_known;
+}
+
+static struct named remember(struct names *names, uint32_t id, struct named named) {
     if (id != FRAME_NO_ID &&
         array_grow_zeroed(&names->named, &names->capacity, id + 1, sizeof named))
         names->named[id] = named;
     return named;
+}
+
+static inline struct named name_by_method(struct stack_table *table, struct names *methods,
+                                          struct modules *modules, const struct frame *frame) {
+    return LIKELY(knows(methods, frame->method_number))
+               ? methods->named[frame->method_number]
+               : remember(methods, frame->method_number, name_frame(table, modules, frame));
+}
+
+/* Spelling a method costs far more than giving it another line or tier, but filters see those. */
+static struct named name_in_detail(struct stack_table *table, struct names *methods,
+                                   struct modules *modules, const struct frame *frame) {
+    if (!frame->method_number || table->options->include.count || table->options->exclude.count)
+        return name_frame(table, modules, frame);
+    struct named named = name_by_method(table, methods, modules, frame);
+    if (!named.is_known || named.is_hidden)
+        return named;
+    const struct profile_frame *spelled = &profile_frames(table->tree)[named.frame];
+    struct profile_frame details = details_of(table, frame);
+    details.name = spelled->name;
+    details.file = spelled->file;
+    uint32_t id = profile_intern_frame(table->tree, details);
+    return (struct named){.frame = smaller(id, NO_ROOM), .is_known = id != PROFILE_NONE};
 }
 
 /* Returns how the stack ends, given the session's own depth limit. */
@@ -251,12 +278,13 @@ static enum walk_end push_frames(struct stack_table *table, const struct observa
     for (uint32_t i = 0; i < depth; i++) {
         const struct frame *frame = stack->frames[i];
         struct named named = {.is_hidden = options->cstack == CSTACK_NO};
-        if (LIKELY(frame)) {
-            bool is_method = goes_by_method && frame->method_number != 0;
-            named = recall_or_name(table, is_method ? &names->by_method : &names->by_id,
-                                   is_method ? frame->method_number : frame->id,
-                                   observation->modules, frame);
-        }
+        if (frame && goes_by_method && frame->method_number)
+            named = name_by_method(table, &names->by_method, observation->modules, frame);
+        else if (LIKELY(frame && knows(&names->by_id, frame->id)))
+            named = names->by_id.named[frame->id];
+        else if (frame)
+            named = remember(&names->by_id, frame->id,
+                             name_in_detail(table, &names->by_method, observation->modules, frame));
         if (named.is_hidden)
             continue;
         if (table->depth == limit)

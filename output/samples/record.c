@@ -9,7 +9,6 @@
 enum {
     /* Ends each body, so that the zeros which a power cut leaves are told from damage. */
     END_MARK = 0xff,
-    LARGE_PAYLOAD = 8 << 10,
     LARGEST_RATIO = 1032, /* that DEFLATE can reach */
     CHECKED_HEADER_SIZE = RECORD_HEADER_SIZE - 4,
 };
@@ -39,7 +38,7 @@ void preamble_append(struct buffer *bytes, const char *magic, uint32_t version) 
 static void append_deflated(struct buffer *bytes, const struct buffer *payload,
                             enum packing packing) {
     /* Setting up zlib's usual tables would cost a checkpoint more than compressing it. */
-    bool is_quick = packing == PACK_IF_LARGE;
+    bool is_quick = packing == PACK_QUICKLY;
     z_stream zlib = {.next_in = (const Bytef *)payload->data, .avail_in = (uInt)payload->size};
     int result = deflateInit2(&zlib, is_quick ? 1 : 4, Z_DEFLATED, is_quick ? -12 : -MAX_WBITS,
                               is_quick ? 4 : 7, Z_DEFAULT_STRATEGY);
@@ -58,8 +57,7 @@ void record_append(struct buffer *bytes, enum record_type type, const struct buf
     bytes->failed |= payload->failed || payload->size > LARGEST_PAYLOAD;
     size_t start = bytes->size;
     buffer_append(bytes, (char[RECORD_HEADER_SIZE]){(char)type}, RECORD_HEADER_SIZE);
-    bool is_packed = payload->size > 0 && packing != PACK_NEVER &&
-                     (packing == PACK_WELL || payload->size >= LARGE_PAYLOAD);
+    bool is_packed = payload->size > 0 && packing != PACK_NEVER;
     varint_append(bytes, is_packed ? payload->size : 0);
     if (is_packed)
         append_deflated(bytes, payload, packing);

@@ -21,7 +21,7 @@ enum record_type {
 
 enum packing {
     PACK_NEVER,
-    PACK_IF_LARGE, /* and quickly */
+    PACK_QUICKLY,
     PACK_WELL,
 };
 

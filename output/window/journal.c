@@ -15,6 +15,9 @@
 enum {
     JOURNAL_VERSION = 2,
     LARGEST_JOURNAL = 1 << 30,
+    /* Many rows pack to a small part of their size. A second's new stacks do not repay the time. */
+    ROWS_WORTH_PACKING = 500,
+    BYTES_WORTH_PACKING = 32 << 10,
 };
 
 bool journal_append_checkpoint(struct log_encoder *encoder, const struct sample_log *log,
@@ -27,8 +30,11 @@ bool journal_append_checkpoint(struct log_encoder *encoder, const struct sample_
     }
     struct buffer changes = {0};
     is_due |= begins;
-    if (encode_changes(encoder, log, is_due, &changes) || is_due || changes.failed)
-        record_append(bytes, RECORD_CHECKPOINT, &changes, PACK_IF_LARGE);
+    size_t new_rows = sample_log_tables(log).row_count - encoder->sizes.rows;
+    if (encode_changes(encoder, log, is_due, &changes) || is_due || changes.failed) {
+        bool packs = new_rows >= ROWS_WORTH_PACKING || changes.size >= BYTES_WORTH_PACKING;
+        record_append(bytes, RECORD_CHECKPOINT, &changes, packs ? PACK_QUICKLY : PACK_NEVER);
+    }
     buffer_free(&changes);
     if (bytes->failed)
         encoder_reset(encoder);
