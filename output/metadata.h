@@ -69,8 +69,8 @@ void metadata_format(const struct metadata *metadata, struct buffer *text);
 /* Overwrites `metadata`. */
 bool metadata_parse(struct metadata *metadata, const char *text, size_t size, struct error *error);
 
-/* `sum` starts zeroed. Times widen, counters add up, `bias`, `other_unit` and the keys that start with `notice.`
- * stay if any part has them, and any other key only if all agree. */
+/* `sum` starts zeroed. Times widen, counters add up, `bias`, `other_unit` and the keys that start
+ * with `notice.` stay if any part has them, and any other key only if all agree. */
 void metadata_merge(struct metadata *sum, const struct metadata *part);
 
 /* Fails if the counts of `part` are known to be of another kind than those of `sum`. Intervals and

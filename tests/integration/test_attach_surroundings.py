@@ -1,4 +1,4 @@
-"""Attaching where the kernel is gVisor, and to a JVM that has another folder in the place of /tmp."""
+"""Attaching where the kernel is gVisor, and to a JVM that has another folder for /tmp."""
 
 import json
 import os

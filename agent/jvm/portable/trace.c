@@ -36,8 +36,7 @@ static bool async_walk_is_possible(const struct portable_tracer *tracer,
                                    const struct trace_request *request) {
     if (!tracer->is_openj9)
         return has_room_for_hotspot(request->thread);
-    return signal_stack_is_roomy(request->ucontext) &&
-           !is_off_limits(request->walk.registers->pc);
+    return signal_stack_is_roomy(request->ucontext) && !is_off_limits(request->walk.registers->pc);
 }
 
 /* In place, and so from the end: on 32 bits ours are the larger. */

@@ -116,6 +116,7 @@ static void round() throws InterruptedException {
     System.gc();
 }
 
+@SuppressWarnings("try")
 public static void main(String[] args) throws Exception {
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
     System.out.println("ready");
