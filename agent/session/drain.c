@@ -129,17 +129,20 @@ static int64_t nap_length(struct instant now) {
 
 static void run_round(void) {
     bool is_called = mailbox.calls != NULL;
+    /* Before the lanes are read: however long that takes, a window ends with all that it is due. */
+    struct instant now = instant_now();
     fault_guard_check();
     request_ends_mark();
     size_t samples = lane_reader_read_all(sources_record);
     samples += sources_collect(clock_now(CLOCK_MONOTONIC));
     samples += request_ends_read(windows_end_request);
     sources_record_dropped();
-    if (is_called)
+    if (is_called) {
         answer_call();
+        now = instant_now(); /* the call may have started a window */
+    }
 
-    struct instant now = instant_now();
-    readings_tick(now.steady);
+    readings_tick(clock_now(CLOCK_MONOTONIC));
     int64_t nap = nap_length(now);
     bool is_busy = samples > 1 || (samples == 1 && now.steady - drain.last_sample_time < 2 * nap);
     if (samples)
@@ -154,7 +157,10 @@ static void run_round(void) {
     else if (is_called ||
              now.steady - drain.memory_shared_at >= (samples ? BUDGET_PERIOD : COST_PERIOD))
         share_memory(now.steady);
-    wait = sooner(wait, sources_tick(clock_now(CLOCK_MONOTONIC)));
+    int64_t end = clock_now(CLOCK_MONOTONIC);
+    if (wait != INT64_MAX)
+        wait -= sooner(wait, end - now.steady);
+    wait = sooner(wait, sources_tick(end));
     if (!mailbox.calls)
         doorbell_wait(wait, wait > nap);
 }
