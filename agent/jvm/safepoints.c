@@ -150,7 +150,7 @@ static bool hook_barrier(struct modules *modules) {
     jvm.operation_names = (void *)symbols[NAMES].address;
     jvm.barrier = (void *)symbols[BARRIER].address;
     /* A bound slot may hold another agent's hook. */
-    jvm.syscall = import.is_bound ? *import.slot : syscall;
+    jvm.syscall = import.is_bound ? *import.slot : (void *)syscall;
     return import_redirect(&import, observe_and_syscall);
 }
 
