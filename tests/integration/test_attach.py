@@ -231,7 +231,7 @@ def test_mistakes_are_named_before_anything_is_recorded(java, sampler):
     process = start_resident(java)
     for words, status, text in [
         (["-d", "soon"], 2, "soon"),
-        (["-e", "cycles"], 2, "cycles"),
+        (["-e", "branches"], 2, "branches"),
         (["-o", "app.svg"], 2, ".html"),
         (["-o", "missing/app.txt"], 1, "missing"),
         (["-O", "ann,file=a.txt"], 2, "-o"),

@@ -148,7 +148,7 @@ def test_a_daemon_that_outlives_the_command_stops_profiling(java, tmp_path):
         ([], 2, "expected a command"),
         (["./missing"], 127, "cannot run ./missing"),
         (["true"], 1, "nothing was recorded"),
-        (["-e", "cycles", "true"], 2, "cycles"),
+        (["-e", "branches", "true"], 2, "branches"),
         (["-e", "cpu,", "true"], 2, "not an event's name"),
         (["-O", "intervall=1ms", "true"], 2, "'interval'"),
         (["-o", "missing/app.txt", "true"], 1, "missing"),

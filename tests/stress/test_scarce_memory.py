@@ -1,7 +1,9 @@
 """The agent's own allocations fail, each in turn, inside a real JVM."""
 
+import functools
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -13,6 +15,13 @@ STRIDE = int(os.environ.get("SAMPLER_STRESS_STRIDE", 97))
 FOR_GOOD = 1 << 40
 
 
+@functools.cache
+def place_of_hooks(agent):
+    sections = subprocess.check_output(["objdump", "--section-headers", agent], text=True)
+    size, start = re.search(r"sampler_hooks +(\w+) +(\w+)", sections).groups()
+    return {"HOOKS_START": str(int(start, 16)), "HOOKS_SIZE": str(int(size, 16))}
+
+
 def run(java, first_failing, count):
     """Returns how many allocations the agent asked for."""
     folder = f"windows-{first_failing}"
@@ -21,6 +30,7 @@ def run(java, first_failing, count):
         "LD_PRELOAD": str(java.library("scarce_memory.c")),
         "FAIL_FROM": str(first_failing),
         "FAIL_COUNT": str(count),
+        **place_of_hooks(java.jvm.agent),
     }
     flags = [agent_flag(java, options), "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     process = neighbour.start(java, "work", 0.005, flags, env=env)

@@ -1,13 +1,15 @@
 /* Preloaded, it fails allocations that libsampler.so asks for, and no others.
  *
  * $FAIL_FROM is the number of the first to fail, and $FAIL_COUNT how many in a row do. Each request
- * adds a byte to the file "allocations". */
+ * adds a byte to the file "allocations". What the hooks of `nativemem` ask for is the application's:
+ * they lie $HOOKS_SIZE bytes from $HOOKS_START in the library. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,11 +22,14 @@ void *__libc_realloc(void *block, size_t size);
 
 static atomic_long made;
 static long first_failing, failing_count;
+static uintptr_t hooks_start, hooks_size;
 static int tally = -1;
 
 __attribute__((constructor)) static void read_settings(void) {
     first_failing = atol(getenv("FAIL_FROM"));
     failing_count = atol(getenv("FAIL_COUNT"));
+    hooks_start = atol(getenv("HOOKS_START"));
+    hooks_size = atol(getenv("HOOKS_SIZE"));
     tally = open("allocations", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 }
 
@@ -32,7 +37,8 @@ __attribute__((constructor)) static void read_settings(void) {
 static bool is_profiler(void *caller) {
     struct dl_find_object found;
     return tally >= 0 && _dl_find_object(caller, &found) == 0 &&
-           strstr(found.dlfo_link_map->l_name, "/libsampler.so");
+           strstr(found.dlfo_link_map->l_name, "/libsampler.so") &&
+           (uintptr_t)caller - found.dlfo_link_map->l_addr - hooks_start >= hooks_size;
 }
 
 static bool fails(void *caller) {
