@@ -86,7 +86,7 @@ class Runs:
             return int(java.run("Starts", flags=flags, stdout=r"\d+\n").stdout) / 1000
 
     def fixed_job(self, mode: Continuous) -> list[float]:
-        """For each pair of runs of one job, the ratio of its CPU time with samples to that without."""
+        """For each pair of runs of one job, its CPU time with samples over that without."""
         with tempfile.TemporaryDirectory() as name, Java(self.jvm, Path(name)) as java:
             result = java.run(
                 "FixedJob",

@@ -4,42 +4,44 @@ from dataclasses import replace
 
 import pytest
 
-from harness import every_jvm, one_jvm
+from harness import one_jvm
 from harness.allocators import LIBRARIES
 from harness.marks import JvmChoice
 
 from . import scenarios
 
 SECONDS = 0.7
+BESIDE_THE_LOADER = [each for each in scenarios.ABOUT_NATIVE_CODE if each != scenarios.LOADER]
 
 
-def each(choices):
-    return pytest.mark.parametrize("scenario", choices, ids=lambda scenario: scenario.name)
+def spread_over_jvms(choices):
+    """Each scenario on two JDKs, in turn. `make soak` runs every pair."""
+    pairs = []
+    for number, scenario in enumerate(choices):
+        jvms = JvmChoice(every=True, since=scenario.since).jvms()
+        places = {(number + step) % len(jvms) for step in (0, len(jvms) // 2) if jvms}
+        for jvm in (jvms[place] for place in sorted(places)):
+            varied = scenario.varied(len(pairs))
+            pairs.append(pytest.param(jvm, varied, id=f"{jvm.name}-{scenario.name}"))
+        if not jvms:
+            missing = pytest.mark.skip(reason=f"needs JDK {scenario.since} in SAMPLER_TEST_JVMS")
+            pairs.append(pytest.param(None, scenario, id=scenario.name, marks=missing))
+    return pytest.mark.parametrize("jvm, scenario", pairs)
 
 
-def run_varied(java, scenario):
-    """Over the JDKs, each scenario meets each allocator, and perf events."""
-    jvms = JvmChoice(every=True).jvms()
-    scenario = scenario.varied(scenarios.ALL.index(scenario) + jvms.index(java.jvm))
+@spread_over_jvms(scenarios.ABOUT_THE_JVM)
+def test_jvm(java, scenario):
     scenarios.run(java, scenario, SECONDS)
 
 
-@every_jvm()
-@each([scenario for scenario in scenarios.ABOUT_THE_JVM if scenario.since == 8])
-def test_jvm(java, scenario):
-    run_varied(java, scenario)
-
-
-@every_jvm(since=21)
-@each([scenario for scenario in scenarios.ABOUT_THE_JVM if scenario.since == 21])
-def test_new_jvm(java, scenario):
-    run_varied(java, scenario)
-
-
 @one_jvm(prefer=21)
-@each([scenario for scenario in scenarios.ABOUT_NATIVE_CODE if scenario != scenarios.LOADER])
+@pytest.mark.parametrize(
+    "scenario",
+    [each.varied(number) for number, each in enumerate(BESIDE_THE_LOADER)],
+    ids=lambda scenario: scenario.name,
+)
 def test_native_code(java, scenario):
-    run_varied(java, scenario)
+    scenarios.run(java, scenario, SECONDS)
 
 
 @one_jvm(prefer=21)
