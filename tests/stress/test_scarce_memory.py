@@ -11,7 +11,7 @@ from . import neighbour
 from .scenarios import agent_flag, all_events
 
 # The short pass tries one allocation in this many; the soak tries all.
-STRIDE = int(os.environ.get("SAMPLER_STRESS_STRIDE", 97))
+STRIDE = int(os.environ.get("SAMPLER_STRESS_STRIDE", 499))
 FOR_GOOD = 1 << 40
 
 

@@ -168,8 +168,9 @@ static bool walks_from_entry(struct trial *trial, const struct blob *blob) {
         registers.value[cpu->lr] = return_address;
         registers.known |= UINT32_C(1) << cpu->lr;
     }
-    struct walk_request request = {.registers = &registers,
-                                   .stack = {.low = (uintptr_t)words, .high = (uintptr_t)(words + WORDS)}};
+    struct walk_request request = {
+        .registers = &registers,
+        .stack = {.low = (uintptr_t)words, .high = (uintptr_t)(words + WORDS)}};
     if (!trial_walk(trial, request) || trial->stack.end != WALK_ROOT || trial->stack.depth == 0)
         return false;
     const struct frame *root = trial->stack.frames[trial->stack.depth - 1];

@@ -1,8 +1,8 @@
 /* Preloaded, it fails allocations that libsampler.so asks for, and no others.
  *
  * $FAIL_FROM is the number of the first to fail, and $FAIL_COUNT how many in a row do. Each request
- * adds a byte to the file "allocations". What the hooks of `nativemem` ask for is the application's:
- * they lie $HOOKS_SIZE bytes from $HOOKS_START in the library. */
+ * adds a byte to the file "allocations". What the hooks of `nativemem` ask for is the
+ * application's: they lie $HOOKS_SIZE bytes from $HOOKS_START in the library. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
