@@ -56,6 +56,7 @@ class Job:
 @dataclass(frozen=True)
 class Outcome:
     walks: int  # 0 after a failure
+    interruptions: int  # a burst walks the same stack again
     recorded: set[str]
 
 
@@ -91,11 +92,11 @@ def perform(job: Job, parent: Path, seconds: float) -> Outcome:
     except (AssertionError, subprocess.CalledProcessError):
         (folder / "failure.txt").write_text(traceback.format_exc())
         print(f"{job} FAILED: see {folder}", flush=True)
-        return Outcome(0, set())
+        return Outcome(0, 0, set())
     interruptions = int((folder / "interruptions").read_text())
     print(f"{job} {walks} walks at {interruptions} interruptions", flush=True)
     shutil.rmtree(folder)
-    return Outcome(walks, recorded)
+    return Outcome(walks, interruptions, recorded)
 
 
 def report(results: list[tuple[Job, Outcome]]) -> None:
@@ -103,6 +104,7 @@ def report(results: list[tuple[Job, Outcome]]) -> None:
     for job, outcome in results:
         for key in (*job.traits(), *(f"with {name}" for name in outcome.recorded), "all"):
             totals[key] += outcome.walks
+        totals["all: interruptions"] += outcome.interruptions
     for key, total in sorted(totals.items()):
         print(f"{key:24}{total:>14,}")
     print(f"{len(results)} runs, {sum(not outcome.walks for _, outcome in results)} failed")
