@@ -169,10 +169,37 @@ static bool adopt_all(JNIEnv *jni) {
 
 /* While any event is on that can be chosen thread by thread, as ThreadEnd can and ThreadStart
  * cannot, these JDKs make 300 bytes of state for each virtual thread that starts. */
-static bool needs_thread_end(JNIEnv *jni) {
+static bool has_eager_state(void) {
     int version = jvm_feature_version();
-    return version < FIRST_JDK_WITH_EAGER_STATE || version > LAST_JDK_WITH_EAGER_STATE ||
-           !backend_in_use->watches_for_leaving || !backend_in_use->watches_for_leaving(jni);
+    return version >= FIRST_JDK_WITH_EAGER_STATE && version <= LAST_JDK_WITH_EAGER_STATE;
+}
+
+static bool needs_thread_end(JNIEnv *jni) {
+    return !has_eager_state() || !backend_in_use->watches_for_leaving ||
+           !backend_in_use->watches_for_leaving(jni);
+}
+
+static void JNICALL ignore_thread(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
+    (void)jvmti, (void)jni, (void)java_thread;
+}
+
+/* There, a thread that attaches while allocations are sampled gets a state that is incomplete
+ * (JDK-8319935). When all such events have been off and one comes on, it gets a second. The first
+ * then outlives the thread, and the JVM writes to freed memory. So one of them stays on. */
+void java_threads_expect_allocation_samples(void) {
+    static bool is_on;
+    if (is_on || !has_eager_state())
+        return;
+    const jvmtiEventCallbacks callbacks = {.ThreadEnd = ignore_thread};
+    jvmtiEnv *jvmti = jvm_new_jvmti();
+    is_on = jvmti &&
+            (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks) == JVMTI_ERROR_NONE &&
+            jvm_set_event(jvmti, JVMTI_EVENT_THREAD_END, true);
+    if (is_on)
+        log_info("to avoid a fault of this JDK, it will keep a record of each thread from now on");
+    else
+        notice_raise("alloc_fault", LOG_LEVEL_WARN,
+                     "this JDK may crash if it is profiled again after alloc has been stopped");
 }
 
 bool java_threads_follow(JNIEnv *jni, struct error *error) {

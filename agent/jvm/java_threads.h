@@ -10,7 +10,10 @@
 
 /* Takes in the Java threads that are there, and from now on those that start. */
 bool java_threads_follow(JNIEnv *jni, struct error *error);
-/* Switches off all that the other two have switched on. */
+/* Switches off all that java_threads_follow() and java_threads_want_names() have switched on. */
 void java_threads_forget(JNIEnv *jni);
 /* Whether their names are kept, and kept in step with Thread.setName(). */
 void java_threads_want_names(JNIEnv *jni, bool are_wanted);
+
+/* Call before allocations are sampled. What it switches on stays on. */
+void java_threads_expect_allocation_samples(void);
