@@ -77,6 +77,9 @@ static struct {
     atomic_uint run; /* odd while libraries are to be hooked */
     pid_t pid;
     _Atomic uint64_t hooked_loads;
+    /* With those that have gone. `hooked_loads` is not that on musl, which counts dlopen() calls.
+     */
+    _Atomic uint64_t hooked_libraries;
     atomic_bool has_left_out;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER, .fork_lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -280,10 +283,10 @@ static void allow_forks(void) {
 
 /* A library is listed before it is relocated, and must not be touched then. dladdr() takes the lock
  * that dlopen() holds until it is done. */
-static void hook_loaded_since(uint64_t loads, bool holds_off_forks) {
+static void hook_all_but(uint64_t earliest, bool holds_off_forks) {
     struct pass pass = {0};
     dl_iterate_phdr(count_library, &pass);
-    pass.first = pass.end - smaller(pass.end, pass.counts.loads - loads);
+    pass.first = earliest - smaller(earliest, pass.counts.unloads);
     Dl_info unused;
     dladdr(&unused, &unused);
     if (holds_off_forks)
@@ -291,8 +294,10 @@ static void hook_loaded_since(uint64_t loads, bool holds_off_forks) {
     dl_iterate_phdr(hook_library, &pass);
     if (holds_off_forks)
         allow_forks();
-    if (loader_counts().unloads == pass.counts.unloads)
+    if (loader_counts().unloads == pass.counts.unloads) {
+        state.hooked_libraries = pass.end + pass.counts.unloads;
         state.hooked_loads = pass.counts.loads;
+    }
 }
 
 void libraries_hook_new(void) {
@@ -300,9 +305,8 @@ void libraries_hook_new(void) {
     if (!is_on() || getpid() != state.pid)
         return;
     int saved_errno = errno;
-    uint64_t loads = state.hooked_loads;
-    if (loader_counts().loads != loads)
-        hook_loaded_since(loads, false);
+    if (loader_counts().loads != state.hooked_loads)
+        hook_all_but(state.hooked_libraries, false);
     errno = saved_errno;
 }
 
@@ -321,10 +325,10 @@ static void *watch(void *argument) {
     unsigned run = (unsigned)(uintptr_t)argument;
     for (unsigned round = 1; state.run == run; round++) {
         if (round % WATCHES_PER_FULL_PASS == 0) {
-            hook_loaded_since(0, true);
+            hook_all_but(0, true);
             meters_disown();
         } else if (loader_counts().loads != state.hooked_loads) {
-            hook_loaded_since(state.hooked_loads, true);
+            hook_all_but(state.hooked_libraries, true);
         }
         if (atomic_exchange(&state.has_left_out, false))
             notice_raise("nativemem_unhooked", LOG_LEVEL_WARN,
@@ -345,7 +349,7 @@ bool libraries_start(struct error *error) {
     }
     state.pid = getpid();
     unsigned run = ++state.run;
-    hook_loaded_since(0, true);
+    hook_all_but(0, true);
     pthread_t thread;
     int problem = own_thread_start(&thread, "sampler hooks", watch, (void *)(uintptr_t)run);
     if (problem == 0)
