@@ -4,8 +4,9 @@
 #include "arch/host.h"
 #include "support/clock.h"
 #include "support/peek.h"
-#include <limits.h>
+
 #include <pthread.h>
+#include <unistd.h>
 
 static bool describe_thread(JNIEnv *jni, jthread java_thread,
                             struct thread_description *description) {
@@ -34,7 +35,9 @@ static bool describe_allocation(JNIEnv *jni, jobject object, struct allocation *
 
 static bool watches_for_leaving(JNIEnv *jni) {
     uintptr_t own = hotspot_thread_of_env(backend_hotspot_vm, jni);
-    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX && !backend_hotspot_thread_key; key++) {
+    /* musl has fewer keys than glibc's headers say, and does not check the one that it is given. */
+    long keys = sysconf(_SC_THREAD_KEYS_MAX);
+    for (long key = 0; key < keys && !backend_hotspot_thread_key; key++) {
         if ((uintptr_t)pthread_getspecific(key) == own)
             backend_hotspot_thread_key = key + 1;
     }
