@@ -6,6 +6,7 @@ loader, with the few functions that it then lacks: see glibc_extras.c. No glibc 
 
 import dataclasses
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -13,8 +14,11 @@ from pathlib import Path
 
 import pytest
 
+import test_native_memory
+import test_pauses
 from attaching import assert_shows_the_worker, finish_unharmed, start_resident
-from harness import Profile, installed_jvms, native_library
+from harness import BUILD, Profile, installed_jvms, native_library
+from harness.jvms import system_jvm
 from packages.packaged import NATIVE_STACK, output_of, require_namespaces, unpack_archive
 
 LOADER = Path("/lib/ld-musl-x86_64.so.1")
@@ -61,6 +65,28 @@ def test_musl_alone_has_all_that_the_archive_needs(archive):
         assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.skipif("SAMPLER_TEST_SLOW" not in os.environ, reason="SAMPLER_TEST_SLOW=1")
+def test_unit_tests_pass(tmp_path):
+    """Those of the ordinary build, but for the one that needs ThreadSanitizer."""
+    for_musl = dataclasses.replace(system_jvm(), cc=("musl-gcc",))
+    extras = native_library("unit_test_extras.c", "-Wno-unused-parameter", jvm=for_musl)
+    shutil.copy(extras, tmp_path / "ld-linux-x86-64.so.2")
+    programs = [path for path in BUILD.glob("tests/unit/*/*_test") if "_race_" not in path.name]
+    assert len(programs) > 40
+    failures = []
+    for program in programs:
+        copy = shutil.copy(program, tmp_path)
+        output_of("patchelf", "--set-interpreter", LOADER, copy)
+        output_of("patchelf", "--set-rpath", f"{tmp_path}:/usr/lib/x86_64-linux-gnu", copy)
+        output_of("patchelf", "--add-needed", "ld-linux-x86-64.so.2", copy)
+        result = subprocess.run(
+            [copy], cwd=tmp_path, capture_output=True, errors="replace", timeout=600
+        )
+        if result.returncode != 0:
+            failures.append(f"{program.name}: {result.returncode}\n{result.stderr}")
+    assert not failures, "\n".join(failures)
+
+
 def test_time_is_shared_out_rightly_and_the_jvms_own_threads_are_whole(java):
     profile = java.profile("Split", 2, options="interval=1ms")
     assert profile.metadata["backend"] == "hotspot"
@@ -73,6 +99,40 @@ def test_time_is_shared_out_rightly_and_the_jvms_own_threads_are_whole(java):
 def test_native_frames_lie_between_their_java_frames(java):
     profile = java.profile("Sandwich", java.library("sandwich.c"), 1, options="interval=1ms")
     profile.having("Sandwich.outer").assert_share(NATIVE_STACK, 0.8)
+
+
+def small_stacks_library(jvm):
+    """Built for musl. It needs another library, so that one dlopen() loads two."""
+    for_musl = dataclasses.replace(jvm, cc=("musl-gcc",))
+    needed = native_library("borrower.c", jvm=for_musl)
+    return native_library("small_stacks.c", "-Wl,--no-as-needed", str(needed), jvm=for_musl)
+
+
+@pytest.mark.parametrize("size, stack", [(0, "on_small_stack"), (8192, "[incomplete:low_stack]")])
+def test_threads_with_small_stacks_are_counted_and_unharmed(java, tmp_path, size, stack):
+    """musl's default is 128 KiB."""
+    agent = "interval=2ms,wall=5ms,nativemem,file=app.%e.collapsed.gz"
+    java.run("SmallStacks", small_stacks_library(java.jvm), size, size, agent=agent)
+    cpu, kept = (Profile.read(tmp_path / f"app.{e}.collapsed.gz") for e in ("cpu", "nativelive"))
+    assert 100 < cpu.count(stack) < 300, cpu
+    assert kept.count(stack) == pytest.approx(32 << 20, rel=0.02), kept
+    assert cpu.having("on_small_stack").incomplete().total == 0, cpu
+
+
+def test_native_memory_has_its_true_bytes(java, tmp_path):
+    process = test_native_memory.start(java, agent=test_native_memory.OPTIONS)
+    test_native_memory.ask(process, "trouble")
+    test_native_memory.run_sites(java, process)
+    allocated = test_native_memory.assert_sites_are_right(tmp_path, process.finish().stdout)
+    test_native_memory.assert_stacks_are_whole(allocated)
+
+
+def test_pauses_are_heard(java, sampler):
+    process = test_pauses.start_pauses(java, agent="file=out.samples", flags=test_pauses.HEAP)
+    test_pauses.let_pause(process)
+    process.finish()
+    pauses = test_pauses.rows(sampler, "out.samples", "pause")
+    assert sum(pause["stack"] == ["ThreadDump"] for pause in pauses) == 200
 
 
 def test_continuous_profiling_leaves_windows_that_the_command_reads(java, command):

@@ -1,6 +1,7 @@
 /* The few functions of glibc that a HotSpot built for it calls and musl lacks. With them that JVM
  * runs on musl's loader, threads and allocator. The agent must need none of them. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +49,11 @@ char *__strtok_r(char *text, const char *separators, char **rest) {
 size_t __strftime_l(char *text, size_t size, const char *format, const struct tm *time,
                     locale_t locale) {
     return strftime_l(text, size, format, time, locale);
+}
+
+/* Without this, libstdc++ believes that there are no threads. */
+int __pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
+    return pthread_key_create(key, destructor);
 }
 
 /* libgcc_s has these only in a hidden version, which musl does not bind, and uses them only for

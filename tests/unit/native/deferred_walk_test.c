@@ -92,6 +92,7 @@ static const char *read_trace(void) {
 }
 
 static void a_walk_is_the_same_with_and_without_rows(void **state) {
+    skip_on_musl();
     (void)state;
     large(first_leaf);
     assert_true(rig.trace.size > LARGE_FRAME);
@@ -110,6 +111,7 @@ static void walk_with_rows_for_all_but_the_leaf(void) {
 }
 
 static void a_missing_rule_in_the_jvm_costs_only_its_own_frame(void **state) {
+    skip_on_musl();
     (void)state;
     walk_with_rows_for_all_but_the_leaf();
     assert_true(rig.trace.size < LARGE_FRAME / 10);

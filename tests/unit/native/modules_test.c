@@ -33,6 +33,7 @@ static void rows_are_compiled_when_asked_for(void **state) {
 }
 
 static void a_library_comes_and_goes(void **state) {
+    skip_on_musl();
     struct native_site site;
     struct native_site later;
     void *library = specimen_load("libplain.so");
@@ -76,6 +77,7 @@ static void check_succession(struct modules *modules, const char *first, const c
 }
 
 static void another_library_takes_its_address(void **state) {
+    skip_on_musl();
     check_succession(*state, "libplain.so", "libother.so");
     check_succession(*state, "libanonymous.so", "libanonymous_other.so");
 }
@@ -210,6 +212,7 @@ static void use_everything(void *built) {
 }
 
 static void recovers_from_each_failed_allocation(void **state) {
+    skip_on_musl();
     (void)state;
     specimen_copy("libanonymous_split.debug", "libanonymous_split.debug");
     assert_true(fail_each_allocation(use_everything, "libplain.so") > 20);
@@ -221,6 +224,7 @@ static char *always_set(const char *name) {
 }
 
 static void imports_are_redirected_with_and_without_relro(void **state) {
+    skip_on_musl();
     (void)state;
     for (int is_hardened = 0; is_hardened <= 1; is_hardened++) {
         void *library = specimen_load(is_hardened ? "libhardened.so" : "libplain.so");

@@ -90,6 +90,7 @@ static void interrupt_workload(void) {
 #endif
 
 static void repeat_until_rows_are_ready(void (*run)(void)) {
+    skip_on_musl();
     do {
         modules_update(modules);
         tally = (struct tally){0};

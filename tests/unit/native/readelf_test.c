@@ -139,10 +139,12 @@ static void compare_library(struct modules *modules, void *library, size_t least
 }
 
 static void libc(void **state) {
+    skip_on_musl();
     compare_library(*state, dlopen("libc.so.6", RTLD_LAZY), 10000);
 }
 
 static void libjvm(void **state) {
+    skip_on_musl();
     if (LIBJVM[0] == '\0')
         skip();
     void *library = dlopen(LIBJVM, RTLD_LAZY);

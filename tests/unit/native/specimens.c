@@ -98,3 +98,8 @@ bool find_own_stack(struct stack_memory *stack) {
     *stack = (struct stack_memory){.low = (uintptr_t)low, .high = (uintptr_t)low + size};
     return true;
 }
+
+void skip_on_musl(void) {
+    if (!dlsym(RTLD_DEFAULT, "gnu_get_libc_version"))
+        skip();
+}

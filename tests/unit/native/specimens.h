@@ -34,3 +34,6 @@ const char *name_at(struct modules *modules, uintptr_t pc);
 bool find_own_stack(struct stack_memory *stack);
 
 size_t count_descriptors(void);
+
+/* musl has no unwind tables, never unloads a library and binds every import at once. */
+void skip_on_musl(void);

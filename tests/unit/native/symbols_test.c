@@ -44,6 +44,7 @@ static void functions_aliases_and_assembly(void **state) {
 }
 
 static void the_program_and_libc(void **state) {
+    skip_on_musl();
     void *libc = dlopen("libc.so.6", RTLD_LAZY);
     assert_string_equal(name_at(*state, (uintptr_t)the_program_and_libc), "the_program_and_libc");
     assert_string_equal(modules_file_name(*state, address_of(*state, (uintptr_t)name_at).module),
@@ -225,6 +226,7 @@ static void a_name_that_was_read_once_needs_the_file_no_more(void **state) {
 }
 
 static void a_large_table_is_held_open_until_the_unload(void **state) {
+    skip_on_musl();
     size_t descriptors = count_descriptors();
     void *library = specimen_load("libbulky.so");
     modules_library_loaded(*state);
