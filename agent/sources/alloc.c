@@ -54,16 +54,16 @@ static void JNICALL on_allocation(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, 
 
 static const jvmtiCapabilities sampling = {.can_generate_sampled_object_alloc_events = 1};
 
-/* OpenJ9 withdraws its offer as its compiler starts, unless an agent has taken it by then. An offer
- * that stands and is refused has gone to another agent. */
+/* OpenJ9 withdraws its offer before it runs any Java, unless an agent has taken it by then. An
+ * offer that stands and is refused has gone to another agent. */
 static bool fail_as_refused(struct error *error) {
     jvmtiEnv *jvmti = alloc.jvmti;
     jvmtiCapabilities offer;
     if (jvmti && openj9_is_running(jvmti) &&
         (*jvmti)->GetPotentialCapabilities(jvmti, &offer) == JVMTI_ERROR_NONE &&
         !offer.can_generate_sampled_object_alloc_events)
-        return fail(error, "OpenJ9 samples allocations only if it is asked at its start; "
-                           "start it with -agentpath and the option alloc");
+        return fail(error, "OpenJ9 samples allocations only if it was started with -agentpath and "
+                           "the option alloc, and without -Xgcpolicy:metronome");
     return fail(error, "the JVM will not sample allocations, perhaps because another agent does");
 }
 

@@ -1,5 +1,6 @@
 """The portable back end on Zero, OpenJ9 and ordinary HotSpot, and OpenJ9's asynchronous one."""
 
+import os
 import re
 import signal
 
@@ -244,3 +245,21 @@ def test_asynchronous_walker_shows_native_leaf(java):
 def test_asynchronous_walker_is_refused_without_signal_handlers(java):
     message = r"\[sampler\] error: .*-Xrs.*\n"
     java.run("Hello", agent="backend=openj9", flags=["-Xrs"], stdout="hello\n", stderr=message)
+
+
+@one_jvm(kinds=(OPENJ9,))
+def test_asynchronous_walker_does_not_hang(java):
+    """Exceptions look compiled code up under the monitor that the walker takes too."""
+    for _ in range(100 if "SAMPLER_TEST_SLOW" in os.environ else 3):
+        profile = run(java, "openj9", "Stubs", 1, options="interval=1ms", timeout=120).profile
+        assert profile.count("Stubs.main") > 500, profile
+
+
+@one_jvm(kinds=(OPENJ9,))
+def test_allocations_are_recorded_by_attach_only_if_asked_for_at_the_start(java, sampler, tmp_path):
+    flags = [f"-Dcom.ibm.tools.attach.directory={tmp_path}/attach"]
+    process = java.start("Spinner", flags=flags)
+    process.wait_for_output("ready")
+    refusal = sampler("record", process.pid, "-e", "alloc", "-d", "1", status=1).stderr
+    assert "only if it was started with -agentpath and the option alloc" in refusal
+    process.finish(stdout="ready\n", stderr=None)

@@ -40,6 +40,7 @@ static void the_asynchronous_walker_is_not_called_where_a_monitor_may_be_held(vo
     assert_true(off_limits_find());
     assert_true(is_off_limits((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_mutex_unlock")));
     assert_true(is_off_limits((uintptr_t)dlsym(RTLD_DEFAULT, "malloc")));
+    assert_true(is_off_limits((uintptr_t)off_limits_find));
     assert_int_equal(code_owner_of("libj9jit29.so"), CODE_OF_JVM);
     assert_int_equal(code_owner_of("libj9thr29.so"), CODE_OF_JVM);
 
