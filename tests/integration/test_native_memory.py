@@ -88,6 +88,12 @@ def test_each_allocator(java, tmp_path, allocator):
     assert_stacks_are_whole(assert_sites_are_right(tmp_path, process.finish().stdout))
 
 
+def test_dlsym_from_a_resolver_leaves_the_half_loaded_library_alone(java):
+    first = java.library("resolver.c", "-DRESOLVER", "-Wl,-z,now")
+    second = java.library("resolver.c", str(first), "-Wl,-z,lazy")
+    java.start("Loads", first, second, agent=OPTIONS).finish(stdout="answer 7\n")
+
+
 def test_portable_back_end(java, tmp_path):
     process = start(java, agent=f"{OPTIONS},backend=portable")
     run_sites(java, process)

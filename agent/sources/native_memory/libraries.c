@@ -203,6 +203,9 @@ static void *callee_of(struct library *library, const struct relocation *relocat
                        const struct import *import, const struct function *function, void *value) {
     if (value == function->real)
         return value;
+    /* Not yet relocated: a resolver can call dlsym() in the midst of dlopen(). */
+    if (library->object.bias && extent_holds(library->object.layout.whole, (uintptr_t)value))
+        return NULL;
     if (!object_holds(&library->object, (uintptr_t)value))
         return relocation->is_call || import->is_read_only ? value : NULL;
     bool is_lazy = relocation->is_call && !import->is_read_only &&
