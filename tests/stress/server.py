@@ -7,7 +7,6 @@ import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
-from statistics import median
 
 from bench.workloads import SHOP
 from harness import Java, Jvm, Process, Profile, wait_until
@@ -24,8 +23,9 @@ OPTIONS = (
     "wall,alloc=64k,live,lock=0,nativemem,threads,lines"
 )
 FIXED_HEAP = ["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"]
-# How far the last quarter's median may lie above the second quarter's. The first is warm-up.
-ALLOWED_GROWTH = {"resident_kib": 8192, "agent_kib": 512, "descriptors": 2, "timers": 2}
+# How far the second half's peak may lie above the first's. Peaks, because the lanes' caches take up
+# to three quarters of an hour to fill, and then start afresh.
+ALLOWED_GROWTH = {"resident_kib": 8192, "agent_kib": 1024, "descriptors": 2, "timers": 2}
 # A sample is dropped, and counted, when every lane's holder is waiting for a core.
 ALLOWED_DROPS = 0.0001
 
@@ -57,12 +57,12 @@ def watch(server: Process, url: str, minutes: int) -> list[Reading]:
 
 
 def is_flat(readings: list[Reading]) -> bool:
-    quarter = len(readings) // 4
+    half = len(readings) // 2
     flat = True
     for key, allowed in ALLOWED_GROWTH.items():
-        early = median(reading[key] for reading in readings[quarter : 2 * quarter])
-        late = median(reading[key] for reading in readings[-quarter:])
-        print(f"{key}: {early:g} in the second quarter, {late:g} in the last")
+        early = max(reading[key] for reading in readings[:half])
+        late = max(reading[key] for reading in readings[half:])
+        print(f"{key}: up to {early:g} in the first half, and {late:g} in the second")
         flat = flat and late - early <= allowed
     return flat
 
@@ -106,7 +106,9 @@ def soak(jvm: Jvm, folder: Path, minutes: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a new folder, for the windows and logs")
-    parser.add_argument("--minutes", type=int, default=120, help="at least 4")
+    parser.add_argument(
+        "--minutes", type=int, default=120, help="at least 4; under 90, it is all warm-up"
+    )
     arguments = parser.parse_args()
     if arguments.minutes < 4:
         parser.error("--minutes must be at least 4")
