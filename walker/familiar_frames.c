@@ -92,7 +92,7 @@ HOT_CODE void pass_familiar_java_frames(struct walk *walk) {
     struct sites *sites = walk->sites;
     const uintptr_t high = walk->stack.high;
     const uintptr_t witness_to_block_flag = hotspot_block_flag(walk->vm, 0);
-    const bool passes_interpreted = !methods_can_move(walk->vm);
+    const bool passes_interpreted = walk->methods_stay;
     const int key_slot = sites->has_lines ? walk->vm->interpreter.bytecode_slot : SLOT_METHOD;
     struct position at = walk->at;
     uint32_t depth = walk->depth;

@@ -3,6 +3,7 @@
 
 #include "walker/familiar_frames.h"
 #include "walker/hotspot/frames.h"
+#include "walker/hotspot/methods.h"
 #include "walker/native/native_frames.h"
 
 /* Steps that add no frame are few; this many more than the depth means that the walk is lost. */
@@ -173,6 +174,7 @@ void walker_walk_frozen(struct walker *walker, const struct walk_request *reques
     walk.arrival = ARRIVED_BY_JAVA_CALL;
     struct peek_copies *copies = peek_is_guarded ? NULL : peek_begin_reuse();
     begin_trace(&walk);
+    methods_begin_walk(&walk);
     enum walk_end end = step_chunks(&walk, heap, continuation);
     if (copies)
         peek_end_reuse(copies);

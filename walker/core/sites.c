@@ -40,7 +40,7 @@ static bool is_nearly_full(uint32_t count, uint16_t mask, size_t spare) {
     return count > capacity_for(mask) - smaller(spare, capacity_for(mask) / 2);
 }
 
-static void start_afresh(struct sites *sites) {
+void sites_start_afresh(struct sites *sites) {
     sites->most_sites_before = larger(sites->most_sites_before, sites->site_count);
     sites->most_methods_before = larger(sites->most_methods_before, sites->method_count);
     if (sites->site_count > NO_ID + 1)
@@ -60,7 +60,7 @@ HOT_CODE void sites_begin_walk(struct sites *sites, bool wants_lines) {
         is_full = true;
     }
     if (UNLIKELY(is_full || (wants_lines && !sites->has_lines))) {
-        start_afresh(sites);
+        sites_start_afresh(sites);
         sites->has_lines = wants_lines;
     }
 }

@@ -84,6 +84,7 @@ struct sites {
     uint16_t site_mask, method_mask; /* of the slots in use, which are twice as many as the items */
     uint32_t most_sites_before, most_methods_before; /* pages stay when it starts afresh */
     bool has_lines;
+    uint64_t era; /* between two redefinitions of classes */
     /* The header and the definitions that have not been delivered yet. */
     struct trace_header header;
     unsigned char definitions[DEFINITIONS_CAPACITY];
@@ -98,6 +99,8 @@ void sites_init(struct sites *sites);
 /* Before the first walk. It then holds few stacks, and touches few pages. */
 void sites_make_small(struct sites *sites);
 
+/* Forgets everything, and tells the reader so. Not in the middle of a walk. */
+void sites_start_afresh(struct sites *sites);
 /* Starts afresh if little room is left, or if lines are wanted for the first time. */
 void sites_begin_walk(struct sites *sites, bool wants_lines);
 

@@ -46,6 +46,7 @@ struct walk {
     uint8_t short_slices;
     bool owes_native_frames; /* the root is in the last slice */
     bool awaits_rules;
+    bool methods_stay;  /* none that is permanent has been redefined since it was interned */
     bool has_left_java; /* it has passed a call into Java, whose anchor tells what lies below */
     /* Not 0 while a virtual thread's frames are being copied to the heap: where they begin. */
     uint32_t freezing_from;

@@ -163,7 +163,7 @@ static struct site *find_interpreted(struct walk *walk, uintptr_t address, uintp
     site_id callee = walk->last_site;
     struct site *site = walk_find_site(walk, address | KEY_INTERPRETED);
     if (LIKELY(site && site->kind == SITE_INTERPRETED &&
-               ((site_is_of_permanent_method(site, method) && !methods_can_move(walk->vm)) ||
+               ((site_is_of_permanent_method(site, method) && walk->methods_stay) ||
                 method_holds(walk, site->method, method))))
         return site;
     walk->last_site = callee;

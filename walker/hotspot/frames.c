@@ -1,6 +1,8 @@
 /* Frames that wait in a call, and so have the shape that the JVM itself relies on. */
 #include "walker/hotspot/frames.h"
 
+#include "walker/hotspot/methods.h"
+
 static struct anchor read_anchor(const struct hotspot *vm, uintptr_t address) {
     struct anchor anchor = {.sp = peek64(address + vm->thread.anchor_sp)};
     if (anchor.sp != 0) {
@@ -41,6 +43,7 @@ HOT_CODE void hotspot_begin_walk(struct walk *walk) {
         blob_fetch(vm, walk->at.pc);
     }
     walk->anchor = read_anchor(vm, walk->request->vm_thread + vm->thread.anchor);
+    methods_begin_walk(walk);
 }
 
 bool hotspot_may_be_in_java(const struct walk *walk) {

@@ -193,7 +193,7 @@ static void read_methods(struct reading *reading, struct method_layout *method) 
     method->line_table_flag = vm_constant(
         reading->structs,
         "ConstMethod::_has_linenumber_table|ConstMethodFlags::_misc_has_linenumber_table", 0);
-    method->can_redefine =
+    method->may_redefine =
         vm_address(reading->structs, "JvmtiExport", "_can_hotswap_or_post_breakpoint");
     read_hidden_flag(reading, method);
 }

@@ -74,7 +74,9 @@ struct method_layout {
     int32_t hidden_flag_offset; /* in the Method; ABSENT if it is among the ConstMethod's flags */
     uint16_t hidden_flag;
     uint16_t line_table_flag;
-    uintptr_t can_redefine;
+    /* The address of a flag that is set before any method can be replaced, and that of a count of
+     * redefinitions. The count, and a flag that is set later, may be found while walks go on. */
+    _Atomic uintptr_t may_redefine, redefinition_count;
 };
 
 struct thread_layout {

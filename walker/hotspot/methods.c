@@ -104,11 +104,33 @@ static bool is_never_unloaded(const struct method_layout *layout, uintptr_t hold
         return false;
     if (peek64(loader + layout->loader_object) == 0)
         return true;
-    /* The loader's class is not exported, but no other field would lead to these names. */
-    uintptr_t loader_class = peek64(loader + layout->loader_next + sizeof(uintptr_t));
+    /* The loader's class is not exported, but no other field would lead to these names. Newer JDKs
+     * put a link before it, which is null until the loader dies. */
+    uintptr_t after_next = loader + layout->loader_next + sizeof(uintptr_t);
+    uintptr_t loader_class = peek64(after_next);
+    if (!loader_class)
+        loader_class = peek64(after_next + sizeof(uintptr_t));
     uintptr_t name = is_pointer(loader_class) ? peek64(loader_class + layout->class_name) : 0;
     return symbol_is(layout, name, "jdk/internal/loader/ClassLoaders$AppClassLoader") ||
            symbol_is(layout, name, "jdk/internal/loader/ClassLoaders$PlatformClassLoader");
+}
+
+/* The count rises before the old methods are freed. */
+HOT_CODE void methods_begin_walk(struct walk *walk) {
+    const struct method_layout *layout = &walk->vm->method;
+    uintptr_t count = layout->redefinition_count, flag = layout->may_redefine;
+    /* A new flag begins an era too, as what was interned under the old one is not permanent. */
+    uint64_t era = count ? peek64(count) : flag;
+    if (UNLIKELY(era != walk->sites->era)) {
+        sites_start_afresh(walk->sites);
+        walk->sites->era = era;
+    }
+    walk->methods_stay = count || (flag && !peek8(flag));
+}
+
+/* One that has been redefined keeps the old constant pool, and is freed once it has returned. */
+static bool is_replaced(const struct method_layout *layout, const struct method_parts *parts) {
+    return layout->redefinition_count && parts->pool != peek64(parts->holder + layout->class_pool);
 }
 
 bool method_is_unchanged(struct walk *walk, struct known_method *known) {
@@ -145,7 +167,8 @@ static enum walk_end define(struct walk *walk, uintptr_t method, method_id *id) 
             peek_bytes(symbol + layout->symbol_body, names + size, symbol_length(layout, symbol));
         names[size++] = '\0';
     }
-    bool is_permanent = !methods_can_move(walk->vm) && is_never_unloaded(layout, parts.holder);
+    bool is_permanent = walk->methods_stay && is_never_unloaded(layout, parts.holder) &&
+                        !is_replaced(layout, &parts);
     struct known_method known = {method, fingerprint(layout, &parts),
                                  is_permanent ? METHOD_IS_PERMANENT : walk->sites->walk_number};
     *id = sites_add_method(

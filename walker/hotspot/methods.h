@@ -11,15 +11,14 @@ enum walk_end method_intern(struct walk *walk, uintptr_t method, method_id *id);
 /* Whether a method that was interned earlier is still the one at its address. */
 bool method_is_unchanged(struct walk *walk, struct known_method *known);
 
-/* Where classes can be redefined, no method is permanent. */
-static inline bool methods_can_move(const struct hotspot *vm) {
-    return !vm->method.can_redefine || peek8(vm->method.can_redefine);
-}
+/* Forgets all methods if any may have been redefined since the last walk. Without this call, a walk
+ * takes no method as permanent. */
+void methods_begin_walk(struct walk *walk);
 
 static inline bool method_holds(struct walk *walk, method_id id, uintptr_t method) {
     struct known_method *known = &walk->sites->method[id];
     return known->address == method &&
-           ((known->checked_in == METHOD_IS_PERMANENT && !methods_can_move(walk->vm)) ||
+           ((known->checked_in == METHOD_IS_PERMANENT && walk->methods_stay) ||
             method_is_unchanged(walk, known));
 }
 

@@ -4,6 +4,7 @@
 #include "arch/host.h"
 #include "support/clock.h"
 #include "support/peek.h"
+#include "walker/elf/symbol_table.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -85,8 +86,7 @@ static uint32_t read_trace(void *reader, const void *bytes, size_t size, struct 
 }
 
 /* A JVM that has just started has no compiled code to check, so that is tried ever more seldom. */
-static void check_compiled_code(struct modules *modules) {
-    (void)modules;
+static void check_compiled_code(void) {
     static int64_t due, pause = SECOND / 4;
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (now < due)
@@ -98,6 +98,27 @@ static void check_compiled_code(struct modules *modules) {
     if (check == HOTSPOT_CHECK_FAILED)
         notice_raise("wrong_layout", LOG_LEVEL_WARN,
                      "%s, so stacks may be false; use backend=portable", error.text);
+}
+
+/* Any JVMTI capability makes the JVM expect redefinitions, and a walk that had to expect them too
+ * would check every method's names. Its symbols tell of those that really happen. */
+static void watch_redefinitions(struct modules *modules) {
+    static bool has_searched;
+    struct method_layout *layout = &backend_hotspot_vm->method;
+    if (has_searched || !layout->may_redefine || !peek8(layout->may_redefine))
+        return;
+    has_searched = true;
+    struct symbol_query symbols[] = {{.name = "_ZN11JvmtiExport19_redefinition_countE"},
+                                     {.name = "_ZN11JvmtiExport22_has_redefined_a_classE"}};
+    (void)modules_find_symbols(modules, layout->may_redefine, symbols, COUNT_OF(symbols));
+    layout->redefinition_count = symbols[0].address;
+    if (symbols[1].address)
+        layout->may_redefine = symbols[1].address;
+}
+
+static void update(struct modules *modules) {
+    watch_redefinitions(modules);
+    check_compiled_code();
 }
 
 const struct backend *backend_hotspot(struct hotspot *calibrated) {
@@ -122,7 +143,7 @@ const struct backend *backend_hotspot(struct hotspot *calibrated) {
         .reader_free = reader_free,
         .reader_memory = reader_memory,
         .read = read_trace,
-        .update = check_compiled_code,
+        .update = update,
     };
     backend_hotspot_vm = calibrated;
     return &backend;

@@ -8,7 +8,7 @@
 /* `hotspot` is calibrated. */
 const struct backend *backend_hotspot(struct hotspot *hotspot);
 
-extern const struct hotspot *backend_hotspot_vm;
+extern struct hotspot *backend_hotspot_vm;
 
 /* One more than the pthread key under which HotSpot keeps the calling thread's JavaThread; 0 while
  * ThreadEnd says when that is freed. */

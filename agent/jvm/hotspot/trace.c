@@ -1,7 +1,7 @@
 #include "agent/jvm/hotspot/backend.h"
 #include <pthread.h>
 
-const struct hotspot *backend_hotspot_vm;
+struct hotspot *backend_hotspot_vm;
 
 HOT_DATA atomic_uint backend_hotspot_thread_key;
 

@@ -101,6 +101,24 @@ static void a_method_that_takes_an_unloaded_ones_address_has_its_own_name(void *
     assert_non_null(strstr(model_walk(*state), ";Lic.leaf:"));
 }
 
+/* The first change of name shows that a permanent method is not looked at again. */
+static void a_method_is_permanent_until_a_class_is_redefined(void **state) {
+    struct model *model = *state;
+    uint64_t redefinitions = 3;
+    model->vm.method.redefinition_count = (uintptr_t)&redefinitions;
+    build_mixed(model, NULL);
+    assert_string_equal(model_walk(model), mixed);
+    model_method(&leaf, "Lic", "leaf", 40);
+    assert_string_equal(model_walk(model), mixed);
+
+    redefinitions++;
+    leaf.class_pool = &outer;
+    assert_non_null(strstr(model_walk(model), ";Lic.leaf:"));
+    /* The old version can be freed at any time. */
+    model_method(&leaf, "Lid", "leaf", 40);
+    assert_non_null(strstr(model_walk(model), ";Lid.leaf:"));
+}
+
 static void code_that_takes_a_flushed_methods_address_is_decoded_anew(void **state) {
     struct model_blob *blob = build_mixed(*state, NULL);
     assert_string_equal(model_walk(*state), mixed);
@@ -293,6 +311,7 @@ int main(void) {
         ON_BOTH(a_deoptimised_frame_keeps_its_inlined_methods),
         ON(x86_64, a_deoptimisation_handler_can_be_interrupted_before_its_entry),
         ON_BOTH(a_method_that_takes_an_unloaded_ones_address_has_its_own_name),
+        ON_BOTH(a_method_is_permanent_until_a_class_is_redefined),
         ON_BOTH(code_that_takes_a_flushed_methods_address_is_decoded_anew),
         ON_BOTH(freed_code_is_not_taken_from_the_cache),
         ON_BOTH(names_in_a_dropped_trace_are_sent_again),

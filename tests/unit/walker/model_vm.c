@@ -95,6 +95,8 @@ static void describe(struct hotspot *vm, const struct cpu *cpu) {
     vm->method = (struct method_layout){
         .const_method = IN_METHOD(const_method),
         .pool = IN_METHOD(pool),
+        .class_pool = IN_METHOD(class_pool),
+        .class_loader_data = IN_METHOD(loader),
         .name_index = IN_METHOD(name_index),
         .signature_index = IN_METHOD(signature_index),
         .code_size = IN_METHOD(code_size),
@@ -106,7 +108,6 @@ static void describe(struct hotspot *vm, const struct cpu *cpu) {
         .pool_source_file = ABSENT,
         .class_name = IN_METHOD(class_name),
         .class_source_file = ABSENT,
-        .loader_is_for_one_class = ABSENT,
         .symbol_length = offsetof(struct model_symbol, length),
         .symbol_body = offsetof(struct model_symbol, text),
         .hidden_flag_offset = ABSENT,
@@ -172,11 +173,14 @@ void model_clear_stack(struct model *model) {
 
 void model_method(struct model_method *method, const char *class_name, const char *name,
                   uint8_t line) {
+    static const uintptr_t boot_loader[1];
     const char *texts[] = {class_name, name, "()V"};
     *method = (struct model_method){
         .const_method = method,
         .pool = method,
         .holder = method,
+        .class_pool = method,
+        .loader = boot_loader,
         .class_name = &method->symbols[0],
         .pool_length = 3,
         .name_index = 1,

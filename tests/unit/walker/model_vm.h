@@ -16,7 +16,8 @@ struct model_symbol {
 
 /* The Method, ConstMethod, constant pool and class in one. */
 struct model_method {
-    struct model_method *const_method, *pool, *holder;
+    struct model_method *const_method, *pool, *holder, *class_pool;
+    const void *loader;
     struct model_symbol *class_name;
     uint32_t pool_length;
     uint16_t name_index, signature_index, code_size, flags;
