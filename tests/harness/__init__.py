@@ -2,7 +2,7 @@
 
 from .java import Java, Process, Result, wait_until
 from .jvms import ANY_KIND, HOTSPOT, OPENJ9, ZERO, Jvm, installed_jvms
-from .marks import every_jvm, one_jvm
+from .marks import every_jvm, oldest_and_newest_jvm, one_jvm
 from .paths import BUILD, ROOT, SAMPLER
 from .profile import Profile, Stack
 from .programs import compile_java, native_library, program_classes
@@ -25,6 +25,7 @@ __all__ = [
     "every_jvm",
     "installed_jvms",
     "native_library",
+    "oldest_and_newest_jvm",
     "one_jvm",
     "program_classes",
     "wait_until",

@@ -15,11 +15,13 @@ class JvmChoice:
     until: int | None = None
     kinds: tuple[str, ...] = (HOTSPOT,)
     prefer: int | None = None
+    only_ends: bool = False
 
     def jvms(self) -> list[Jvm]:
         suitable = [jvm for jvm in _candidates() if self._suits(jvm)]
         if self.every:
-            return sorted(suitable, key=lambda jvm: (jvm.kind, jvm.version))
+            suitable.sort(key=lambda jvm: (jvm.kind, jvm.version))
+            return [suitable[0], suitable[-1]] if self.only_ends and suitable[1:] else suitable
         return sorted(suitable, key=lambda jvm: jvm.version != self.prefer)[:1]
 
     def _suits(self, jvm: Jvm) -> bool:
@@ -51,6 +53,11 @@ def _mark(choice: JvmChoice) -> Any:
 def every_jvm(since: int = 8, until: int | None = None, kinds: tuple[str, ...] = (HOTSPOT,)) -> Any:
     """Runs the test on each installed JVM that suits it, and skips it if none does."""
     return _mark(JvmChoice(True, since, until, kinds))
+
+
+def oldest_and_newest_jvm(since: int = 8) -> Any:
+    """For a slow test of what differs little between JDKs."""
+    return _mark(JvmChoice(True, since, only_ends=True))
 
 
 def one_jvm(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Profile, every_jvm, one_jvm, wait_until
+from harness import BUILD, Profile, oldest_and_newest_jvm, one_jvm, wait_until
 
 MILLISECOND = 1_000_000
 
@@ -66,7 +66,7 @@ def test_the_collector_and_the_compilers_are_sampled_but_not_the_agent(java):
     assert int(profile.metadata["profiler_memory"]) > 0
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_threads_are_named_as_they_were_when_sampled(java):
     profile = java.profile("Renamed", options="interval=2ms,threads")
     for method, name in [

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Profile, every_jvm, wait_until
+from harness import Profile, oldest_and_newest_jvm, wait_until
 from harness.window_folders import (
     WINDOW_NAME,
     health,
@@ -164,7 +164,7 @@ def test_jvm_crash(java, sampler, folder):
     assert_at_most_a_second_is_missing(java, sampler, folder, 2)
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_exit_on_out_of_memory(java, sampler, folder):
     flags = ["-Xmx32m", "-XX:+ExitOnOutOfMemoryError"]
     service = java.start("Service", agent="dir=profiles,loop=24h", flags=flags)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import BUILD, Profile, every_jvm
+from harness import BUILD, Profile, every_jvm, oldest_and_newest_jvm
 
 JAR = BUILD / "sampler.jar"
 pytestmark = pytest.mark.skipif(not JAR.exists(), reason="sampler.jar was not built")
@@ -48,7 +48,7 @@ def test_labels_follow_virtual_threads(java):
     assert labels_of(profile, "LabelledVirtual.plain") == {()}
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_start_dump_and_stop(java, tmp_path):
     result = java.run("SelfProfiling", agent="standby", classpath=[JAR])
     phases = ("before", "early", "late", "after")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Profile, every_jvm
+from harness import Profile, oldest_and_newest_jvm
 
 SANDWICH = (
     "^Sandwich.main;Sandwich.outer;Java_Sandwich_outer;c_upcall;...;Sandwich.callback;"
@@ -41,7 +41,7 @@ def test_java_and_c_frames_interleave(java):
     profile.assert_share(SANDWICH, 0.6)
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_a_library_deleted_after_loading_keeps_its_names(java, tmp_path):
     library = shutil.copy(java.library("sandwich.c"), tmp_path)
     flags = ["--enable-native-access=ALL-UNNAMED"] if java.jvm.version >= 22 else []

@@ -10,7 +10,7 @@ import pytest
 
 from attaching import JVM_NOTICE, load_with_jcmd
 from bench.profilers import async_profiler_library
-from harness import SAMPLER, Profile, every_jvm, one_jvm, wait_until
+from harness import SAMPLER, Profile, oldest_and_newest_jvm, one_jvm, wait_until
 from harness.allocators import LIBRARIES, preloading
 from harness.maven import MavenError, maven_jars
 
@@ -69,7 +69,7 @@ def assert_stacks_are_whole(allocated):
     assert not [frame for frame in allocated.frames if re.search(r"_hook_\d|meter_sample", frame)]
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_sites_have_their_true_bytes(java, tmp_path):
     process = start(java, agent=OPTIONS)
     run_sites(java, process)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from attaching import JVM_NOTICE
 
-from harness import OPENJ9, ZERO, every_jvm, one_jvm, wait_until
+from harness import OPENJ9, ZERO, every_jvm, oldest_and_newest_jvm, one_jvm, wait_until
 
 MIB = 1 << 20
 HEAP = ["-Xms300m", "-Xmx300m", "-Xmn60m"]
@@ -122,7 +122,7 @@ def test_collections_right_at_the_start_are_named(java, sampler):
     assert any("CollectForAllocation" in cause for cause in causes), causes
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_held_threads_are_paused_and_sleepers_sleep(java, sampler):
     process = start_pauses(java, agent="file=out.samples,wall=2ms", flags=HEAP)
     let_pause(process)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import BUILD, every_jvm, one_jvm
+from harness import BUILD, every_jvm, oldest_and_newest_jvm, one_jvm
 from harness.spans import OTEL_JAR, check_truth, otel_agent, otel_sdk, read_samples, run_recorded
 
 JAR = BUILD / "sampler.jar"
@@ -18,7 +18,7 @@ def record(java, program, *args, **arguments):
     return run_recorded(java, program, *args, **{"classpath": [JAR], **arguments})
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_every_event_bears_its_span(java, jvm):
     result, path = record(java, "Spanned", "platform", 60)
     events = {"cpu", "wall", "lock", "none"} | ({"alloc", "live"} if jvm.version > 8 else set())

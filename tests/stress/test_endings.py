@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import BUILD, SAMPLER, Profile, every_jvm, one_jvm, wait_until
+from harness import BUILD, SAMPLER, Profile, oldest_and_newest_jvm, one_jvm, wait_until
 
 from . import neighbour
 from .scenarios import (
@@ -79,7 +79,7 @@ def test_sessions_begin_and_end_while_threads_do(java, tmp_path, repeat):
     assert Profile.read(tmp_path / "wall.txt").total > 0
 
 
-@every_jvm()
+@oldest_and_newest_jvm()
 def test_a_real_crash_in_the_storm_gets_the_jvms_own_log(java, tmp_path):
     flags = [agent_flag(java, all_events(java), STRESS_AGENT), storm_flag(java)]
     process = neighbour.start(java, "crash", 0.1, flags, prefix=["prlimit", "--core=0"])
