@@ -84,6 +84,11 @@ export class Requests {
     this.name = name;
     this.start = after.map((micros, id) => (data.start + micros - before[id]) / 1000);
     this.duration = duration;
+    const end = recording.windows.reduce((latest, window) => Math.max(latest, window.end), 0);
+    /** By id. A window also names the old requests that left it live objects or late work. */
+    this.isWithin = this.start.map(
+      (start, id) => start < end && start + duration[id] / 1e6 >= data.start / 1000,
+    );
 
     /** @type {Map<number, Sums>} */
     const counts = new Map();
@@ -98,7 +103,8 @@ export class Requests {
     for (const [at, text] of names.entries()) add(text, starts[at], amounts[at], means[at]);
     const counted = new Set(names);
     for (const [id, text] of name.entries())
-      if (text && !counted.has(text)) add(text, bucketAround(duration[id]).from, 1, duration[id]);
+      if (text && this.isWithin[id] && !counted.has(text))
+        add(text, bucketAround(duration[id]).from, 1, duration[id]);
 
     const answers = new Map(data.answers.map((answer, rank) => [answer.name, { answer, rank }]));
     /** @param {Distribution} each */
@@ -120,7 +126,9 @@ export class Requests {
   members(name, { from, to }) {
     const text = this.recording.texts.indexOf(name);
     return Uint8Array.from(this.duration, (duration, id) =>
-      Number(id > 0 && this.name[id] === text && from <= duration && duration < to),
+      Number(
+        id > 0 && this.isWithin[id] && this.name[id] === text && from <= duration && duration < to,
+      ),
     );
   }
 

@@ -147,11 +147,12 @@ export class Session {
   /** @returns {import("./fold.js").Spelling} */
   spelling() {
     const recorded = this.recording?.data.spelling;
-    const { threads, lines, native, labels } = this.state;
+    const { threads, lines, native, labels, view } = this.state;
     /** @type {(choice: string, usual: unknown) => boolean} */
     const isOn = (choice, usual) => (choice && recorded ? choice === "on" : Boolean(usual));
     return {
-      threads: isOn(threads, recorded?.threads),
+      // Which thread served a request is chance, and would scatter the comparison.
+      threads: isOn(threads, recorded?.threads && view !== "requests"),
       lines: isOn(lines, recorded?.lines),
       native: isOn(native, recorded?.native),
       labels: isOn(labels, true),

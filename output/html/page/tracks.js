@@ -152,7 +152,7 @@ export class Tracks extends TimePane {
     if (lane.pool) context.fillText(lane.isOpen ? "▾" : "▸", 5, middle);
     context.fillText(count, axis.left - 8 - countWidth, middle);
     context.fillStyle = ink;
-    const fit = lane.isInPool ? fitEnd : fitLabel;
+    const fit = lane.isInPool || /\d$/.test(lane.label) ? fitEnd : fitLabel;
     context.fillText(
       fit(context, lane.label, axis.left - indent - countWidth - 12),
       indent,

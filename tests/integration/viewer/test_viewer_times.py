@@ -184,6 +184,13 @@ def test_slow_requests_and_their_traces(browser, view):
     assert lanes == ["http-2 Blocked on a lock 4 s", "mail Sleeping 1 s", ""]
 
 
+def test_only_the_requests_of_the_page_are_compared(browser, show, recording):
+    show("flame", recording, "--from", period(14, 20)[:24], "--threads", fragment="view=requests")
+    assert {row[0] for row in browser.rows("#traces")} <= {f"{n:016x}" for n in range(141, 201)}
+    assert browser.text("#traces tbody").count(" 20 ms") == 10
+    assert browser.find("#switches [value=threads]").get_attribute("aria-pressed") == "false"
+
+
 def test_percentiles_equal_the_commands(browser, show, sampler, tmp_path):
     log = Log().row("cpu", 1, STEADY)
     for number in range(200):
