@@ -117,16 +117,16 @@ static void report_refusal(const struct findings *findings, const struct query *
 }
 
 void findings_note_other_event(struct findings *findings, const char *event, bool is_detail) {
-    char choice[sizeof findings->other_event];
+    char choice[sizeof findings->other_event] = "";
     snprintf(choice, sizeof choice, "%s", strcmp(event, "holder") == 0 ? "lock --holders" : event);
     if (!is_detail || !*findings->other_event)
-        strcpy(findings->other_event, choice);
+        memcpy(findings->other_event, choice, sizeof choice);
     findings->must_choose |= !is_detail;
     for (size_t i = 0; i < findings->other_event_count; i++)
         if (strcmp(findings->other_events[i], choice) == 0)
             return;
     if (*choice && findings->other_event_count < COUNT_OF(findings->other_events))
-        strcpy(findings->other_events[findings->other_event_count++], choice);
+        memcpy(findings->other_events[findings->other_event_count++], choice, sizeof choice);
 }
 
 static void report_other_events(const struct findings *findings) {
