@@ -14,6 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE SAMPLER_VERSION="${PROJECT_VERSION}")
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
     add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64)
+    add_compile_options(-Wno-psabi) # no atomic is shared with code from an older GCC
 endif()
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
 # A newer compiler's warning must not stop a packager's build, so only .ci/run sets this.

@@ -1,6 +1,7 @@
 # Short names for the common jobs. The build itself is CMake's.
 BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
+PORTS ?= i386 ppc64le armhf s390x
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
 .PHONY: all configure jars demo test test-spans test-why test-peers aarch64 ports lint accuracy bench soak fuzz packages test-packages clean
@@ -44,7 +45,7 @@ aarch64: all
 
 ports: all
 	@.ci/install test i386 ports
-	@for cpu in i386 ppc64le armhf s390x; do .ci/cross $$cpu libsampler.so sampler || exit; done
+	@for cpu in $(PORTS); do .ci/cross $$cpu || exit; done
 	@SAMPLER_TEST_SLOW=1 $(PYTHON) -m pytest tests/integration/test_ports.py $(ARGS)
 
 lint: all

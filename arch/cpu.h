@@ -18,14 +18,24 @@ struct hotspot_conventions {
     uint8_t filled_frame_margin;
 };
 
+/* With register windows, a frame starts with its own window, which a signal has written there. */
+enum {
+    WINDOW_STACK_BIAS = 2047, /* a saved sp lies this far below its frame */
+    WINDOW_CALLER_SP = 14 * 8,
+    WINDOW_CALL_ADDRESS = 15 * 8,
+    WINDOW_CALL_SIZE = 8, /* with its delay slot */
+};
+
 struct cpu {
     const char *name;
     uint8_t sp;
     uint8_t fp;
-    uint8_t lr;                  /* NO_REGISTER where a call pushes its return address */
-    uint32_t kept_across_calls;  /* registers that a C function preserves */
-    uint16_t frame_base_bias;    /* how far DWARF's frame base lies above the caller's sp */
-    bool has_back_chain;         /* a frame starts with its caller's sp, and the first with 0 */
+    uint8_t lr;                 /* NO_REGISTER where a call pushes its return address */
+    uint32_t kept_across_calls; /* registers that a C function preserves */
+    uint16_t frame_base_bias;   /* how far DWARF's frame base lies above the caller's sp */
+    bool has_back_chain;        /* a frame starts with its caller's sp, and the first with 0 */
+    bool has_register_windows;
+    bool binds_calls_in_code;    /* the loader rewrites PLT entries, which have no pointers */
     uintptr_t code_address_mask; /* clears what pointer authentication adds to a return address */
     struct hotspot_conventions hotspot;
     /* Decodes the LONGEST_INSTRUCTION bytes found at `pc`. False if they are no instruction.

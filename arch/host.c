@@ -1,6 +1,6 @@
 #include "arch/host.h"
 
-#include <ucontext.h>
+#include "arch/host_context.h"
 
 #if defined(__x86_64__)
 
@@ -51,7 +51,6 @@ HOT_CODE void host_registers_from_context(const void *ucontext, struct registers
 }
 
 #else
-#include GENERAL_TIER_FILE
 
 static bool decode_nothing(const uint8_t *bytes, uintptr_t pc, struct instruction *instruction) {
     (void)bytes, (void)pc, (void)instruction;
@@ -70,7 +69,7 @@ const struct cpu *host_cpu(void) {
 }
 
 void host_registers_from_context(const void *ucontext, struct registers *registers) {
-    const mcontext_t *saved = &((const ucontext_t *)ucontext)->uc_mcontext;
+    __auto_type saved = &host_context(ucontext)->uc_mcontext;
     registers->pc = host_pc(saved);
     registers->known =
         UINT32_MAX >> (REGISTER_COUNT - host_read_registers(saved, registers->value));

@@ -1,15 +1,11 @@
 /* What a signal has done to the system call that it interrupted. Signal-safe. */
 #pragma once
 
+#include "arch/host_context.h"
 #include "support/peek.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
-
-#if IN_GENERAL_TIER
-#include GENERAL_TIER_FILE
-#endif
 
 struct host_syscall {
     bool is_next;     /* the thread resumes at a system call, as when the kernel restarts one */
@@ -25,9 +21,9 @@ static inline struct host_syscall host_syscall_at(const ucontext_t *context) {
     return (struct host_syscall){peek16(pc) == instruction,
                                  peek16(pc - sizeof instruction) == instruction, rax};
 #elif IN_GENERAL_TIER
-    uintptr_t pc = host_pc(&context->uc_mcontext);
+    uintptr_t pc = host_pc(&host_context(context)->uc_mcontext);
     return (struct host_syscall){host_is_syscall(pc), host_is_syscall(pc - HOST_SYSCALL_SIZE),
-                                 host_syscall_result(&context->uc_mcontext)};
+                                 host_syscall_result(&host_context(context)->uc_mcontext)};
 #else
     const uint32_t instruction = 0xd4000001;
     uintptr_t pc = context->uc_mcontext.pc;
@@ -48,7 +44,7 @@ static inline bool host_is_about_to_fork(const ucontext_t *context) {
     long number = context->uc_mcontext.gregs[REG_RAX];
     bool may_fork = number == SYS_clone || number == SYS_fork;
 #elif IN_GENERAL_TIER
-    bool may_fork = host_syscall_number(&context->uc_mcontext) == SYS_clone;
+    bool may_fork = host_syscall_number(&host_context(context)->uc_mcontext) == SYS_clone;
 #else
     bool may_fork = context->uc_mcontext.regs[8] == SYS_clone;
 #endif

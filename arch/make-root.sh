@@ -4,14 +4,26 @@
 # Needs mmdebstrap. Does nothing if the folder is already complete.
 set -eu
 
-architecture=$(awk -v cpu="${1:-}" '$1 == cpu { print $2 }' "$(dirname "$0")/cpus.txt")
+read -r architecture suite jdk <<END
+$(awk -v cpu="${1:-}" '$1 == cpu { print $2, $6, $7 }' "$(dirname "$0")/cpus.txt")
+END
 if [ $# -ne 2 ] || [ -z "$architecture" ]; then
     echo "usage: $0 CPU FOLDER, with a CPU of arch/cpus.txt" >&2
     exit 2
 fi
 root=$(realpath -m "$2")
-packages=openjdk-17-jdk-headless,libc6-dev,libstdc++-12-dev,libunwind-dev,zlib1g-dev
-packages=$packages,libiberty-dev,libcmocka-dev,libcurl4-openssl-dev
+if [ "$suite" = none ]; then
+    [ ! -d "$root/usr/include" ] || exit 0
+    echo "$0: no release of Debian has $1; put its libc, zlib, libiberty, cmocka and" \
+        "libcurl's headers in $root" >&2
+    exit 1
+fi
+if [ "$1" = aarch64 ]; then
+    packages=openjdk-$jdk-jdk-headless,libc6-dev,libstdc++-12-dev,libunwind-dev,zlib1g-dev
+    packages=$packages,libiberty-dev,libcmocka-dev,libcurl4-openssl-dev
+else
+    packages=libc6-dev,zlib1g-dev,libiberty-dev,libcmocka-dev,openjdk-$jdk-jre-headless
+fi
 
 if [ -f "$root/.complete" ]; then
     [ "$(cat "$root/.complete")" != "$packages" ] || exit 0
@@ -23,7 +35,15 @@ if [ -n "$(ls -A "$root" 2>/dev/null)" ]; then
 fi
 mkdir -p "$root"
 mmdebstrap --quiet --variant=extract --architectures="$architecture" --include="$packages" \
-    bookworm "$root"
+    --aptopt="$(apt-config dump Acquire)" "$suite" "$root"
+
+# From Debian 13 on, a package that is not unpacked here makes this link.
+[ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
+[ -e "$root/lib64" ] || [ ! -e "$root/usr/lib64" ] || ln -s usr/lib64 "$root/lib64"
+
+# libcurl is loaded at run time, and its headers are the same for every CPU.
+set -- "$root"/usr/include/*/curl
+[ -d "$1" ] || cp -r /usr/include/*/curl "$root/usr/include"
 
 # qemu prefers the folder's files to the host's, and programs should see the host's of these.
 rm -rf "${root:?}/dev" "${root:?}/tmp"

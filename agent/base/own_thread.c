@@ -1,5 +1,6 @@
 #include "agent/base/own_thread.h"
 
+#include "agent/base/spare_signal.h"
 #include "support/clock.h"
 #include "support/thread_id.h"
 #include "walker/core/follow.h"
@@ -49,8 +50,8 @@ static void *run_listed(void *argument) {
 /* Faults must be deliverable. So must the process-wide timer's signal, or the kernel would
  * interrupt one of the application's threads with it. */
 static void choose_mask(sigset_t *mask) {
-    static const int open[] = {SIGSEGV, SIGBUS,    SIGILL, SIGFPE,
-                               SIGPROF, SIGSTKFLT, SIGPWR, SIGVTALRM};
+    static const int open[] = {SIGSEGV, SIGBUS,       SIGILL, SIGFPE,
+                               SIGPROF, SPARE_SIGNAL, SIGPWR, SIGVTALRM};
     sigfillset(mask);
     for (size_t i = 0; i < COUNT_OF(open); i++)
         sigdelset(mask, open[i]);

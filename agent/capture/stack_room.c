@@ -1,6 +1,7 @@
 #include "agent/capture/stack_room.h"
 
 #include "agent/capture/capture.h"
+#include "arch/host_context.h"
 #include "support/thread_id.h"
 
 #include <errno.h>
@@ -53,8 +54,9 @@ static bool probe_unknown_stack(struct thread *thread, uintptr_t here) {
 
 HOT_CODE bool stack_has_room(struct thread *thread, const ucontext_t *ucontext) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    if (ucontext && here - (uintptr_t)ucontext->uc_stack.ss_sp < ucontext->uc_stack.ss_size)
-        return here - (uintptr_t)ucontext->uc_stack.ss_sp >= capture_state.margins.needed;
+    const stack_t *alternate = ucontext ? &host_context(ucontext)->uc_stack : NULL;
+    if (alternate && here - (uintptr_t)alternate->ss_sp < alternate->ss_size)
+        return here - (uintptr_t)alternate->ss_sp >= capture_state.margins.needed;
 
     uintptr_t low = thread->stack_low;
     if (here <= low || here >= thread->stack_high)

@@ -1,5 +1,6 @@
 #include "agent/options/settings.h"
 
+#include "agent/base/spare_signal.h"
 #include "support/clock.h"
 #include "support/units.h"
 #include "walker/walker.h"
@@ -130,10 +131,11 @@ static bool set_depth(struct parse *parse, char *value, struct error *error) {
 static const struct {
     const char *name;
     int number;
-} free_signals[] = {{"PROF", SIGPROF}, {"VTALRM", SIGVTALRM}, {"ALRM", SIGALRM},
-                    {"USR1", SIGUSR1}, {"URG", SIGURG},       {"IO", SIGIO},
-                    {"PWR", SIGPWR},   {"STKFLT", SIGSTKFLT}, {"WINCH", SIGWINCH},
-                    {"XCPU", SIGXCPU}};
+} free_signals[] = {{"PROF", SIGPROF},   {"VTALRM", SIGVTALRM},
+                    {"ALRM", SIGALRM},   {"USR1", SIGUSR1},
+                    {"URG", SIGURG},     {"IO", SIGIO},
+                    {"PWR", SIGPWR},     {SPARE_SIGNAL_NAME, SPARE_SIGNAL},
+                    {"WINCH", SIGWINCH}, {"XCPU", SIGXCPU}};
 
 static bool set_signal(struct parse *parse, char *value, struct error *error) {
     const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;

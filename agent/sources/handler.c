@@ -31,7 +31,7 @@ static void pass_on_under_its_mask(int signal, siginfo_t *info, ucontext_t *ucon
         return;
     uint64_t mask = 0, asked, ours;
     if (ucontext)
-        memcpy(&mask, &ucontext->uc_sigmask, sizeof mask);
+        memcpy(&mask, &host_context(ucontext)->uc_sigmask, sizeof mask);
     memcpy(&asked, &action->sa_mask, sizeof asked);
     mask |= asked | UINT64_C(1) << (signal - 1);
     bool is_changed = syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &ours, sizeof mask) == 0;
@@ -44,7 +44,7 @@ static void pass_on_under_its_mask(int signal, siginfo_t *info, ucontext_t *ucon
 static void unblock_faults(const ucontext_t *ucontext) {
     const uint64_t faults = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1);
     uint64_t blocked;
-    memcpy(&blocked, &ucontext->uc_sigmask, sizeof blocked);
+    memcpy(&blocked, &host_context(ucontext)->uc_sigmask, sizeof blocked);
     if (UNLIKELY(blocked & faults))
         syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof faults);
 }

@@ -13,10 +13,13 @@ static inline uintptr_t host_pc(const mcontext_t *saved) {
     return saved->psw.addr;
 }
 
+/* A leaf function saves general registers in floating-point ones. */
 static inline unsigned host_read_registers(const mcontext_t *saved, uintptr_t *value) {
-    for (size_t i = 0; i < COUNT_OF(saved->gregs); i++)
-        value[i] = saved->gregs[i];
-    return COUNT_OF(saved->gregs);
+    static const uint8_t floating[] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
+    memcpy(value, saved->gregs, sizeof saved->gregs);
+    for (size_t i = 0; i < COUNT_OF(floating); i++)
+        memcpy(&value[COUNT_OF(saved->gregs) + i], &saved->fpregs.fprs[floating[i]], sizeof *value);
+    return REGISTER_COUNT;
 }
 
 static inline bool host_is_syscall(uintptr_t pc) {

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <link.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -57,11 +58,14 @@ static bool drop_privileges(void) {
            prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 
-#if defined(__x86_64__)
-#define OWN_ARCH AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define OWN_ARCH AUDIT_ARCH_AARCH64
-#endif
+/* This program's own header; the linker defines it. */
+extern const ElfW(Ehdr) __ehdr_start;
+
+/* As every AUDIT_ARCH_* is made up. */
+static uint32_t own_arch(void) {
+    return __ehdr_start.e_machine | (sizeof(void *) == 8 ? __AUDIT_ARCH_64BIT : 0) |
+           (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? __AUDIT_ARCH_LE : 0);
+}
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define REFUSE BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
@@ -72,21 +76,34 @@ static bool drop_privileges(void) {
 /* A second wall, where there is seccomp: an emulator has none. AddressSanitizer needs sigaltstack.
  */
 static void allow_only_computing(void) {
-#ifdef OWN_ARCH
     struct sock_filter steps[] = {
-        LOAD(arch),     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ARCH, 1, 0),
-        REFUSE,         LOAD(nr),
-        ALLOW(brk),     ALLOW(mmap),
-        ALLOW(munmap),  ALLOW(mremap),
-        ALLOW(madvise), ALLOW(mprotect),
-        ALLOW(futex),   ALLOW(clock_gettime),
-        ALLOW(sysinfo), ALLOW(getrandom),
-        ALLOW(geteuid), ALLOW(sigaltstack),
-        ALLOW(write),   ALLOW(exit_group),
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_arch(), 1, 0),
+        REFUSE,
+        LOAD(nr),
+        ALLOW(brk),
+        ALLOW(munmap),
+        ALLOW(mremap),
+        ALLOW(madvise),
+        ALLOW(mprotect),
+        ALLOW(futex),
+        ALLOW(clock_gettime),
+        ALLOW(sysinfo),
+        ALLOW(getrandom),
+        ALLOW(sigaltstack),
+        ALLOW(write),
+        ALLOW(exit_group),
+#ifdef SYS_mmap2
+        ALLOW(mmap2),
+        ALLOW(geteuid32),
+        ALLOW(clock_gettime64),
+#else
+        ALLOW(mmap),
+        ALLOW(geteuid),
+#endif
         REFUSE,
     };
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps});
-#endif
 }
 
 /* Its own session keeps it from the terminal, and from a Ctrl-C that is meant to end a recording.

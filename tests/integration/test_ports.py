@@ -3,57 +3,74 @@
 `make ports` builds and runs them all. i386 runs natively, and the others under qemu.
 """
 
+import json
 import os
 import subprocess
 
 import pytest
 from attaching import finish_unharmed, start_resident
 
-from harness import Profile, one_jvm
-from harness.cross import GENERAL_TIER, command_for, cross_jvm
-from harness.paths import ROOT, SAMPLER
-from harness.window_folders import samples_files
+from harness import Profile, one_jvm, wait_until
+from harness.cross import GENERAL_TIER, command_for, cross_jvm, is_built
+from harness.paths import BUILD, ROOT, SAMPLER
+from harness.window_folders import samples_files, windows
+from oracle import generator, judge
+from oracle.run import run_program
 from stress import scenarios
 
 FAST = "interval=2ms"
 STORED_FILES = [
-    "tests/integration/fixtures/version1.collapsed.gz",
-    "tests/integration/fixtures/version1.pb.gz",
-    "tests/unit/samples/example-v1.samples",
-    "tests/unit/samples/example-v2.journal",
+    ROOT / "tests/integration/fixtures/version1.collapsed.gz",
+    ROOT / "tests/integration/fixtures/version1.pb.gz",
+    ROOT / "tests/unit/samples/example-v1.samples",
+    ROOT / "tests/unit/samples/example-v2.journal",
 ]
-STRESS = ("everyday", "unloading", "redefinition", "deoptimisation", "overflow", "threads")
+# Scrambled registers and wild frames are for our own walker. The loader's round needs C++, and a
+# foreign JVM cannot start its helper for children.
+STRESS = [
+    scenario
+    for scenario in scenarios.ALL
+    if scenario.since == 8
+    and scenario.storm != scenarios.SCRAMBLE
+    and scenario.round not in ("wild_frames", "loader", "children")
+]
+EVENTS = {
+    "cpu": "EveryEvent.compute;Burn.millis",
+    "wall": "EveryEvent.nap;java/lang/Thread.sleep",
+    "alloc": "EveryEvent.allocate;byte[]$",
+    "live": "EveryEvent.keep;long[]$",
+    "lock": "EveryEvent.contend;EveryEvent$",
+}
 
 
-def port(cpu):
-    jvm = cross_jvm(cpu)
-    skip = pytest.mark.skipif(jvm is None, reason=f"needs `.ci/cross {cpu}`")
-    return pytest.param(jvm, id=cpu, marks=skip)
+def port(cpu, value):
+    skip = pytest.mark.skipif(not is_built(cpu), reason=f"needs `.ci/cross {cpu}`")
+    return pytest.param(value, id=cpu, marks=skip)
 
 
-every_port = pytest.mark.parametrize("jvm", [port(cpu) for cpu in GENERAL_TIER])
+every_cpu = pytest.mark.parametrize("cpu", [port(cpu, cpu) for cpu in GENERAL_TIER])
+every_port = pytest.mark.parametrize(
+    "jvm", [port(cpu, cross_jvm(cpu)) for cpu in GENERAL_TIER if cpu != "sparc64"]
+)
 slow = pytest.mark.skipif("SAMPLER_TEST_SLOW" not in os.environ, reason="needs `make ports`")
 
 
 def output_of(*words):
-    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout[-5000:] + result.stderr
     return result.stdout
 
 
-def its_command(jvm, *args):
-    return output_of(*command_for(jvm), *args)
+def its_command(cpu, *args):
+    return output_of(*command_for(cpu), *args)
 
 
-def assert_split(java, options):
-    result = java.run("Split", 3, options=options)
-    profile, spent = result.profile, result.figures
-    assert profile.metadata["backend"] == "async" and not profile.metadata.get("bias")
-    counts = {name: profile.count(f"^Split.main;Split.{name}") for name in spent}
-    assert sum(counts.values()) > 300, profile
-    for name, count in counts.items():
-        share = spent[name] / sum(spent.values())
-        assert count / sum(counts.values()) == pytest.approx(share, abs=0.05), counts
+def report(java, program, profile):
+    """The figures in docs/platforms.md; pytest shows them with -rP."""
+    share = profile.share("[incomplete:*]")
+    print(f"{java.jvm.cpu} {program}: {share:.1%} of {profile.total} are incomplete")
+    print(dict(profile.broken_walks()))
+    return share
 
 
 def assert_sandwich(java, options):
@@ -61,10 +78,18 @@ def assert_sandwich(java, options):
     profile = java.profile("Sandwich", java.library("sandwich.c"), 1, options=options, flags=flags)
     in_leaf = profile.having("c_leaf")
     assert in_leaf.total > 100, profile
-    # Arm's unwind tables are not read, so there a gap stands for the leaf's native callers.
+    # Its C has no .eh_frame, so a gap stands for the leaf's native callers.
     native = "[incomplete:*]" if java.jvm.cpu == "armhf" else "Java_Sandwich_inner;c_vla"
     callers = "^Sandwich.main;Sandwich.outer;Sandwich.callback;Sandwich.inner"
+    print(f"{in_leaf.share(callers):.1%} of {in_leaf.total} are on their Java callers")
     in_leaf.assert_share(f"{callers};{native};c_leaf$", 0.95)
+
+
+def assert_reads_as_on_the_host(cpu, path):
+    """Returns the CPU profile."""
+    rows = output_of(SAMPLER, "samples", path, "--json")
+    assert rows and its_command(cpu, "samples", path, "--json") == rows
+    return Profile.parse(output_of(SAMPLER, "merge", "-e", "cpu", path))
 
 
 @one_jvm()
@@ -72,9 +97,44 @@ def test_the_host_can_choose_the_async_back_end(java):
     assert_sandwich(java, f"{FAST},backend=async")
 
 
+@slow
+@every_cpu
+def test_unit_tests_pass(cpu):
+    print(output_of("ctest", "--test-dir", BUILD / cpu, "--output-on-failure", "--no-tests=error"))
+
+
+@every_cpu
+@pytest.mark.parametrize("path", STORED_FILES, ids=lambda path: path.name)
+def test_stored_files_read_as_on_the_host(cpu, path):
+    expected = output_of(SAMPLER, "merge", "-e", "cpu", path)
+    assert expected and its_command(cpu, "merge", "-e", "cpu", path) == expected
+
+
+@every_cpu
+@pytest.mark.parametrize("kind", ["samples", "pb.gz", "collapsed.gz"])
+def test_written_files_read_on_the_host(cpu, kind, tmp_path):
+    original, copy = STORED_FILES[2], tmp_path / f"copy.{kind}"
+    its_command(cpu, "merge", "-e", "cpu", original, "-o", copy)
+    output_of(SAMPLER, "merge", "-e", "cpu", original, "-o", tmp_path / f"host.{kind}")
+    expected = output_of(SAMPLER, "merge", tmp_path / f"host.{kind}")
+    assert expected and output_of(SAMPLER, "merge", copy) == expected
+
+
 @every_port
-def test_split_has_its_shares(java):
-    assert_split(java, FAST)
+def test_split_has_its_shares_in_continuous_mode(java, tmp_path):
+    folder = tmp_path / "windows"
+    seconds = 3 if java.jvm.slowness == 1 else 10
+    spent = java.run("Split", seconds, agent=f"dir={folder},loop=1s,{FAST}").figures
+    assert len(samples_files(folder)) >= 3
+    metadata = max(map(Profile.read, windows(folder)), key=lambda each: each.total).metadata
+    assert metadata["backend"] == "async" and not metadata.get("bias")
+    profile = assert_reads_as_on_the_host(java.jvm.cpu, folder)
+    counts = {name: profile.count(f"^Split.main;Split.{name}") for name in spent}
+    print({name: f"{count / sum(counts.values()):.1%}" for name, count in counts.items()})
+    assert sum(counts.values()) * 2e6 == pytest.approx(sum(spent.values()), rel=0.2), profile
+    for name, count in counts.items():
+        share = spent[name] / sum(spent.values())
+        assert count / sum(counts.values()) == pytest.approx(share, abs=0.05), counts
 
 
 @every_port
@@ -83,45 +143,79 @@ def test_native_frames_lie_on_their_java_callers(java):
 
 
 @every_port
-@pytest.mark.parametrize("name", STORED_FILES)
-def test_stored_files_read_as_on_the_host(jvm, name):
-    expected = output_of(SAMPLER, "merge", "--event", "cpu", ROOT / name)
-    assert expected and its_command(jvm, "merge", "--event", "cpu", ROOT / name) == expected
-
-
-@every_port
-def test_continuous_windows_open_on_the_host(java, tmp_path):
-    folder = tmp_path / "windows"
-    java.run("Split", 2.5, agent=f"dir={folder},loop=1s,{FAST}")
-    assert len(samples_files(folder)) >= 2
-    text = output_of(SAMPLER, "merge", folder)
-    assert Profile.parse(text).count("Split.mix") > 250
-    assert its_command(java.jvm, "merge", folder) == text
-    for name in ("copy.samples", "copy.pb.gz", "copy.collapsed.gz"):
-        its_command(java.jvm, "merge", folder, "-o", tmp_path / name)
-        copy = Profile.parse(output_of(SAMPLER, "merge", tmp_path / name))
-        assert copy.count("Split.mix") == Profile.parse(text).count("Split.mix")
-
-
-@slow
-@every_port
-def test_record_attaches(java, tmp_path):
+def test_attach_and_a_killed_jvms_journal(java, tmp_path):
+    folder, output = tmp_path / "windows", tmp_path / "attached.collapsed.gz"
     process = start_resident(java)
-    output = tmp_path / "attached.collapsed.gz"
-    its_command(java.jvm, "record", process.pid, "-d", "2s", "-i", "2ms", "-o", output)
+    its_command(java.jvm.cpu, "record", process.pid, "-d", "1s", "-i", "2ms", "-o", output)
     profile = Profile.read(output)
     assert profile.metadata["backend"] == "async"
-    assert profile.count("Resident.serve;Resident.work") > 10, profile
+    assert profile.count("Resident.serve;Resident.work") > 5, profile
     finish_unharmed(process)
+
+    def journal_has_samples():
+        command = [SAMPLER, "merge", folder]
+        return "Resident.work" in subprocess.run(command, capture_output=True, text=True).stdout
+
+    process = start_resident(java, agent=f"dir={folder},loop=24h,{FAST}")
+    wait_until(journal_has_samples, "a checkpoint")
+    process.kill()
+    assert not samples_files(folder)
+    assert assert_reads_as_on_the_host(java.jvm.cpu, folder).count("Resident.work") > 0
+
+
+@every_port
+def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
+    events = "wall=5ms,alloc=32k,live,lock,nativemem,page-faults,kernel"
+    agent = f"dir=windows,log=agent.log,{FAST},{events}"
+    process = java.start("EveryEvent", classpath=[BUILD / "sampler.jar"], agent=agent)
+    process.send_line()
+    amounts = process.finish().figures
+    log = (tmp_path / "agent.log").read_text()
+    print(log)
+
+    def top(event):
+        return json.loads(output_of(SAMPLER, "top", tmp_path / "windows", "--json", "-e", event))
+
+    for event, stacks in EVENTS.items():
+        output_of(SAMPLER, "merge", tmp_path / "windows", "-e", event, "-o", tmp_path / "one.txt.gz")
+        profile = Profile.read(tmp_path / "one.txt.gz")
+        weight = int(profile.metadata["interval"]) if profile.metadata["unit"] == "intervals" else 1
+        if event == "live":  # it is a snapshot, of which only the last window's is known
+            assert profile.count(stacks) > 0, profile
+        else:
+            assert profile.count(stacks) * weight == pytest.approx(amounts[event], rel=0.5), profile
+    assert top("pause")["total"] > 0
+    assert "nativemem needs x86-64 or AArch64" in log
+    assert "page-faults cannot be counted, as" in log or top("page-faults")["total"] > 0
 
 
 @slow
 @every_port
-@pytest.mark.parametrize("name", STRESS)
-def test_stress(java, name):
-    """With all events on, but without the storm, whose made-up registers are for our walker."""
-    scenario = next(each for each in scenarios.ABOUT_THE_JVM if each.name == name)
-    agent = scenarios.agent_flag(java, scenarios.all_events(java).replace("100us", "1ms"))
-    process = scenarios.start(java, scenario, 1, [agent])
-    process.finish(stdout=".*resting 2.*")
-    assert Profile.parse(output_of(SAMPLER, "merge", java.folder / "windows")).total > 0
+def test_stubs_are_whole_or_marked(java):
+    main = java.profile("Stubs", 5, options=f"{FAST},threads").having("^[main *")
+    assert report(java, "Stubs", main) < 0.8
+    main.without("[incomplete:*]").having("Stubs.*").assert_share("^[main *;Stubs.main", 0.95)
+
+
+@slow
+@every_port
+def test_sampled_calls_are_in_the_graph(java):
+    program = generator.generate(1)
+    profile = run_program(java, program, 5, options=f"{FAST},lines").profile
+    report(java, "CallGraph", profile)
+    in_graph = profile.having("N*").without("*.<clinit>*")
+    # Native frames between Java frames are left out.
+    faults = [
+        fault
+        for fault in judge.false_stacks(program, in_graph)
+        if not fault.startswith(judge.JNI_FUNCTION)
+    ]
+    print(f"{len(faults)} of {len(in_graph.stacks)} different stacks are false", *faults[:3])
+    assert len(in_graph.stacks) > 50 and len(faults) < 0.05 * len(in_graph.stacks)
+
+
+@slow
+@every_port
+@pytest.mark.parametrize("scenario", STRESS, ids=lambda scenario: scenario.name)
+def test_stress(java, scenario):
+    scenarios.run(java, scenario, 1)

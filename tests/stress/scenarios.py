@@ -11,11 +11,13 @@ from typing import Any, Mapping, Sequence
 
 from harness import BUILD, SAMPLER, Java, Process, Profile, wait_until
 from harness.allocators import LIBRARIES, preloading
+from harness.cross import GENERAL_TIER
 
 from .levels import Levels
 
 STRESS_AGENT = BUILD / "stress" / "libsampler.so"  # walks when the storm asks
-FASTEST = "interval=100us,wall=1ms,lock=0,nativemem=16k,threads,lines"
+FASTEST = "interval=100us,wall=1ms,lock=0,threads,lines"
+NATIVE_MEMORY = "nativemem=16k"  # not in the general tier
 ALLOCATION = "alloc=16k,live"  # needs JDK 11
 PERF_EVENTS = ("kernel", "page-faults", "context-switches")
 MAY_USE_PERF = os.geteuid() == 0 and Path("/proc/sys/kernel/perf_event_paranoid").exists()
@@ -102,6 +104,8 @@ ALL = (*ABOUT_THE_JVM, *ABOUT_NATIVE_CODE)
 
 def all_events(java: Java, folder: str = "windows") -> str:
     options = f"dir={folder},loop=1s,memlimit={MEMORY_LIMIT_KIB}k,cpulimit=100%,{FASTEST}"
+    if java.jvm.cpu not in GENERAL_TIER:
+        options += f",{NATIVE_MEMORY}"
     return f"{options},{ALLOCATION}" if java.jvm.version >= 11 else options
 
 
@@ -209,7 +213,7 @@ def run(
     if scenario.uses_perf:
         # They do not wait for the kernel's tick, and at 100us would leave the program no time.
         options += [*PERF_EVENTS, "interval=2ms"]
-    ours = agent_flag(java, ",".join(options), STRESS_AGENT)
+    ours = agent_flag(java, ",".join(options), java.jvm.build / STRESS_AGENT.relative_to(BUILD))
     agents = [ours, *more_agents, storm_flag(java, scenario.storm)]
     process = start(java, scenario, seconds, agents)
     _check_levels(process)
@@ -217,5 +221,6 @@ def run(
     outputs = [CODE_CACHE_REPORT.sub("", result.stdout) for result in (alone, profiled)]
     assert outputs[0] == outputs[1], f"the output differs from {alone.stdout}\n{process}"
     cpu, walks = read_windows(java.folder / "windows"), int((java.folder / "walks").read_text())
-    assert cpu.total > 0 and walks > 1000 * seconds, f"only {walks} walks and {cpu}"
+    least_walks = 1000 * seconds / java.jvm.slowness
+    assert cpu.total > 0 and walks > least_walks, f"only {walks} walks and {cpu}"
     return cpu, walks

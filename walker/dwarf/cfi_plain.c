@@ -7,6 +7,11 @@
 #include "walker/dwarf/cfi_codes.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    I386_PLT_PUSH = 11
+};
 
 /* Offsets in here are from DWARF's base, which lies `frame_base_bias` above the caller's sp. */
 struct saved {
@@ -19,6 +24,7 @@ struct row {
     uint64_t base_register;
     int64_t base_offset;
     struct saved return_address, fp;
+    bool has_own_window;
 };
 
 struct cfi_reader {
@@ -42,13 +48,23 @@ static bool narrow(const struct cpu *cpu, struct saved saved, uint8_t *kind, int
 static struct unwind_rule rule_of(const struct cpu *cpu, struct row row) {
     if (row.return_address.kind == SAVED_LOST)
         return (struct unwind_rule){.kind = RULE_OUTERMOST};
+    if (row.has_own_window)
+        return (struct unwind_rule){.kind = RULE_LOADED,
+                                    .base_register = cpu->sp,
+                                    .load_offset = WINDOW_CALLER_SP,
+                                    .load_addend = WINDOW_STACK_BIAS,
+                                    .return_kind = SAVED_AT_REGISTER,
+                                    .return_offset = WINDOW_CALL_ADDRESS};
     if (row.return_address.kind == SAVED_UNCHANGED)
         row.return_address = (struct saved){SAVED_IN_REGISTER, cpu->lr};
     struct unwind_rule rule = {.kind = row.kind, .base_register = (uint8_t)row.base_register};
-    int64_t offset = row.base_offset - cpu->frame_base_bias;
+    int64_t offset =
+        row.base_offset - (cpu->has_register_windows ? WINDOW_STACK_BIAS : cpu->frame_base_bias);
     bool fits = offset == (row.kind == RULE_OFFSET ? (int32_t)offset : (int16_t)offset);
     if (row.kind == RULE_OFFSET)
         rule.base_offset = (int32_t)offset;
+    else if (row.kind == RULE_PLT)
+        rule.plt_offset = (int16_t)offset, rule.plt_push = I386_PLT_PUSH;
     else
         rule.load_offset = (int16_t)offset;
     return fits && row.base_register < REGISTER_COUNT &&
@@ -93,6 +109,25 @@ static bool read_expression(struct cursor *cursor, bool loads, uint64_t *number,
     *offset = (int64_t)cursor_leb128(&expression, true);
     return *number < REGISTER_COUNT && (!loads || cursor_number(&expression, 1) == OP_DEREF) &&
            !expression.failed && cursor_left(&expression) == 0;
+}
+
+static void read_base_expression(struct row *row, struct cursor *cursor) {
+    /* After its size: esp + 4 + (((eip & 15) >= 11) << 2), as the linker has it for i386's PLT. */
+    static const uint8_t plt[] = {11,
+                                  OP_REGISTER_OFFSET_0 + 4,
+                                  4,
+                                  OP_REGISTER_OFFSET_0 + 8,
+                                  0,
+                                  OP_LITERAL_0 + 15,
+                                  OP_AND,
+                                  OP_LITERAL_0 + I386_PLT_PUSH,
+                                  OP_GREATER_OR_EQUAL,
+                                  OP_LITERAL_0 + 2,
+                                  OP_SHIFT_LEFT,
+                                  OP_PLUS};
+    bool is_plt = cursor_left(cursor) >= sizeof plt && memcmp(cursor->at, plt, sizeof plt) == 0;
+    bool is_loaded = read_expression(cursor, true, &row->base_register, &row->base_offset);
+    row->kind = is_plt ? RULE_PLT : is_loaded ? RULE_LOADED : RULE_NONE;
 }
 
 static bool apply_to_column(struct cfi_reader *cfi, unsigned code, struct cursor *cursor) {
@@ -162,10 +197,11 @@ static bool apply(struct cfi_reader *cfi, unsigned code, struct cursor *cursor) 
         row->base_offset = (int32_t)cursor_leb128(cursor, false);
         return row->kind == RULE_OFFSET;
     case CFA_BASE_EXPRESSION:
-        row->kind = read_expression(cursor, true, &row->base_register, &row->base_offset)
-                        ? RULE_LOADED
-                        : RULE_NONE;
+        read_base_expression(row, cursor);
         return true;
+    case CFA_WINDOW_SAVE:
+        row->has_own_window = true;
+        return cfi->cpu->has_register_windows;
     case CFA_ARGUMENTS_SIZE:
         cursor_leb128(cursor, false);
         return true;

@@ -130,11 +130,11 @@ static size_t count_by_gnu_hash(const struct reader *image, uint64_t at) {
 bool dynamic_symbol_table(const struct reader *image, const struct loaded_object *object,
                           struct symbol_table *table) {
     struct dynamic dynamic;
-    uint32_t count = 0;
+    Elf_Symndx count = 0;
     if (!read_dynamic(image, object, &dynamic))
         return false;
     if (dynamic.gnu_hash)
-        count = (uint32_t)count_by_gnu_hash(image, dynamic.gnu_hash);
+        count = (Elf_Symndx)count_by_gnu_hash(image, dynamic.gnu_hash);
     else if (dynamic.hash && !reader_read(image, dynamic.hash + sizeof count, &count, sizeof count))
         return false;
     *table = (struct symbol_table){{dynamic.symbols, count * sizeof(ElfW(Sym))}, dynamic.names};

@@ -1,5 +1,6 @@
 #include "walker/elf/imports.h"
 
+#include "arch/host.h"
 #include "walker/elf/dynamic.h"
 
 #include <dlfcn.h>
@@ -37,7 +38,7 @@ static bool find_in_object(const struct loaded_object *object, const char *name,
 
 bool import_find(void *library, const char *name, struct import *import) {
     struct link_map *map;
-    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
+    if (host_cpu()->binds_calls_in_code || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
         return false;
     struct listing listing;
     bool is_found = false;

@@ -98,6 +98,8 @@ HOT_CODE enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_ru
     if (UNLIKELY(end != WALK_CONTINUES))
         return end;
     pc &= cpu->code_address_mask;
+    if (IN_GENERAL_TIER && cpu->has_register_windows && pc != 0)
+        pc += WINDOW_CALL_SIZE;
     if (UNLIKELY(pc == 0 || step.base % WORD != 0))
         return WALK_BAD_STACK;
     *at = (struct position){.pc = pc, .sp = step.base, .fp = find_frame_pointer(&step, rule)};

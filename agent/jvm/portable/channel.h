@@ -25,6 +25,7 @@ struct stack_request {
     uint32_t thread_number;
     pid_t tid;
     uint32_t depth; /* of `frames` if it brings them, otherwise the most that are wanted */
+    uint32_t depth_limit;
     int64_t sent_at;
     uint8_t end; /* WALK_CONTINUES unless it brings its frames */
     bool wants_lines;

@@ -76,7 +76,8 @@ void stack_thread_wake(void) {
 /* The request is only reserved here, so that a sample that is dropped asks nothing. */
 static void request_java_frames(struct portable_tracer *tracer,
                                 const struct trace_request *request) {
-    struct raw_stack stack = {.depth = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT)};
+    uint32_t depth_limit = smaller(request->walk.max_depth, JAVA_DEPTH_LIMIT);
+    struct raw_stack stack = {.depth = depth_limit};
     if (tracer->async_frames && request->ucontext && async_walk_is_possible(tracer, request))
         stack = async_walk(tracer, request, stack.depth);
     size_t size = stack.frames ? stack.depth * sizeof *stack.frames : 0;
@@ -93,6 +94,7 @@ static void request_java_frames(struct portable_tracer *tracer,
         .thread_number = request->thread->number,
         .tid = request->thread->tid,
         .depth = stack.depth,
+        .depth_limit = depth_limit,
         .sent_at = clock_now(CLOCK_MONOTONIC),
         .end = stack.end,
         .wants_lines = request->walk.wants_lines,

@@ -117,6 +117,21 @@ struct stack_reply *validate_later_stack(struct jvmti_stacks *stacks, JNIEnv *jn
     return reply;
 }
 
+/* Whether `whole` has all the frames of `part` at its leaf, and then more. */
+static bool continues(struct raw_stack whole, struct raw_stack part) {
+    if (whole.depth <= part.depth)
+        return false;
+    for (uint32_t i = 0; i < part.depth; i++) {
+        if (whole.frames[i].method != part.frames[i].method)
+            return false;
+    }
+    return true;
+}
+
+static struct raw_stack cut_at(struct raw_stack stack, uint32_t depth) {
+    return stack.depth <= depth ? stack : (struct raw_stack){stack.frames, depth, WALK_TRUNCATED};
+}
+
 struct stack_reply *validate_async_stack(struct jvmti_stacks *stacks, JNIEnv *jni,
                                          const struct stack_request *request, jthread thread,
                                          size_t *size) {
@@ -126,8 +141,14 @@ struct stack_reply *validate_async_stack(struct jvmti_stacks *stacks, JNIEnv *jn
     if (!reply)
         return NULL;
     const struct frame *root = reply->frames[reply->depth - 1];
-    if (thread && !has_known_root(stack, root))
-        learn_root(jvmti_stacks_take(stacks, thread, JAVA_DEPTH_LIMIT));
+    if (thread && !has_known_root(stack, root)) {
+        struct raw_stack later = jvmti_stacks_take(stacks, thread, JAVA_DEPTH_LIMIT);
+        learn_root(later);
+        /* On 32-bit Arm the walker stops where native code has called Java. */
+        if (frame_is_native_method(reply->frames[0]) && continues(later, stack))
+            return validate_later_stack(stacks, jni, request, thread,
+                                        cut_at(later, request->depth_limit), size);
+    }
     if (!has_known_root(stack, root))
         reply->end = WALK_UNKNOWN_FRAME;
     reply->timing = JAVA_WITH_NATIVE;

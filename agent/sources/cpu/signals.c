@@ -2,13 +2,14 @@
 
 #include "agent/base/fault_guard.h"
 #include "agent/base/notices.h"
+#include "agent/base/spare_signal.h"
 #include "agent/sources/handler.h"
 
 #include <errno.h>
 #include <string.h>
 
 /* The kernel merges these when they pile up, and neither HotSpot nor OpenJ9 uses them. */
-static const int candidates[] = {SIGPROF, SIGSTKFLT, SIGPWR, SIGVTALRM};
+static const int candidates[] = {SIGPROF, SPARE_SIGNAL, SIGPWR, SIGVTALRM};
 
 static bool is_unhandled(const struct sigaction *action) {
     return action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN;

@@ -26,7 +26,7 @@ static _Atomic int64_t wanted_interval;
 static _Atomic pid_t own_pid;
 
 struct meter *meter_of_thread(void) {
-    void *thread = __builtin_thread_pointer();
+    void *thread = current_thread_pointer();
     size_t home = address_hash(thread) >> (64 - METER_BITS);
     for (size_t i = 0; i < NEIGHBOURS; i++) {
         struct meter *meter = &meters[(home + i) % METER_COUNT];

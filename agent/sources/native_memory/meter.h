@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/sources/native_memory/blocks.h"
+#include "support/thread_id.h"
 
 enum {
     METER_BITS = 12
@@ -26,7 +27,7 @@ struct meter *meter_of_thread(void);
 
 /* NULL unless the thread's meter is in the first place to look. */
 static inline struct meter *meter_at_hand(void) {
-    void *thread = __builtin_thread_pointer();
+    void *thread = current_thread_pointer();
     struct meter *meter = &meters[address_hash(thread) >> (64 - METER_BITS)];
     return atomic_load_explicit(&meter->owner, memory_order_relaxed) == thread ? meter : NULL;
 }

@@ -124,7 +124,7 @@ NATIVE(jlong, runWildFrames) {
                                         (wild_function *)generated};
     volatile uintptr_t circle[2] = {(uintptr_t)circle, (uintptr_t)with_false_unwind_data + 8};
     const uintptr_t pointers[] = {
-        0, 7, UINTPTR_MAX - 7, (uintptr_t)1 << 63, (uintptr_t)forbidden, (uintptr_t)circle};
+        0, 7, UINTPTR_MAX - 7, UINTPTR_MAX / 2 + 1, (uintptr_t)forbidden, (uintptr_t)circle};
     jlong kept = 0;
     for (size_t i = 0; i < 600; i++) {
         uintptr_t pointer = i % 2 ? (uintptr_t)circle + 8 * i : pointers[i / 6 % 6];

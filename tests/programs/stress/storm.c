@@ -54,7 +54,7 @@ static atomic_long interruptions;
 static int64_t now(clockid_t clock) {
     struct timespec time = {0};
     clock_gettime(clock, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 static void arm(struct target *target, int64_t extra_nanos) {

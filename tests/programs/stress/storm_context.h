@@ -10,7 +10,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Both CPUs keep the general registers, the sp and the pc in one row of words. */
+/* Each CPU keeps the general registers, the sp and the pc in one row of words. Scrambling is for
+ * those that have our own walker, where the pc comes last. */
 #if defined(__x86_64__)
 #define WORDS_OF(context) ((uintptr_t *)(context)->uc_mcontext.gregs)
 #define SYSTEM_CALL "\x0f\x05"
@@ -19,7 +20,7 @@ enum {
     SP = REG_RSP,
     PC = REG_RIP
 };
-#else
+#elif defined(__aarch64__)
 #define WORDS_OF(context) ((uintptr_t *)(context)->uc_mcontext.regs)
 #define SYSTEM_CALL "\x01\x00\x00\xd4"
 enum {
@@ -27,6 +28,51 @@ enum {
     SP = 31,
     PC = 32
 };
+#elif defined(__i386__)
+#define WORDS_OF(context) ((uintptr_t *)(context)->uc_mcontext.gregs)
+#define SYSTEM_CALL "\xcd\x80"
+enum {
+    RESULT = REG_EAX,
+    SP = REG_ESP,
+    PC = REG_EIP
+};
+#elif defined(__powerpc64__)
+#define WORDS_OF(context) ((uintptr_t *)(context)->uc_mcontext.gp_regs)
+#define SYSTEM_CALL "\x02\x00\x00\x44"
+#define INTERRUPTED EINTR
+enum {
+    RESULT = 3,
+    SP = 1,
+    PC = 32
+};
+#elif defined(__arm__)
+#define WORDS_OF(context) ((uintptr_t *)&(context)->uc_mcontext + 3)
+#define SYSTEM_CALL "\x00\xdf"
+enum {
+    RESULT = 0,
+    SP = 13,
+    PC = 15
+};
+#elif defined(__s390x__)
+#define WORDS_OF(context) ((uintptr_t *)&(context)->uc_mcontext)
+#define SYSTEM_CALL "\x0a"
+enum {
+    RESULT = 4,
+    SP = 17,
+    PC = 1
+};
+#elif defined(__riscv)
+#define WORDS_OF(context) ((uintptr_t *)(context)->uc_mcontext.__gregs)
+#define SYSTEM_CALL "\x73\x00\x00\x00"
+enum {
+    RESULT = 10,
+    SP = 2,
+    PC = 0
+};
+#endif
+
+#ifndef INTERRUPTED
+#define INTERRUPTED (-EINTR)
 #endif
 
 enum {
@@ -50,7 +96,7 @@ static bool was_waiting(const ucontext_t *context) {
     size_t same = 0;
     while (same < sizeof SYSTEM_CALL - 1 && code[same] == SYSTEM_CALL[same])
         same++;
-    return same == sizeof SYSTEM_CALL - 1 || words[RESULT] == (uintptr_t)-EINTR;
+    return same == sizeof SYSTEM_CALL - 1 || words[RESULT] == (uintptr_t)INTERRUPTED;
 }
 
 /* Wholly random words end a walk at once; words near true ones lead it further astray. */

@@ -12,7 +12,8 @@ allowed='
 _GLOBAL_OFFSET_TABLE_ __errno_location __start_sampler_peeks __stop_sampler_peeks
 __stack_chk_fail __stack_chk_guard __aarch64_(cas|swp|ldadd|ldclr|ldset)[0-9a-z_]+
 (__)?mem(cpy|move|set)(_chk)? memchr memcmp strcmp strlen strncmp strnlen
-clock_gettime getpid pthread_getspecific raise sigaction syscall'
+__(u?div|u?mod)di3 __c[lt]zdi2 __multi3 __u?divmoddi4 __aeabi_u?[il]div(mod)? __aeabi_unwind_cpp_pr[01] \.TOC\.
+(__)?clock_gettime(64)? getpid pthread_getspecific pthread_self raise sigaction syscall'
 
 # These are called only when the walk was started by a JVMTI callback, and not by a signal.
 excused_pointers='reply_in_callback|keep_callback_reply'
@@ -53,7 +54,7 @@ trap 'rm -f "$linked"' EXIT
 "$nm" --defined-only "$linked" | grep -q ' handle_profiling_signal$'
 
 pattern=$(printf '%s' "$allowed" | tr -s ' \n' '|')
-unsafe=$("$nm" -u "$linked" | awk '{ print $NF }' | grep -Evx "none$pattern" || true)
+unsafe=$("$nm" -u "$linked" | awk '$NF != "U" { print $NF }' | grep -Evx "none$pattern" || true)
 tls=$("$readelf" -rW "$linked" | grep -E 'R_[A-Z0-9_]*(TLS|TPOFF|DTPMOD)' || true)
 aimed_at=$(unsafe_targets "$("$nm" --defined-only -g "$linked" | awk '{ print $NF }')")
 for symbol in $aimed_at; do

@@ -32,6 +32,8 @@ split_specimen(anonymous_split)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     add_specimen(hardened -mbranch-protection=standard)
+elseif(IN_GENERAL_TIER)
+    add_specimen(hardened)
 else()
     add_specimen(hardened -fcf-protection=full)
     target_link_options(hardened PRIVATE LINKER:-z,ibtplt)
@@ -40,19 +42,26 @@ else()
 endif()
 target_link_options(hardened PRIVATE LINKER:-z,now LINKER:-z,relro)
 
-add_unit_test(rule signal_safe)
-add_unit_test(fault_guard agent)
 add_unit_test(demangle walker)
-add_unit_test(cfi_reader walker)
 add_unit_test(native_walk specimens)
 add_unit_test(symbols specimens)
 add_unit_test(modules specimens failing_allocator)
 
-add_unit_test(readelf specimens)
 file(GLOB libjvms ${CMAKE_SYSROOT}/usr/lib/jvm/*/lib/server/libjvm.so)
 list(POP_FRONT libjvms libjvm)
-target_compile_definitions(readelf_test PRIVATE LIBJVM="${libjvm}" READELF="${CMAKE_READELF}")
 target_compile_definitions(modules_test PRIVATE LIBJVM="${libjvm}")
+
+# These are about libunwind, guarded loads and the frames of the CPUs that have our own walker.
+if(IN_GENERAL_TIER)
+    return()
+endif()
+
+add_unit_test(rule signal_safe)
+add_unit_test(fault_guard agent)
+add_unit_test(cfi_reader walker)
+
+add_unit_test(readelf specimens)
+target_compile_definitions(readelf_test PRIVATE LIBJVM="${libjvm}" READELF="${CMAKE_READELF}")
 
 add_unit_test(deferred_walk specimens)
 target_compile_options(deferred_walk_test PRIVATE -fno-omit-frame-pointer -fno-sanitize=all)

@@ -67,7 +67,7 @@ EXPORTED int specimen_import(void) {
 /* Assembly with no size and no unwind information. */
 __asm__(".pushsection .text\n.balign 16\n.globl specimen_assembly\n"
         ".type specimen_assembly, %function\nspecimen_assembly:\n"
-        ".rept 32\nnop\n.endr\nret\n.popsection");
+        ".rept 32\nnop\n.endr\n.popsection");
 
 #ifdef BULKY
 /* More symbols than are worth copying. */

@@ -1,3 +1,8 @@
+# Our own walker needs 64-bit, little-endian words.
+if(IN_GENERAL_TIER)
+    return()
+endif()
+
 add_library(model_vm STATIC model_vm.c)
 target_link_libraries(model_vm PUBLIC walker ${CMOCKA_LIBRARY})
 
