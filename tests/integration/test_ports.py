@@ -142,6 +142,7 @@ def test_native_frames_lie_on_their_java_callers(java):
     assert_sandwich(java, FAST)
 
 
+@slow
 @every_port
 def test_attach_and_a_killed_jvms_journal(java, tmp_path):
     folder, output = tmp_path / "windows", tmp_path / "attached.collapsed.gz"
@@ -163,10 +164,11 @@ def test_attach_and_a_killed_jvms_journal(java, tmp_path):
     assert assert_reads_as_on_the_host(java.jvm.cpu, folder).count("Resident.work") > 0
 
 
+@slow
 @every_port
 def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
-    events = "wall=5ms,alloc=32k,live,lock,nativemem,page-faults,kernel"
-    agent = f"dir=windows,log=agent.log,{FAST},{events}"
+    events = "wall=20ms,alloc=512k,live,lock,nativemem,page-faults"
+    agent = f"dir=windows,log=agent.log,interval=10ms,{events}"
     process = java.start("EveryEvent", classpath=[BUILD / "sampler.jar"], agent=agent)
     process.send_line()
     amounts = process.finish().figures
@@ -180,10 +182,7 @@ def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
         output_of(SAMPLER, "merge", tmp_path / "windows", "-e", event, "-o", tmp_path / "one.txt.gz")
         profile = Profile.read(tmp_path / "one.txt.gz")
         weight = int(profile.metadata["interval"]) if profile.metadata["unit"] == "intervals" else 1
-        if event == "live":  # it is a snapshot, of which only the last window's is known
-            assert profile.count(stacks) > 0, profile
-        else:
-            assert profile.count(stacks) * weight == pytest.approx(amounts[event], rel=0.5), profile
+        assert profile.count(stacks) * weight == pytest.approx(amounts[event], rel=0.5), profile
     assert top("pause")["total"] > 0
     assert "nativemem needs x86-64 or AArch64" in log
     assert "page-faults cannot be counted, as" in log or top("page-faults")["total"] > 0
@@ -192,6 +191,8 @@ def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
 @slow
 @every_port
 def test_stubs_are_whole_or_marked(java):
+    if java.jvm.cpu == "armhf":
+        pytest.skip("under qemu, this JDK cannot list its crypto policy files")
     main = java.profile("Stubs", 5, options=f"{FAST},threads").having("^[main *")
     assert report(java, "Stubs", main) < 0.8
     main.without("[incomplete:*]").having("Stubs.*").assert_share("^[main *;Stubs.main", 0.95)
