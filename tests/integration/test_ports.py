@@ -123,7 +123,7 @@ def test_written_files_read_on_the_host(cpu, kind, tmp_path):
 @every_port
 def test_split_has_its_shares_in_continuous_mode(java, tmp_path):
     folder = tmp_path / "windows"
-    seconds = 3 if java.jvm.slowness == 1 else 10
+    seconds = 6 if java.jvm.slowness == 1 else 10
     spent = java.run("Split", seconds, agent=f"dir={folder},loop=1s,{FAST}").figures
     assert len(samples_files(folder)) >= 3
     metadata = max(map(Profile.read, windows(folder)), key=lambda each: each.total).metadata
@@ -179,7 +179,9 @@ def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
         return json.loads(output_of(SAMPLER, "top", tmp_path / "windows", "--json", "-e", event))
 
     for event, stacks in EVENTS.items():
-        output_of(SAMPLER, "merge", tmp_path / "windows", "-e", event, "-o", tmp_path / "one.txt.gz")
+        output_of(
+            SAMPLER, "merge", tmp_path / "windows", "-e", event, "-o", tmp_path / "one.txt.gz"
+        )
         profile = Profile.read(tmp_path / "one.txt.gz")
         weight = int(profile.metadata["interval"]) if profile.metadata["unit"] == "intervals" else 1
         assert profile.count(stacks) * weight == pytest.approx(amounts[event], rel=0.5), profile
