@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from .aarch64_jdks import newer_aarch64_jvms
 from .cross import cross_jvm
 from .jvms import HOTSPOT, Jvm, installed_jvms
 
@@ -41,7 +42,7 @@ def _candidates() -> tuple[Jvm, ...]:
         raise FileNotFoundError(
             f"SAMPLER_TEST_CPU={cpu} needs the build that `.ci/cross {cpu}` makes"
         )
-    return (jvm,)
+    return (jvm, *(newer_aarch64_jvms() if cpu == "aarch64" else ()))
 
 
 def _mark(choice: JvmChoice) -> Any:
