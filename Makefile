@@ -41,7 +41,8 @@ test-why: all
 aarch64: all
 	@.ci/install test aarch64
 	@.ci/cross aarch64
-	@$(PYTHON) -m pytest tests/integration/test_aarch64.py $(ARGS)
+	@SAMPLER_TEST_JVMS=$$(.ci/jdks 21) SAMPLER_TEST_AARCH64_JDKS=$$(.ci/aarch64-jdks) \
+		$(PYTHON) -m pytest tests/integration/test_aarch64*.py $(ARGS)
 
 ports: all
 	@.ci/install test i386 ports
