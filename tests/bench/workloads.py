@@ -152,7 +152,7 @@ def _spring(jvm: Jvm, folder: Path) -> Launch:
 
 
 JAVAC = Workload("javac", _javac)
-TOMCAT = Workload("tomcat", _tomcat, since=11, threads="http-nio-*", warm_up=4)
+TOMCAT = Workload("tomcat", _tomcat, since=11, threads="http-nio-*", warm_up=12)
 SHOP = Workload("spring", _spring, since=21, threads="http-nio-*", warm_up=30)
 WORKLOADS = [
     JAVAC,
