@@ -112,6 +112,9 @@ class Bench:
         yield comparison(title, "%", added, verdict("≤ 5%", median(added[SAMPLER]) <= 5))
 
     def fixed_job(self) -> Iterator[Row]:
+        if self.jvm.version < 11:
+            progress(f"skipped: the fixed job does not run on {self.jvm.name}")
+            return
         pairs = self.in_turn([SAMPLER, PEER], lambda runs: runs.fixed_job(self.mode), 1)
         ours, peers = (
             [100 * (ratio - 1) for ratio in median_with_interval(pairs[p][0])] for p in pairs

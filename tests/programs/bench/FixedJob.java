@@ -1,3 +1,4 @@
+// Needs JDK 11.
 import com.sun.source.util.JavacTask;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;

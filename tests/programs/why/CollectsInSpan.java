@@ -6,6 +6,7 @@ import sampler.Span;
 public class CollectsInSpan {
     private static final Object[] HEAP = new Object[1_000_000];
 
+    @SuppressWarnings("try")
     private static void collect() {
         try (Span span = Sampler.span("collect")) {
             System.gc();

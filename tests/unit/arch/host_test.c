@@ -36,7 +36,8 @@ static void a_context_holds_the_interrupted_registers(void **state) {
     assert_int_equal(interrupted.known & cpu->kept_across_calls, cpu->kept_across_calls);
     assert_in_range((uintptr_t)&action - interrupted.value[cpu->sp], 0, 4096);
     struct instruction instruction;
-    assert_true(IN_GENERAL_TIER || cpu->decode((const uint8_t *)interrupted.pc, interrupted.pc, &instruction));
+    assert_true(IN_GENERAL_TIER ||
+                cpu->decode((const uint8_t *)interrupted.pc, interrupted.pc, &instruction));
 }
 
 int main(void) {
