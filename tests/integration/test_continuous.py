@@ -186,7 +186,10 @@ def test_kills_at_random_moments_leave_only_what_reads(java, sampler, folder):
         assert previous <= total
     java.run("Hello", agent="dir=profiles")
     assert not leftovers(folder)
-    assert Profile.read(*windows(folder)).count(WORKER) == total > 0
+    # A window this short has no journal yet, so a kill between its two files leaves only the first.
+    alone = [path for path in folder.glob("*.samples") if not any(folder.glob(f"{path.stem}.*.gz"))]
+    in_alone = sum(Profile.parse(sampler("merge", path).stdout).count(WORKER) for path in alone)
+    assert Profile.read(*windows(folder)).count(WORKER) + in_alone == total > 0
 
 
 def test_containers_with_the_same_pid_share_a_folder(java, sampler, folder):
