@@ -121,7 +121,7 @@ class Bench:
         )
         cells = [f"{mid:.2f}% ({low:.2f} to {high:.2f})" for mid, low, high in (ours, peers)]
         title = f"CPU added to a fixed job, with 95% interval, of {len(pairs[SAMPLER][0]):,} pairs"
-        yield [title, *cells, NOT_MEASURED, NOT_MEASURED, verdict("< 0.5%", ours[0] < 0.5)]
+        yield [title, *cells, NOT_MEASURED, NOT_MEASURED, verdict("< 0.5%", ours[2] < 0.5)]
 
     def hello(self) -> Iterator[Row]:
         profilers = [NONE, SAMPLER, PEER, JFR]
