@@ -68,6 +68,9 @@ def run_recorded(java: Java, *command: Any, options: str = "", **rest: Any) -> t
     allocations = ",alloc=64k,live" if java.jvm.version > 8 else ""
     path = java.folder / "run.samples"
     agent = f"file={path},{options or 'interval=1ms,wall=2ms,lock=0' + allocations}"
+    # Inlined at two depths, it can be credited to the wrong one, which spells another number.
+    apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Truth::leaf"]
+    rest["flags"] = [*rest.get("flags", ()), *apart]
     return java.run(*command, agent=agent, **rest), path
 
 

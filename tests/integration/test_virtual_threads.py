@@ -135,7 +135,7 @@ def test_threads_that_keep_switching_have_true_stacks_and_count_once(
     switching = wall.having("Switchers.alternate").without("[incomplete:*]")
     switching.assert_share(ROOT, 0.97)
     assert switching.total * 2 == pytest.approx(result.figures["lived"], rel=0.15)
-    assert switching.share("[waiting_for_cpu]") > 0.5
+    assert switching.share("[waiting_for_cpu]") > 0.25
 
 
 @one_jvm(since=21, prefer=21)

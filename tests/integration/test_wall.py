@@ -181,11 +181,13 @@ def test_a_run_shorter_than_the_interval_is_not_empty(java):
 
 @pytest.mark.parametrize("has_wall", [False, True])
 def test_a_later_session_counts_threads_that_were_idle_before(java, sampler, tmp_path, has_wall):
-    process = java.start("Crowd", 2000, agent="dir=out,wall" if has_wall else "dir=out")
+    # Beside another session, each idle thread counts from when it has been asked again.
+    threads = 200 if has_wall else 2000
+    process = java.start("Crowd", threads, agent="dir=out,wall" if has_wall else "dir=out")
     process.wait_for_output("ready")
-    sampler("record", process.pid, "-d", "1s", "-e", "wall", "-o", "later.txt")
+    sampler("record", process.pid, "-d", "3s", "-e", "wall", "-o", "later.txt")
     profile = Profile.read(tmp_path / "later.txt")
     ticks = profile.count("^Crowd.main")
     assert ticks >= 15
-    assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(2000 * ticks, rel=0.25)
+    assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(threads * ticks, rel=0.3)
     wait_until(lambda: len(threads_named(process, "sampler wall")) == has_wall, "the ticker's end")

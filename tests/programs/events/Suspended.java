@@ -4,6 +4,13 @@
  */
 public class Suspended {
     static volatile boolean isOver;
+    static volatile boolean mayEnd;
+
+    static void awaitLeave() {
+        while (!mayEnd) {
+            Thread.yield();
+        }
+    }
 
     static void rename() {
         while (!isOver) {
@@ -32,9 +39,13 @@ public class Suspended {
         }
         isOver = true;
         for (int i = 0; i < 100; i++) {
-            Thread starting = new Thread();
+            // One that was suspended as it ended would hold its group's monitor.
+            mayEnd = false;
+            Thread starting = new Thread(Suspended::awaitLeave);
             starting.start();
             runBeside(starting);
+            mayEnd = true;
+            starting.join();
         }
     }
 }
