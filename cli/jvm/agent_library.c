@@ -245,11 +245,12 @@ static bool name_loaded_agent(const struct target *target, char path[PATH_MAX]) 
 
 static bool put_stub(const struct target *target, const struct workspace *copies,
                      const struct library_list *needed, struct error *error) {
+    bool goes_by_name = runs_on_musl(target);
     char paths[LIBRARY_LIMIT][PATH_MAX];
     const char *list[LIBRARY_LIMIT];
     for (size_t i = 0; i < needed->count; i++) {
         path_of_copy(copies, needed->libraries[i].name, paths[i]);
-        list[i] = runs_on_musl(target) ? needed->libraries[i].name : paths[i];
+        list[i] = goes_by_name ? needed->libraries[i].name : paths[i];
     }
     struct buffer stub = {0};
     loader_stub_write(list, needed->count, &stub);
