@@ -10,6 +10,7 @@ enum {
     /* Ends each body, so that the zeros which a power cut leaves are told from damage. */
     END_MARK = 0xff,
     LARGEST_RATIO = 1032, /* that DEFLATE can reach */
+    MEMORY_LEVEL = 7,     /* less means short blocks, whose codes take as long to build as to use */
     CHECKED_HEADER_SIZE = RECORD_HEADER_SIZE - 4,
 };
 
@@ -37,11 +38,10 @@ void preamble_append(struct buffer *bytes, const char *magic, uint32_t version) 
 
 static void append_deflated(struct buffer *bytes, const struct buffer *payload,
                             enum packing packing) {
-    /* Setting up zlib's usual tables would cost a checkpoint more than compressing it. */
     bool is_quick = packing == PACK_QUICKLY;
     z_stream zlib = {.next_in = (const Bytef *)payload->data, .avail_in = (uInt)payload->size};
     int result = deflateInit2(&zlib, is_quick ? 1 : 4, Z_DEFLATED, is_quick ? -12 : -MAX_WBITS,
-                              is_quick ? 4 : 7, Z_DEFAULT_STRATEGY);
+                              MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     while (result == Z_OK && buffer_reserve(bytes, larger(zlib.avail_in / 4, 1024))) {
         zlib.next_out = (Bytef *)bytes->data + bytes->size;
         zlib.avail_out = (uInt)(bytes->capacity - bytes->size - 1);

@@ -18,6 +18,8 @@ enum {
     /* Many rows pack to a small part of their size. A second's new stacks do not repay the time. */
     ROWS_WORTH_PACKING = 500,
     BYTES_WORTH_PACKING = 32 << 10,
+    /* The ids of spans are random, and hardly pack. */
+    TIMES_AS_MUCH_WITH_SPANS = 4,
 };
 
 bool journal_append_checkpoint(struct log_encoder *encoder, const struct sample_log *log,
@@ -30,9 +32,12 @@ bool journal_append_checkpoint(struct log_encoder *encoder, const struct sample_
     }
     struct buffer changes = {0};
     is_due |= begins;
-    size_t new_rows = sample_log_tables(log).row_count - encoder->sizes.rows;
+    struct log_tables tables = sample_log_tables(log);
+    size_t new_rows = tables.row_count - encoder->sizes.rows;
+    size_t scale = tables.span_count > encoder->sizes.spans ? TIMES_AS_MUCH_WITH_SPANS : 1;
     if (encode_changes(encoder, log, is_due, &changes) || is_due || changes.failed) {
-        bool packs = new_rows >= ROWS_WORTH_PACKING || changes.size >= BYTES_WORTH_PACKING;
+        bool packs =
+            new_rows >= scale * ROWS_WORTH_PACKING || changes.size >= scale * BYTES_WORTH_PACKING;
         record_append(bytes, RECORD_CHECKPOINT, &changes, packs ? PACK_QUICKLY : PACK_NEVER);
     }
     buffer_free(&changes);
