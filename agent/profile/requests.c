@@ -111,6 +111,13 @@ static struct log_request *recent_slot(struct requests *requests, uint64_t key) 
     return &requests->recent[(key >> 32) % RECENT_SLOTS];
 }
 
+/* All three are cold, and this lets their misses overlap. */
+static void fetch_slots(struct requests *requests, uint64_t key) {
+    for (size_t i = 0; i < COUNT_OF(requests->generations); i++)
+        __builtin_prefetch(&requests->generations[i].keys[(key >> 1) % GENERATION_SLOTS]);
+    __builtin_prefetch(recent_slot(requests, key), 1);
+}
+
 static void write_request(struct requests *requests, const struct log_request *request) {
     requests->left_out += !sample_log_add_request(requests->log, request);
 }
@@ -205,6 +212,8 @@ static void rank(struct name *name, const struct slow_request *entry) {
 }
 
 void requests_note_end(struct requests *requests, const struct request_end *end, int64_t utc) {
+    uint64_t key = key_of(end->trace, end->id);
+    fetch_slots(requests, key);
     struct name *name = name_for(requests, end->name);
     if (!name) {
         requests->left_out++;
@@ -214,7 +223,6 @@ void requests_note_end(struct requests *requests, const struct request_end *end,
     requests->left_out += !sample_log_count_durations(
         requests->log,
         &(struct log_duration_count){name->text, duration_bucket(end->duration), 1, end->duration});
-    uint64_t key = key_of(end->trace, end->id);
     struct slow_request entry = {
         .request = {end->trace, end->id, utc - end->duration, end->duration, name->text},
         .is_written =
