@@ -128,8 +128,6 @@ static bool apply(const struct options *demand, JNIEnv *jni, struct error *error
     capture_state.depth = is_on ? smaller(demand->depth + DEPTH_SLACK, WALK_DEPTH_LIMIT) : 0;
     if (is_on)
         threads_scan();
-    if (demand->events[EVENT_ALLOC].is_on)
-        java_threads_expect_allocation_samples();
     bool is_applied = sources_apply(demand, jni, error);
     if (!is_on && engine.is_following)
         leave_jvm_alone(jni);

@@ -2,6 +2,7 @@
 #include "agent/base/notices.h"
 #include "agent/capture/java_sample.h"
 #include "agent/jvm/backend.h"
+#include "agent/jvm/java_threads.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/profile/window.h"
@@ -95,6 +96,7 @@ static bool start(const struct source_setup *setup, struct error *error) {
         notice_raise("alloc_bias", LOG_LEVEL_INFO,
                      "with this back end, alloc is not corrected for the JVM's uneven sampling of "
                      "small and large objects");
+    java_threads_expect_allocation_samples();
     alloc.run += !alloc.is_on || alloc.interval != (uint64_t)setup->rate;
     alloc.interval = setup->rate;
     alloc.is_on = jvm_set_event(alloc.jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
