@@ -9,6 +9,7 @@
 #include "agent/threads/span_cells.h"
 #include "agent/threads/threads.h"
 #include "support/clock.h"
+#include "support/thread_id.h"
 
 #include <stdlib.h>
 
@@ -37,7 +38,7 @@ static struct thread *lasting_slot(void) {
     if (thread && thread->announces_exit)
         return thread;
     threads_lock();
-    thread = threads_keep_current();
+    thread = threads_keep_current(current_thread_id());
     threads_unlock();
     return thread;
 }

@@ -73,7 +73,7 @@ static void read_name(pid_t tid, JNIEnv *jni, jthread java_thread) {
 static struct thread *slot_to_join(pid_t tid, bool is_starting) {
     if (!is_following)
         return NULL;
-    struct thread *thread = is_starting ? threads_renew_current() : threads_find_or_add(tid);
+    struct thread *thread = is_starting ? threads_renew_current(tid) : threads_find_or_add(tid);
     if (thread && is_starting)
         thread->has_left_jvm = false;
     return thread && !thread->has_left_jvm ? thread : NULL;
@@ -88,7 +88,8 @@ static void join(uint64_t turn, const struct thread_description *description, JN
                  jthread java_thread, bool is_starting) {
     const struct backend *backend = backend_in_use;
     struct thread joined = {0};
-    backend->thread_joined(&joined, jni, java_thread, description->tid == current_thread_id());
+    backend->thread_joined(&joined, jni, java_thread,
+                           is_starting || description->tid == current_thread_id());
     jthread reference = joined.backend_state;
     threads_lock();
     struct thread *thread = slot_to_join(description->tid, is_starting);
@@ -126,11 +127,12 @@ static jthread leave(struct thread *thread) {
 /* The timer stays: the thread may only be detaching, and its way out costs time too. */
 static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread java_thread) {
     (void)jvmti, (void)java_thread;
-    if (own_thread_is(current_thread_id()))
+    pid_t tid = current_thread_id();
+    if (own_thread_is(tid))
         return;
     jthread reference = NULL;
     threads_lock();
-    struct thread *thread = is_following ? threads_keep_current() : NULL;
+    struct thread *thread = is_following ? threads_keep_current(tid) : NULL;
     if (thread) {
         reference = leave(thread);
         thread->has_left_jvm = true;

@@ -122,8 +122,8 @@ struct thread *threads_current(void) {
     return thread ? thread : thread_find(current_thread_id());
 }
 
-struct thread *threads_keep_current(void) {
-    struct thread *thread = threads_find_or_add(current_thread_id());
+struct thread *threads_keep_current(pid_t tid) {
+    struct thread *thread = threads_find_or_add(tid);
     if (thread && !thread->announces_exit)
         thread->announces_exit = pthread_setspecific(list.own_slot, thread) == 0;
     return thread;
@@ -137,11 +137,11 @@ void threads_watch(struct thread_watcher *watcher) {
 }
 
 /* A slot that a scan made may be that of an earlier thread with the same id. */
-struct thread *threads_renew_current(void) {
-    struct thread *thread = thread_find(current_thread_id());
+struct thread *threads_renew_current(pid_t tid) {
+    struct thread *thread = thread_find(tid);
     if (thread && !thread->announces_exit)
         remove_thread(thread);
-    return threads_keep_current();
+    return threads_keep_current(tid);
 }
 
 struct thread *threads_find_or_add(pid_t tid) {

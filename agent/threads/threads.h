@@ -29,9 +29,10 @@ struct thread_watcher {
 /* These five need the list locked. A slot is NULL if there is no room. */
 void threads_watch(struct thread_watcher *watcher);
 struct thread *threads_find_or_add(pid_t tid);
-/* A slot that lasts as long as the calling thread. The second is for one that has just started. */
-struct thread *threads_keep_current(void);
-struct thread *threads_renew_current(void);
+/* A slot that lasts as long as the calling thread, `tid`. The second is for one that is starting.
+ */
+struct thread *threads_keep_current(pid_t tid);
+struct thread *threads_renew_current(pid_t tid);
 void threads_set_name(struct thread *thread, const char *name);
 
 /* Finds the threads that JVMTI does not announce, and drops those of them that have ended.
