@@ -1,12 +1,13 @@
 """Wall-clock profiles, against the times that the programs measure themselves."""
 
+import contextlib
 import ctypes
 import json
 import os
 import re
 import signal
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -179,15 +180,35 @@ def test_a_run_shorter_than_the_interval_is_not_empty(java):
     assert 3 < java.profile("Hello", options="event=wall,wall=1h").total < 100
 
 
+def test_a_window_of_idle_threads_is_small(java, tmp_path):
+    process = java.start("Crowd", 2000, agent="dir=out,wall,loop=3s")
+    process.wait_for_output("ready")
+    earlier = {file.stem for file in (tmp_path / "out").glob("*.journal")}
+    sizes = {}
+
+    def find_small_window():
+        for file in (tmp_path / "out").iterdir():
+            if file.stem > max(earlier, default=""):
+                with contextlib.suppress(FileNotFoundError):
+                    sizes[file] = file.stat().st_size
+        return any(
+            4000 < size < 20_000 and 4000 < sizes.get(file.with_suffix(".journal"), 0) < 20_000
+            for file, size in sizes.items()
+            if file.suffix == ".samples"
+        )
+
+    # The first windows also hold each thread's way to its wait.
+    wait_until(find_small_window, "a window of under 20 kB")
+
+
 @pytest.mark.parametrize("has_wall", [False, True])
 def test_a_later_session_counts_threads_that_were_idle_before(java, sampler, tmp_path, has_wall):
-    # Beside another session, each idle thread counts from when it has been asked again.
-    threads = 200 if has_wall else 2000
-    process = java.start("Crowd", threads, agent="dir=out,wall" if has_wall else "dir=out")
+    process = java.start("Crowd", 2000, agent="dir=out,wall" if has_wall else "dir=out")
     process.wait_for_output("ready")
-    sampler("record", process.pid, "-d", "3s", "-e", "wall", "-o", "later.txt")
-    profile = Profile.read(tmp_path / "later.txt")
-    ticks = profile.count("^Crowd.main")
-    assert ticks >= 15
-    assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(threads * ticks, rel=0.3)
+    sampler("record", process.pid, "-d", "3s", "-e", "wall", "-o", "later.txt.gz")
+    profile = Profile.read(tmp_path / "later.txt.gz")
+    # Not by the main thread's count: among so many, a single thread's is rough.
+    start, end = (datetime.fromisoformat(profile.metadata[key]) for key in ("start", "end"))
+    ticks = (end - start) / timedelta(milliseconds=50)
+    assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(2000 * ticks, rel=0.3)
     wait_until(lambda: len(threads_named(process, "sampler wall")) == has_wall, "the ticker's end")
