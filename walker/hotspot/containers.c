@@ -83,6 +83,11 @@ static struct listed_set read_set(struct listing *listing, struct held_object se
     }
     struct held_object table = follow(&listing->heap, map, layout->map_table);
     uint32_t length = length_of(listing, table);
+    /* After a collection the length could be any word, and its bins would take minutes to visit. */
+    if (!heap_end(&listing->heap)) {
+        listing->heap.is_lost = true;
+        return (struct listed_set){0};
+    }
     return (struct listed_set){table, length, count > 0 && length ? (uint32_t)count : 0, weight};
 }
 
