@@ -5,12 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#ifdef SYS_mmap2
-#define MMAP_CALL SYS_mmap2
-#else
-#define MMAP_CALL SYS_mmap
-#endif
-
 enum {
     /* For the JVM's walker, and for its handling of a fault in there. */
     ROOMY = 48 << 10,
@@ -20,9 +14,20 @@ enum {
 
 struct signal_stack *_Atomic new_signal_stacks;
 
+static long map_anonymous(long size) {
+    const long protection = PROT_READ | PROT_WRITE;
+    const long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+#if defined(SYS_mmap2)
+    return syscall(SYS_mmap2, NULL, size, protection, flags, -1, 0L);
+#elif defined(__s390x__) /* there the call takes its arguments in memory */
+    return syscall(SYS_mmap, (const long[]){0, size, protection, flags, -1, 0});
+#else
+    return syscall(SYS_mmap, NULL, size, protection, flags, -1, 0L);
+#endif
+}
+
 struct signal_stack *signal_stack_map(stack_t *description) {
-    long mapping = syscall(MMAP_CALL, NULL, (size_t)SIGNAL_STACK_MAPPING, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L);
+    long mapping = map_anonymous(SIGNAL_STACK_MAPPING);
     if (mapping == -1)
         return NULL;
     if (syscall(SYS_mprotect, mapping, (size_t)SIGNAL_STACK_GUARD, PROT_NONE) != 0) {
