@@ -1,5 +1,6 @@
 #include "walker/dwarf/stubs.h"
 
+#include "support/tier.h"
 #include "walker/elf/cursor.h"
 
 #include <string.h>
@@ -74,11 +75,42 @@ static bool aarch64_plt_header(const struct cpu *cpu, struct cursor *code, struc
     return true;
 }
 
+/* mov (%esp), %reg; ret. A whole library shares those of its start files, which have no rules. */
+static bool i386_pc_thunk(const struct cpu *cpu, struct cursor code, uint64_t address,
+                          struct stub *stub) {
+    *stub = (struct stub){.code = {address, 4},
+                          .rule = {.kind = RULE_OFFSET,
+                                   .base_register = cpu->sp,
+                                   .base_offset = 4,
+                                   .return_kind = SAVED_AT_BASE,
+                                   .return_offset = -4}};
+    return (TAKE(&code, "\x8b\x1c") || TAKE(&code, "\x8b\x14")) && TAKE(&code, "\x24\xc3");
+}
+
+/* larl %r1, slot; lg %r1, 0(%r1); br %r1 */
+static bool s390x_plt_entry(const struct cpu *cpu, struct cursor code, uint64_t address,
+                            struct stub *stub) {
+    if (address % 2 != 0 || !TAKE(&code, "\xc0\x10"))
+        return false;
+    int64_t halfwords = (int32_t)cursor_number(&code, 4);
+    *stub = (struct stub){.code = {address, 14},
+                          .rule = {.kind = RULE_OFFSET,
+                                   .base_register = cpu->sp,
+                                   .return_kind = SAVED_IN_REGISTER,
+                                   .return_offset = cpu->lr},
+                          .slot = address + 2 * halfwords};
+    return TAKE(&code, "\xe3\x10\x10\x00\x00\x04\x07\xf1");
+}
+
 bool stub_recognize(const struct cpu *cpu, const uint8_t *bytes, size_t size, uint64_t address,
                     struct stub *stub) {
     bool is_x86_64 = cpu->lr == NO_REGISTER;
     const struct cursor start = cursor_over(bytes, size);
     struct cursor code = start;
+    if (IN_GENERAL_TIER && strcmp(cpu->name, "i386") == 0)
+        return i386_pc_thunk(cpu, code, address, stub);
+    if (IN_GENERAL_TIER && strcmp(cpu->name, "s390x") == 0)
+        return s390x_plt_entry(cpu, code, address, stub);
     if ((cpu->decode != cpu_x86_64.decode && cpu->decode != cpu_aarch64.decode) ||
         (!is_x86_64 && address % 4 != 0))
         return false;
