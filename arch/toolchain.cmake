@@ -21,7 +21,8 @@ set(CMAKE_SYSROOT ${CROSS_ROOT})
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${CMAKE_SYSTEM_PROCESSOR}-static -L ${CROSS_ROOT})
 if(CROSS_CPU STREQUAL i386 AND CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL x86_64)
     # Without an emulator, the tests also meet the kernel's own 32-bit calls.
-    set(CMAKE_CROSSCOMPILING_EMULATOR ${CROSS_ROOT}/lib/ld-linux.so.2 --library-path
+    set(CMAKE_CROSSCOMPILING_EMULATOR env GCONV_PATH=${CROSS_ROOT}/usr/lib/i386-linux-gnu/gconv
+        ${CROSS_ROOT}/lib/ld-linux.so.2 --library-path
         ${CROSS_ROOT}/lib/i386-linux-gnu:${CROSS_ROOT}/usr/lib/i386-linux-gnu)
 endif()
 

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(bytes, data, smaller(size, sizeof bytes));
     for (size_t i = 0; i < COUNT_OF(cpus); i++) {
         struct instruction instruction;
-        if (cpus[i]->decode(bytes, 0x7f0000001000, &instruction))
+        if (cpus[i]->decode(bytes, (uintptr_t)0x7f0000001000, &instruction))
             REQUIRE(is_well_formed(&instruction));
         cpus[i]->ends_in_call(bytes + sizeof bytes);
     }

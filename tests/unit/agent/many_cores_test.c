@@ -34,6 +34,9 @@ static void trace_and_stay(void *walker, const struct trace_request *request, st
 static void take_sample(struct thread *thread) {
     ucontext_t context;
     getcontext(&context);
+#ifdef __s390x__
+    context.uc_mcontext.psw.addr = context.uc_mcontext.gregs[14]; /* where a signal puts the pc */
+#endif
     struct capture capture = {
         .thread = thread, .sample = {.event = EVENT_CPU, .weight = 1}, .ucontext = &context};
     if (!capture_sample(&capture))
@@ -99,7 +102,9 @@ static void handlers_on_every_core_lose_nothing_from_the_first_tick(void **state
         named = deep = 0;
         assert_int_equal(lane_reader_read_all(observe), CORES);
         assert_int_equal(named, CORES);
+#ifndef __arm__ /* its code has no .eh_frame */
         assert_int_equal(deep, CORES);
+#endif
         memory = memory_share((struct session *[SESSION_LIMIT]){0});
         pthread_barrier_wait(&between_ticks);
     }

@@ -124,7 +124,11 @@ static void deep_names_fit_a_small_stack(void **state) {
     pthread_t thread;
     size_t largest = 0;
     pthread_attr_init(&attributes);
+#ifdef __s390x__
+    pthread_attr_setstacksize(&attributes, 768 * 1024UL); /* no frame is below 160 bytes */
+#else
     pthread_attr_setstacksize(&attributes, 512 * 1024UL);
+#endif
     assert_int_equal(pthread_create(&thread, &attributes, demangle_deep_names, &largest), 0);
     pthread_join(thread, NULL);
     assert_in_range(largest, 1000, 10000);

@@ -21,6 +21,7 @@ static void libunwind_comes_late_and_leaves_no_trace(void **state) {
 }
 
 static void rows_are_compiled_when_asked_for(void **state) {
+    skip_on_armhf();
     struct native_site site;
     uintptr_t pc = (uintptr_t)rows_are_compiled_when_asked_for;
     modules_update(*state);
@@ -33,6 +34,7 @@ static void rows_are_compiled_when_asked_for(void **state) {
 }
 
 static void a_library_comes_and_goes(void **state) {
+    skip_on_armhf();
     skip_on_musl();
     struct native_site site;
     struct native_site later;
@@ -77,6 +79,7 @@ static void check_succession(struct modules *modules, const char *first, const c
 }
 
 static void another_library_takes_its_address(void **state) {
+    skip_on_armhf();
     skip_on_musl();
     check_succession(*state, "libplain.so", "libother.so");
     check_succession(*state, "libanonymous.so", "libanonymous_other.so");
@@ -131,11 +134,14 @@ static void recover(int signal, siginfo_t *info, void *context) {
 }
 
 static void libraries_come_and_go_on_other_threads(void **state) {
+#if IN_GENERAL_TIER && defined(UNDER_QEMU)
+    skip(); /* without process_vm_readv(), a page can go between its probe and its load */
+#endif
     struct storm storms[] = {{.modules = *state, .path = "./a.so"},
                              {.modules = *state, .path = "./b.so"}};
     pthread_t threads[COUNT_OF(storms)];
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
-    peek_is_guarded = true;
+    peek_is_guarded = !IN_GENERAL_TIER;
     specimen_copy("libplain.so", storms[0].path);
     specimen_copy("libanonymous_other.so", storms[1].path);
     for (size_t i = 0; i < COUNT_OF(storms); i++)
@@ -172,6 +178,7 @@ static size_t count_rules(struct modules *modules, uintptr_t inside, size_t most
 }
 
 static void a_memory_limit_loses_no_rule(void **state) {
+    skip_on_armhf();
     void *jvm = dlopen(LIBJVM, RTLD_LAZY);
     if (!jvm)
         skip();
@@ -212,6 +219,7 @@ static void use_everything(void *built) {
 }
 
 static void recovers_from_each_failed_allocation(void **state) {
+    skip_on_armhf();
     skip_on_musl();
     (void)state;
     specimen_copy("libanonymous_split.debug", "libanonymous_split.debug");

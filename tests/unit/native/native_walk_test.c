@@ -31,14 +31,22 @@ static void count_walk(struct registers registers) {
             tally.waiting_for_rows++;
             return;
         }
-        if (lookup != NATIVE_FOUND)
+        if (lookup != NATIVE_FOUND) {
+            end = ends_back_chain(cpu, &stack, at.sp) ? WALK_ROOT : WALK_NO_UNWIND_INFO;
             break;
+        }
         if (unwind_signal_frame(cpu, &site.rule, &stack, &at, &registers)) {
             leaf = &registers;
             at = (struct position){leaf->pc, leaf->value[cpu->sp], leaf->value[cpu->fp]};
             tally.through_signal_frame++;
             continue;
         }
+#ifdef __i386__
+        /* While it realigns the stack, a function calls for its own address with its base in ecx.
+         */
+        if (!leaf && site.rule.base_register == 1)
+            return;
+#endif
         end = unwind_step(cpu, &site.rule, &stack, leaf, &at);
         leaf = NULL;
     }
@@ -91,6 +99,7 @@ static void interrupt_workload(void) {
 
 static void repeat_until_rows_are_ready(void (*run)(void)) {
     skip_on_musl();
+    skip_on_armhf();
     do {
         modules_update(modules);
         tally = (struct tally){0};
@@ -180,6 +189,8 @@ static void raise_signal(void) {
 
 static void through_a_signal_handler(void **state) {
     (void)state;
+    if (IN_GENERAL_TIER) /* the kernel's frame is not known there */
+        skip();
     repeat_until_rows_are_ready(raise_signal);
     assert_all_whole(1);
     assert_int_equal(tally.through_signal_frame, 1);

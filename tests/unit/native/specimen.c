@@ -69,6 +69,10 @@ __asm__(".pushsection .text\n.balign 16\n.globl specimen_assembly\n"
         ".type specimen_assembly, %function\nspecimen_assembly:\n"
         ".rept 32\nnop\n.endr\n.popsection");
 
+#ifdef __arm__ /* where no unwind table says that the next function has begun */
+__asm__(".size specimen_assembly, 64");
+#endif
+
 #ifdef BULKY
 /* More symbols than are worth copying. */
 __asm__(".pushsection .text\n.macro filler\nfiller_with_a_name_that_takes_some_room_\\@: nop\n"

@@ -103,3 +103,9 @@ void skip_on_musl(void) {
     if (!dlsym(RTLD_DEFAULT, "gnu_get_libc_version"))
         skip();
 }
+
+void skip_on_armhf(void) {
+#ifdef __arm__
+    skip();
+#endif
+}

@@ -37,3 +37,6 @@ size_t count_descriptors(void);
 
 /* musl has no unwind tables, never unloads a library and binds every import at once. */
 void skip_on_musl(void);
+
+/* Its code has no .eh_frame. */
+void skip_on_armhf(void);

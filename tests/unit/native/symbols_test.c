@@ -16,7 +16,10 @@ static void assert_hidden_is_unnamed(struct modules *modules, void *library) {
     char expected[64];
     uintptr_t hidden = specimen_hidden(library);
     snprintf(expected, sizeof expected, "libspecimen.so+0x%x", address_of(modules, hidden).offset);
-    assert_string_equal(name_at(modules, hidden + 4), expected);
+#ifndef __arm__ /* which has no .eh_frame to find the function's start in */
+    hidden += 4;
+#endif
+    assert_string_equal(name_at(modules, hidden), expected);
     assert_string_equal(name_at(modules, specimen_symbol(library, "specimen_run")), "specimen_run");
 }
 
@@ -45,6 +48,8 @@ static void functions_aliases_and_assembly(void **state) {
 
 static void the_program_and_libc(void **state) {
     skip_on_musl();
+    if (getauxval(AT_BASE) == 0) /* started through the loader, which is then /proc/self/exe */
+        skip();
     void *libc = dlopen("libc.so.6", RTLD_LAZY);
     assert_string_equal(name_at(*state, (uintptr_t)the_program_and_libc), "the_program_and_libc");
     assert_string_equal(modules_file_name(*state, address_of(*state, (uintptr_t)name_at).module),
@@ -73,6 +78,9 @@ static bool has_name_before(struct modules *modules, uintptr_t end, const char *
 }
 
 static void plt_entries(void **state) {
+#if IN_GENERAL_TIER && !defined(__s390x__)
+    skip(); /* their shapes are not known there */
+#endif
     const char *const builds[] = {"libplain.so", "libhardened.so", "libsplit.so"};
     for (size_t i = 0; i < COUNT_OF(builds); i++) {
         void *library = specimen_load(builds[i]);

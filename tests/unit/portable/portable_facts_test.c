@@ -115,6 +115,8 @@ static void signal_stacks_end_with_their_threads(void **state) {
     (void)state;
 #ifdef __SANITIZE_ADDRESS__
     skip(); /* it gives each thread a signal stack of its own */
+#elif defined(UNDER_QEMU) && UINTPTR_MAX == UINT32_MAX
+    skip(); /* it keeps the whole address space mapped */
 #endif
     assert_false(is_mapped(stack_of_ended_thread(true)));
 

@@ -1,6 +1,6 @@
 add_library(store_rig STATIC rig.c)
 target_link_libraries(store_rig PUBLIC agent example_logs)
-foreach(function write pwrite fsync renameat renameat2 unlinkat openat)
+foreach(function write pwrite fsync renameat renameat2 unlinkat openat pwrite64 openat64)
     target_link_options(store_rig INTERFACE -Wl,--wrap=${function})
 endforeach()
 

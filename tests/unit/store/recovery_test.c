@@ -218,6 +218,9 @@ static void fork_and_die(void) {
 
 static void a_forked_child_does_not_keep_its_parents_journal_alive(void **state) {
     (void)state;
+#ifdef UNDER_QEMU
+    skip(); /* it ignores MADV_DONTFORK */
+#endif
     assert_true(mkdir("w", 0755) == 0 && pipe(lifeline) == 0);
     assert_int_equal(in_child(fork_and_die), 0);
     run_next_agent(&folder);

@@ -18,7 +18,13 @@ static int disk_fault;
 static pthread_mutex_t disk_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t disk_changed = PTHREAD_COND_INITIALIZER;
 
-/* The linker's --wrap gives these names. */
+/* The linker's --wrap gives these names. On 32 bits, glibc has others for 64-bit offsets. */
+#ifdef __USE_FILE_OFFSET64
+#define __real_pwrite __real_pwrite64
+#define __wrap_pwrite __wrap_pwrite64
+#define __real_openat __real_openat64
+#define __wrap_openat __wrap_openat64
+#endif
 ssize_t __real_write(int file, const void *bytes, size_t size);
 ssize_t __real_pwrite(int file, const void *bytes, size_t size, off_t offset);
 int __real_renameat(int from_folder, const char *from, int to_folder, const char *to);
