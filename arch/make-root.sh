@@ -33,23 +33,9 @@ if [ -n "$(ls -A "$root" 2>/dev/null)" ]; then
     echo "$0: $root holds other files; name a new or empty folder" >&2
     exit 1
 fi
-mkdir -p "$root"
-mmdebstrap --quiet --variant=extract --architectures="$architecture" --include="$packages" \
-    --aptopt="$(apt-config dump Acquire)" "$suite" "$root"
-
-# From Debian 13 on, a package that is not unpacked here makes this link.
-[ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
-[ -e "$root/lib64" ] || [ ! -e "$root/usr/lib64" ] || ln -s usr/lib64 "$root/lib64"
+"$(dirname "$0")/unpack-debian.sh" "$architecture" "$suite" "$packages" "$root"
 
 # libcurl is loaded at run time, and its headers are the same for every CPU.
 set -- "$root"/usr/include/*/curl
 [ -d "$1" ] || cp -r /usr/include/*/curl "$root/usr/include"
-
-# qemu prefers the folder's files to the host's, and programs should see the host's of these.
-rm -rf "${root:?}/dev" "${root:?}/tmp"
-
-# An absolute link would lead out of the folder, to the host's files.
-find "$root" -type l -lname '/*' | while read -r link; do
-    ln -sfnr "$root$(readlink "$link")" "$link"
-done
 echo "$packages" >"$root/.complete"
