@@ -45,6 +45,10 @@ class Jvm:
         return name if self.cpu == platform.machine() else f"{name}-{self.cpu}"
 
     @property
+    def is_emulated(self) -> bool:
+        return any(word.startswith("qemu-") for word in self.launcher[:1])
+
+    @property
     def agent(self) -> Path:
         return self.build / "libsampler.so"
 

@@ -16,6 +16,7 @@ from harness.paths import BUILD, ROOT, SAMPLER
 from harness.window_folders import samples_files, windows
 from oracle import generator, judge
 from oracle.run import run_program
+from packages.packaged import output_of
 from stress import scenarios
 
 FAST = "interval=2ms"
@@ -24,15 +25,6 @@ STORED_FILES = [
     ROOT / "tests/integration/fixtures/version1.pb.gz",
     ROOT / "tests/unit/samples/example-v1.samples",
     ROOT / "tests/unit/samples/example-v2.journal",
-]
-# Scrambled registers and wild frames are for our own walker. The loader's round needs C++, and a
-# foreign JVM cannot start its helper for children.
-STRESS = [
-    scenario
-    for scenario in scenarios.ALL
-    if scenario.since == 8
-    and scenario.storm != scenarios.SCRAMBLE
-    and scenario.round not in ("wild_frames", "loader", "children")
 ]
 EVENTS = {
     "cpu": "EveryEvent.compute;Burn.millis",
@@ -53,12 +45,6 @@ every_port = pytest.mark.parametrize(
     "jvm", [port(cpu, cross_jvm(cpu)) for cpu in GENERAL_TIER if cpu != "sparc64"]
 )
 slow = pytest.mark.skipif("SAMPLER_TEST_SLOW" not in os.environ, reason="needs `make ports`")
-
-
-def output_of(*words):
-    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=600)
-    assert result.returncode == 0, result.stdout[-5000:] + result.stderr
-    return result.stdout
 
 
 def its_command(cpu, *args):
@@ -193,9 +179,9 @@ def test_each_event_is_recorded_or_says_why_not(java, tmp_path):
 @slow
 @every_port
 def test_stubs_are_whole_or_marked(java):
-    if java.jvm.cpu == "armhf":
-        pytest.skip("under qemu, this JDK cannot list its crypto policy files")
-    main = java.profile("Stubs", 5, options=f"{FAST},threads").having("^[main *")
+    # Under qemu, a 32-bit JDK cannot list its crypto policy files.
+    cipher = ["no-cipher"] if java.jvm.cpu == "armhf" else []
+    main = java.profile("Stubs", 5, *cipher, options=f"{FAST},threads").having("^[main *")
     assert report(java, "Stubs", main) < 0.8
     main.without("[incomplete:*]").having("Stubs.*").assert_share("^[main *;Stubs.main", 0.95)
 
@@ -217,8 +203,24 @@ def test_sampled_calls_are_in_the_graph(java):
     assert len(in_graph.stacks) > 50 and len(faults) < 0.05 * len(in_graph.stacks)
 
 
+def obstacle(jvm, scenario):
+    if jvm.version < scenario.since:
+        return f"needs JDK {scenario.since}"
+    if scenario.storm == scenarios.SCRAMBLE:
+        return "false registers are for our own walker, and HotSpot's would trust them"
+    if scenario.name == "children":
+        return "the host cannot start this JDK's jspawnhelper; forked_children needs none"
+    if scenario.name == "loader" and jvm.is_emulated:
+        return "qemu has no process_vm_readv(), so a read can race with an unload"
+    if scenario.name == "overflow" and jvm.cpu == "ppc64le":
+        return "under qemu, this JVM crashes in it without any agent"
+    return None
+
+
 @slow
 @every_port
-@pytest.mark.parametrize("scenario", STRESS, ids=lambda scenario: scenario.name)
+@pytest.mark.parametrize("scenario", scenarios.ALL, ids=lambda scenario: scenario.name)
 def test_stress(java, scenario):
-    scenarios.run(java, scenario, 1)
+    if reason := obstacle(java.jvm, scenario):
+        pytest.skip(reason)
+    print(scenarios.run(java, scenario, 1)[1], "walks")

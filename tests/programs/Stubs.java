@@ -6,13 +6,14 @@ import java.util.Base64;
 import java.util.function.IntUnaryOperator;
 import java.util.zip.CRC32;
 import javax.crypto.Cipher;
+import javax.crypto.NullCipher;
 import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Lives where walkers lose the caller: intrinsic stubs, dispatch stubs, exceptions and prologues.
  *
- * <p>Arguments: CPU seconds.
+ * <p>Arguments: CPU seconds, and optionally "no-cipher".
  */
 public class Stubs {
     static final IntUnaryOperator[] OPERATORS = {x -> x + 1, x -> x * 3,  x -> x ^ 5,
@@ -25,12 +26,13 @@ public class Stubs {
     final Object[] objectCopies = new Object[4096];
     final BigInteger big = BigInteger.ONE.shiftLeft(2000).subtract(BigInteger.valueOf(12345));
     final Method abs = Math.class.getMethod("abs", int.class);
-    final Cipher aes = Cipher.getInstance("AES/CTR/NoPadding");
+    final Cipher aes;
     final MessageDigest[] digests = {MessageDigest.getInstance("MD5"),
                                      MessageDigest.getInstance("SHA-256"),
                                      MessageDigest.getInstance("SHA-512")};
 
-    Stubs() throws GeneralSecurityException, NoSuchMethodException {
+    Stubs(boolean hasCipher) throws GeneralSecurityException, NoSuchMethodException {
+        aes = hasCipher ? Cipher.getInstance("AES/CTR/NoPadding") : new NullCipher();
         byte[] zeros = new byte[16];
         aes.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(zeros, "AES"), new IvParameterSpec(zeros));
     }
@@ -107,7 +109,7 @@ public class Stubs {
     }
 
     public static void main(String[] args) throws Exception {
-        Stubs stubs = new Stubs();
+        Stubs stubs = new Stubs(args.length < 2 || !args[1].equals("no-cipher"));
         CpuBudget budget = CpuBudget.ofThread(args[0]);
         while (budget.remains()) {
             stubs.copyArrays();

@@ -39,6 +39,8 @@ FIXED_HEAP = ("-Xms96m", "-Xmx96m", "-XX:+AlwaysPreTouch")
 MEMORY_LIMIT_KIB = 32 << 10
 # For the JIT compilers' arenas, the code cache and the C library's free lists.
 JVM_GROWTH_KIB = 48 << 10
+# qemu has 32 timers for a whole process, and the storm takes one for each thread too.
+FEW_TIMERS = r"\[sampler\] warning: cannot give every thread a CPU timer[^\n]*\n"
 CODE_CACHE_REPORT = re.compile(r"^(CodeCache:|CodeHeap | +\w+[ =]|Compilation:).*\n", re.M)
 
 
@@ -217,7 +219,8 @@ def run(
     agents = [ours, *more_agents, storm_flag(java, scenario.storm)]
     process = start(java, scenario, seconds, agents)
     _check_levels(process)
-    profiled = process.finish(stdout=".*", stderr=re.escape(alone.stderr))
+    excused = f"({FEW_TIMERS})?" if java.jvm.is_emulated else ""
+    profiled = process.finish(stdout=".*", stderr=excused + re.escape(alone.stderr))
     outputs = [CODE_CACHE_REPORT.sub("", result.stdout) for result in (alone, profiled)]
     assert outputs[0] == outputs[1], f"the output differs from {alone.stdout}\n{process}"
     cpu, walks = read_windows(java.folder / "windows"), int((java.folder / "walks").read_text())

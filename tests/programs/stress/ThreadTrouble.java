@@ -11,6 +11,8 @@ import java.util.concurrent.locks.ReentrantLock;
 /** Scenarios about threads that overflow their stacks, come and go, or are virtual. */
 final class ThreadTrouble {
     static final long SMALLEST_STACK = 1; // the JVM raises it to its minimum
+    /** Half of what the JVM keeps free for native code. */
+    static final int C_STACK_KIB = Integer.getInteger("sun.arch.data.model", 64) == 32 ? 8 : 40;
     static final Object MONITOR = new Object();
     static final ReentrantLock LOCK = new ReentrantLock();
     static final AtomicInteger VISITS = new AtomicInteger();
@@ -23,7 +25,7 @@ final class ThreadTrouble {
         } catch (StackOverflowError expected) {
             synchronized (MONITOR) {
                 sink = new byte[40_000];
-                return Hostile.useStack(40);
+                return Hostile.useStack(C_STACK_KIB);
             }
         }
     }

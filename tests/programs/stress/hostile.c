@@ -101,19 +101,30 @@ NATIVE(jint, attachThreads, jclass visited, jint count) {
 #elif defined(__aarch64__)
 #define WILD_CODE "mov x2, x29\n mov x29, x0\n 1: subs x1, x1, 1\n b.ne 1b\n mov x29, x2\n ret\n"
 #define FRAME_POINTER "x29"
+#elif defined(__i386__)
+#define WILD_CODE                                                                                  \
+    "mov %ebp, %edx\n mov 4(%esp), %ebp\n mov 8(%esp), %ecx\n 1: dec %ecx\n jnz 1b\n"              \
+    "mov %ebp, %eax\n mov %edx, %ebp\n ret\n"
+#define FRAME_POINTER "%ebp"
+#elif defined(__powerpc64__)
+#define WILD_CODE "mr 5, 31\n mr 31, 3\n 1: addic. 4, 4, -1\n bne 1b\n mr 31, 5\n blr\n"
+#define FRAME_POINTER "31"
+#elif defined(__arm__)
+#define WILD_CODE ".arm\n mov r2, r7\n mov r7, r0\n 1: subs r1, #1\n bne 1b\n mov r7, r2\n bx lr\n"
+#define FRAME_POINTER "r7"
+#elif defined(__s390x__)
+#define WILD_CODE "lgr %r1, %r11\n lgr %r11, %r2\n 1: brctg %r3, 1b\n lgr %r11, %r1\n br %r14\n"
+#define FRAME_POINTER "%r11"
+#elif defined(__riscv)
+#define WILD_CODE "mv a2, s0\n mv s0, a0\n 1: addi a1, a1, -1\n bnez a1, 1b\n mv s0, a2\n ret\n"
+#define FRAME_POINTER "s0"
 #endif
 typedef uintptr_t wild_function(uintptr_t frame_pointer, long turns);
-#ifdef WILD_CODE
 __attribute__((visibility("hidden"))) wild_function without_unwind_data, with_false_unwind_data;
 __asm__(".pushsection .text\n.balign 16\n"
         "without_unwind_data:\n" WILD_CODE ".balign 64\n"
         "with_false_unwind_data:\n.cfi_startproc\n.cfi_def_cfa " FRAME_POINTER ", 16\n" WILD_CODE
         ".cfi_endproc\n.popsection");
-#else
-wild_function without_unwind_data, with_false_unwind_data; /* that round cannot run here */
-#pragma weak without_unwind_data
-#pragma weak with_false_unwind_data
-#endif
 
 NATIVE(jlong, runWildFrames) {
     char *forbidden = map(page_size(), PROT_NONE);
