@@ -10,7 +10,7 @@ import pytest
 from . import neighbour
 from .scenarios import agent_flag, all_events
 
-# The short pass tries one allocation in this many; the soak tries all.
+# The short pass tries one allocation in this many; the soak tries more.
 STRIDE = int(os.environ.get("SAMPLER_STRESS_STRIDE", 499))
 FOR_GOOD = 1 << 40
 
