@@ -6,7 +6,7 @@ from harness import Profile
 from harness.aarch64_jdks import newer_aarch64_jvms
 from oracle import generator, judge
 from oracle.run import run_program
-from test_aarch64 import EAGER_COMPILERS, assert_stubs_are_whole
+from test_aarch64 import EAGER_COMPILERS, assert_stubs_are_whole, assert_true_stacks
 from test_oracle import SHOW_HIDDEN_FRAMES
 from test_virtual_threads import ONE_CARRIER, is_a_stack_of_switchers, waiting_in
 
@@ -21,6 +21,10 @@ LIGHT_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 def test_stubs_keep_their_callers(java):
     assert_stubs_are_whole(java, 6, "1ms")
+
+
+def test_every_sampled_call_is_in_the_graph(java):
+    assert_true_stacks(java, 6, "1ms")
 
 
 def test_calls_on_virtual_threads_are_in_the_graph(java):
