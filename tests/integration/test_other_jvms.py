@@ -95,7 +95,7 @@ def test_native_frames_are_not_given_to_the_next_caller(java, backend):
     profile = run(java, backend, "Alternate", java.library("alternate.c"), 0.8).profile
     unmarked = profile.having("c_work").without("[incomplete:*]")
     swapped = unmarked.count("*.left;...;c_right") + unmarked.count("*.right;...;c_left")
-    assert swapped <= (0 if backend == "openj9" else 0.15 * profile.count("c_work"))
+    assert swapped <= 0.15 * profile.count("c_work")
     assert profile.count("c_work") > 100
 
 
@@ -253,6 +253,17 @@ def test_asynchronous_walker_does_not_hang(java):
     for _ in range(100 if "SAMPLER_TEST_SLOW" in os.environ else 3):
         profile = run(java, "openj9", "Stubs", 1, options="interval=1ms", timeout=120).profile
         assert profile.count("Stubs.main") > 500, profile
+
+
+@one_jvm(kinds=(OPENJ9,))
+def test_asynchronous_walker_keeps_clear_of_class_unloading(java):
+    """Unloading compiled code follows a pointer of each thread's, which the walker has tagged."""
+    flags = ["-Xmx16m", "-Xgcthreads1", "-Xjit:limit={*Doomed*},count=0"]
+    arguments = (java.library("bystander.c"), 100)
+    # Where perf events are allowed, they give many more samples than the kernel's tick.
+    options = "kernel,interval=300us,loglevel=error"
+    result = run(java, "openj9", "Bystander", *arguments, options=options, flags=flags, timeout=120)
+    assert result.profile.count("Bystander.descend;Bystander.stay;Java_Bystander_stay") > 100
 
 
 @one_jvm(kinds=(OPENJ9,))

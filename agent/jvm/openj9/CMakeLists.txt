@@ -1,1 +1,1 @@
-add_folder(agent SIGNAL_SAFE signal_stack.c)
+add_folder(agent SIGNAL_SAFE compiled_java.c signal_stack.c)

@@ -1,11 +1,17 @@
-/* The code from which OpenJ9's asynchronous walker must not be called.
+/* The states in which OpenJ9's asynchronous walker must not be called.
  *
- * The walker takes a monitor of the compiler's, and waits for ever if the interrupted thread is
- * taking, holding or leaving one. A thread then runs the JVM's own libraries or what they call: the
+ * It takes a monitor of the compiler's, and waits for ever if the interrupted thread is taking,
+ * holding or leaving one. A thread then runs the JVM's own libraries or what they call: the
  * system's, and the allocator. The interpreter is among them, and keeps its place in registers, so
- * the walker would start from an old one there anyway. */
+ * the walker would start from an old one there anyway.
+ *
+ * It also changes its thread's record for a while, and tags a pointer there. A thread in native
+ * code is not stopped for a collection, which then follows that pointer as it unloads code. */
 #pragma once
 
+#include "agent/threads/thread_table.h"
+
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,3 +35,8 @@ static inline bool is_off_limits(uintptr_t pc) {
             return true;
     return false;
 }
+
+/* Whether the calling thread was interrupted in generated code that holds off collections. `env`
+ * and `sp` are its rbp and rsp. Signal-safe. */
+bool was_in_compiled_java(const struct thread *thread, uintptr_t env, uintptr_t sp,
+                          const stack_t *alternate);

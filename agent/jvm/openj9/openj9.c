@@ -10,8 +10,6 @@
 enum {
     FIRST_TO_KEEP_METHOD_IDS = 44,
     FIRST_WITHOUT_LIVELOCK = 51,
-    FIRST_ON_AARCH64 = 53,
-    RELEASE_WITH_DEADLOCK = 60,
 };
 
 static jvmtiEnv *async_jvmti;
@@ -33,12 +31,10 @@ int openj9_release(const char *vm_version) {
 
 const char *openj9_async_hazard(int release) {
     if (release == 0)
-        return "the asynchronous walker can hang the JVM in OpenJ9 0.60 and before 0.51, and this "
+        return "the asynchronous walker can hang the JVM before OpenJ9 0.51, and this "
                "build does not name its release";
     if (release < FIRST_WITHOUT_LIVELOCK)
         return "before OpenJ9 0.51, the asynchronous walker can hang the JVM in an endless loop";
-    if (release == RELEASE_WITH_DEADLOCK)
-        return "in OpenJ9 0.60, the asynchronous walker can hang the JVM in a deadlock";
     return NULL;
 }
 
@@ -70,11 +66,13 @@ static bool handles_faults(JNIEnv *jni) {
     return !jvm_failed(jni) && handles;
 }
 
-static bool is_too_old(int release) {
-#ifdef __aarch64__
-    return release != 0 && release < FIRST_ON_AARCH64;
+/* Elsewhere compiled code stays on the native stack, so was_in_compiled_java() cannot tell. */
+static bool is_supported(int release) {
+#ifdef __x86_64__
+    return release == 0 || release >= FIRST_TO_KEEP_METHOD_IDS;
 #else
-    return release != 0 && release < FIRST_TO_KEEP_METHOD_IDS;
+    (void)release;
+    return false;
 #endif
 }
 
@@ -84,9 +82,8 @@ bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error 
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
     get_vm_thread = jvm_extension(jvmti, "com.ibm.GetJ9vmThread");
-    if (!walker || !get_vm_thread || is_too_old(release))
-        return fail(error, "backend=openj9 needs OpenJ9 0.44, or 0.53 on AArch64; "
-                           "use backend=portable");
+    if (!walker || !get_vm_thread || !is_supported(release))
+        return fail(error, "backend=openj9 needs OpenJ9 0.44 on x86-64; use backend=portable");
     if (!off_limits_find())
         return fail(error, "backend=openj9 cannot list the JVM's libraries; use backend=portable");
     if (!handles_faults(jni))

@@ -3,6 +3,7 @@
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
 #include "agent/jvm/portable/channel.h"
+#include "arch/host.h"
 #include "support/clock.h"
 
 #include <errno.h>
@@ -36,7 +37,12 @@ static bool async_walk_is_possible(const struct portable_tracer *tracer,
                                    const struct trace_request *request) {
     if (!tracer->is_openj9)
         return has_room_for_hotspot(request->thread);
-    return signal_stack_is_roomy(request->ucontext) && !is_off_limits(request->walk.registers->pc);
+    const ucontext_t *ucontext = request->ucontext;
+    const struct registers *registers = request->walk.registers;
+    const struct cpu *cpu = host_cpu();
+    return signal_stack_is_roomy(ucontext) && !is_off_limits(registers->pc) &&
+           was_in_compiled_java(request->thread, registers->value[cpu->fp],
+                                registers->value[cpu->sp], &ucontext->uc_stack);
 }
 
 /* In place, and so from the end: on 32 bits ours are the larger. */

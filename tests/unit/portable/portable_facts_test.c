@@ -27,8 +27,8 @@ static void releases_that_can_hang_are_known(void **state) {
     (void)state;
     assert_int_equal(openj9_release("Eclipse OpenJ9 VM 21.0.12+8-openj9-0.60.0"), 60);
     assert_int_equal(openj9_release("Eclipse OpenJ9 VM master-396c827fb3"), 0);
-    static const int hanging[] = {0, 44, 50, 60};
-    static const int sound[] = {51, 59, 61};
+    static const int hanging[] = {0, 44, 50};
+    static const int sound[] = {51, 60, 61};
     for (size_t i = 0; i < COUNT_OF(hanging); i++)
         assert_non_null(openj9_async_hazard(hanging[i]));
     for (size_t i = 0; i < COUNT_OF(sound); i++)
@@ -48,6 +48,31 @@ static void the_asynchronous_walker_is_not_called_where_a_monitor_may_be_held(vo
     void *generated = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_false(is_off_limits((uintptr_t)generated));
     munmap(generated, 1);
+}
+
+static void the_asynchronous_walker_is_called_only_from_a_java_stack(void **state) {
+    (void)state;
+    enum {
+        ENV = 0x14200,
+        JAVA_SP = 0x38000
+    };
+    const stack_t alternate = {.ss_sp = (void *)0x100000, .ss_size = 0x20000};
+    struct thread thread = {.tid = getpid() + 1, .vm_thread = ENV};
+    uintptr_t top = (uintptr_t)current_thread_pointer();
+    assert_true(was_in_compiled_java(&thread, ENV, JAVA_SP, &alternate));
+    assert_false(was_in_compiled_java(&thread, ENV + 8, JAVA_SP, &alternate));
+    assert_false(was_in_compiled_java(&thread, ENV, 0x110000, &alternate));
+    assert_false(was_in_compiled_java(&thread, ENV, top - 4096, &alternate));
+    assert_true(was_in_compiled_java(&thread, ENV, top + 4096, &alternate));
+    thread.tid = getpid();
+    assert_false(was_in_compiled_java(&thread, ENV, top + 4096, &alternate));
+
+    thread.stack_low = 0x200000;
+    thread.stack_high = 0x240000;
+    assert_false(was_in_compiled_java(&thread, ENV, 0x230000, &alternate));
+    assert_true(was_in_compiled_java(&thread, ENV, top - 4096, &alternate));
+    thread.vm_thread = 0;
+    assert_false(was_in_compiled_java(&thread, 0, JAVA_SP, &alternate));
 }
 
 static bool note_call(struct caller_history *history, pid_t tid, size_t caller) {
@@ -135,6 +160,7 @@ int main(void) {
         cmocka_unit_test(jni_names_follow_the_specification),
         cmocka_unit_test(releases_that_can_hang_are_known),
         cmocka_unit_test(the_asynchronous_walker_is_not_called_where_a_monitor_may_be_held),
+        cmocka_unit_test(the_asynchronous_walker_is_called_only_from_a_java_stack),
         cmocka_unit_test(callers_are_doubted_while_they_keep_changing),
         cmocka_unit_test(signal_stacks_end_with_their_threads),
     };
