@@ -5,6 +5,7 @@
 #include "agent/jvm/hotspot/backend.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/jvm_library.h"
+#include "agent/jvm/openj9/off_limits.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/portable/portable.h"
 #include "arch/host.h"
@@ -68,6 +69,14 @@ static const struct backend *start_openj9(JNIEnv *jni, struct error *error) {
     const char *hazard = openj9_async_hazard(release);
     if (hazard)
         notice_raise("backend", LOG_LEVEL_WARN, "%s; backend=portable is safe", hazard);
+    if (CAN_TELL_COMPILED_JAVA)
+        notice_raise(
+            "backend_bias", LOG_LEVEL_INFO,
+            "outside compiled Java, backend=openj9 takes Java frames at the next safepoint");
+    else
+        notice_raise("backend_bias", LOG_LEVEL_WARN,
+                     "OpenJ9's walker is not safe on this CPU, so backend=openj9 takes all Java "
+                     "frames at the next safepoint");
     setup.walks_async = true;
     return portable_start(&setup, jni, error);
 }

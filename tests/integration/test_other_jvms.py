@@ -234,6 +234,7 @@ def test_asynchronous_walker_is_unbiased(java):
             share, abs=0.08
         )
     assert profile.metadata["backend"] == "openj9" and not profile.metadata.get("bias")
+    assert "outside compiled Java" in profile.metadata["notice.backend_bias"]
 
 
 @one_jvm(kinds=(OPENJ9,))

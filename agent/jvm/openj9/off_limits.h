@@ -36,6 +36,13 @@ static inline bool is_off_limits(uintptr_t pc) {
     return false;
 }
 
+/* Elsewhere compiled code stays on the native stack, so nothing tells that a walk is safe. */
+#ifdef __x86_64__
+#define CAN_TELL_COMPILED_JAVA true
+#else
+#define CAN_TELL_COMPILED_JAVA false
+#endif
+
 /* Whether the calling thread was interrupted in generated code that holds off collections. `env`
  * and `sp` are its rbp and rsp. Signal-safe. */
 bool was_in_compiled_java(const struct thread *thread, uintptr_t env, uintptr_t sp,

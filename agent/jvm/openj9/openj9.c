@@ -66,24 +66,14 @@ static bool handles_faults(JNIEnv *jni) {
     return !jvm_failed(jni) && handles;
 }
 
-/* Elsewhere compiled code stays on the native stack, so was_in_compiled_java() cannot tell. */
-static bool is_supported(int release) {
-#ifdef __x86_64__
-    return release == 0 || release >= FIRST_TO_KEEP_METHOD_IDS;
-#else
-    (void)release;
-    return false;
-#endif
-}
-
 bool openj9_start_async(jvmtiEnv *jvmti, JNIEnv *jni, int release, struct error *error) {
     /* OpenJ9 is many libraries, and JVMTI is not in the one that has the walker. */
     void *library = dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD);
     async_walk_function *walker = library ? dlsym(library, "AsyncGetCallTrace") : NULL;
     async_jvmti = jvmti;
     get_vm_thread = jvm_extension(jvmti, "com.ibm.GetJ9vmThread");
-    if (!walker || !get_vm_thread || !is_supported(release))
-        return fail(error, "backend=openj9 needs OpenJ9 0.44 on x86-64; use backend=portable");
+    if (!walker || !get_vm_thread || (release != 0 && release < FIRST_TO_KEEP_METHOD_IDS))
+        return fail(error, "backend=openj9 needs OpenJ9 0.44; use backend=portable");
     if (!off_limits_find())
         return fail(error, "backend=openj9 cannot list the JVM's libraries; use backend=portable");
     if (!handles_faults(jni))

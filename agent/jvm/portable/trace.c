@@ -40,7 +40,8 @@ static bool async_walk_is_possible(const struct portable_tracer *tracer,
     const ucontext_t *ucontext = request->ucontext;
     const struct registers *registers = request->walk.registers;
     const struct cpu *cpu = host_cpu();
-    return signal_stack_is_roomy(ucontext) && !is_off_limits(registers->pc) &&
+    return CAN_TELL_COMPILED_JAVA && signal_stack_is_roomy(ucontext) &&
+           !is_off_limits(registers->pc) &&
            was_in_compiled_java(request->thread, registers->value[cpu->fp],
                                 registers->value[cpu->sp], &ucontext->uc_stack);
 }
