@@ -232,7 +232,9 @@ bool cfi_reader_read(struct cfi_reader *cfi, const struct frame_description *des
                                .code = description->code,
                                .wanted = wanted,
                                .receive = receive,
-                               .context = context};
+                               .context = context,
+                               /* RISC-V's preamble names only a register, so the offset is 0. */
+                               .row = {.kind = RULE_OFFSET, .base_register = NO_REGISTER}};
     if (cfi->preamble->is_signal_frame || !run(cfi, cfi->preamble->instructions))
         return true;
     cfi->first = cfi->row;

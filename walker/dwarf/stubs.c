@@ -1,6 +1,5 @@
 #include "walker/dwarf/stubs.h"
 
-#include "support/tier.h"
 #include "walker/elf/cursor.h"
 
 #include <string.h>
@@ -75,31 +74,55 @@ static bool aarch64_plt_header(const struct cpu *cpu, struct cursor *code, struc
     return true;
 }
 
-/* mov (%esp), %reg; ret. A whole library shares those of its start files, which have no rules. */
-static bool i386_pc_thunk(const struct cpu *cpu, struct cursor code, uint64_t address,
-                          struct stub *stub) {
-    *stub = (struct stub){.code = {address, 4},
-                          .rule = {.kind = RULE_OFFSET,
-                                   .base_register = cpu->sp,
-                                   .base_offset = 4,
-                                   .return_kind = SAVED_AT_BASE,
-                                   .return_offset = -4}};
-    return (TAKE(&code, "\x8b\x1c") || TAKE(&code, "\x8b\x14")) && TAKE(&code, "\x24\xc3");
+/* larl %r1, slot; lg %r1, 0(%r1); br %r1 */
+static bool s390x_plt_entry(struct cursor *code, struct stub *stub) {
+    if (stub->code.start % 2 != 0 || !TAKE(code, "\xc0\x10"))
+        return false;
+    stub->slot = stub->code.start + 2 * (int64_t)(int32_t)cursor_number(code, 4);
+    return TAKE(code, "\xe3\x10\x10\x00\x00\x04\x07\xf1");
 }
 
-/* larl %r1, slot; lg %r1, 0(%r1); br %r1 */
-static bool s390x_plt_entry(const struct cpu *cpu, struct cursor code, uint64_t address,
-                            struct stub *stub) {
-    if (address % 2 != 0 || !TAKE(&code, "\xc0\x10"))
+/* std r2, 24(r1); [addis r12, r2, high] ld r12, low(...); mtctr r12; bctr. The slot goes by r2. */
+static bool ppc64le_plt_entry(struct cursor *code, const struct stub *stub) {
+    if (stub->code.start % 4 != 0 || !TAKE(code, "\x18\x00\x41\xf8"))
         return false;
-    int64_t halfwords = (int32_t)cursor_number(&code, 4);
-    *stub = (struct stub){.code = {address, 14},
+    uint32_t load = cursor_number(code, 4);
+    if (load >> 16 == 0x3d82)
+        load = cursor_number(code, 4);
+    return (load & 0xffe00003) == 0xe9800000 && TAKE(code, "\xa6\x03\x89\x7d\x20\x04\x80\x4e");
+}
+
+/* auipc t3, high; ld t3, low(t3); jalr t1, t3 */
+static bool riscv64_plt_entry(struct cursor *code, struct stub *stub) {
+    uint32_t auipc = cursor_number(code, 4);
+    uint32_t load = cursor_number(code, 4);
+    stub->slot = stub->code.start + (int32_t)(auipc & ~0xfffU) + ((int32_t)load >> 20);
+    return stub->code.start % 4 == 0 && (auipc & 0xfff) == 0xe17 && (load & 0xfffff) == 0xe3e03 &&
+           TAKE(code, "\x67\x03\x0e\x00");
+}
+
+/* mov (%esp), %reg; ret. A whole library shares those of its start files, which have no rules. */
+static bool i386_pc_thunk(struct cursor *code, struct stub *stub) {
+    stub->rule.base_offset = 4;
+    stub->rule.return_kind = SAVED_AT_BASE;
+    stub->rule.return_offset = -4;
+    return (TAKE(code, "\x8b\x1c") || TAKE(code, "\x8b\x14")) && TAKE(code, "\x24\xc3");
+}
+
+static bool general_tier_stub(const struct cpu *cpu, struct cursor code, uint64_t address,
+                              struct stub *stub) {
+    const uint8_t *start = code.at;
+    *stub = (struct stub){.code.start = address,
                           .rule = {.kind = RULE_OFFSET,
                                    .base_register = cpu->sp,
                                    .return_kind = SAVED_IN_REGISTER,
-                                   .return_offset = cpu->lr},
-                          .slot = address + 2 * halfwords};
-    return TAKE(&code, "\xe3\x10\x10\x00\x00\x04\x07\xf1");
+                                   .return_offset = cpu->lr}};
+    bool is_stub = (strcmp(cpu->name, "s390x") == 0 && s390x_plt_entry(&code, stub)) ||
+                   (strcmp(cpu->name, "ppc64le") == 0 && ppc64le_plt_entry(&code, stub)) ||
+                   (strcmp(cpu->name, "riscv64") == 0 && riscv64_plt_entry(&code, stub)) ||
+                   (strcmp(cpu->name, "i386") == 0 && i386_pc_thunk(&code, stub));
+    stub->code.size = (uint64_t)(code.at - start);
+    return is_stub;
 }
 
 bool stub_recognize(const struct cpu *cpu, const uint8_t *bytes, size_t size, uint64_t address,
@@ -107,12 +130,9 @@ bool stub_recognize(const struct cpu *cpu, const uint8_t *bytes, size_t size, ui
     bool is_x86_64 = cpu->lr == NO_REGISTER;
     const struct cursor start = cursor_over(bytes, size);
     struct cursor code = start;
-    if (IN_GENERAL_TIER && strcmp(cpu->name, "i386") == 0)
-        return i386_pc_thunk(cpu, code, address, stub);
-    if (IN_GENERAL_TIER && strcmp(cpu->name, "s390x") == 0)
-        return s390x_plt_entry(cpu, code, address, stub);
-    if ((cpu->decode != cpu_x86_64.decode && cpu->decode != cpu_aarch64.decode) ||
-        (!is_x86_64 && address % 4 != 0))
+    if (cpu->decode != cpu_x86_64.decode && cpu->decode != cpu_aarch64.decode)
+        return general_tier_stub(cpu, code, address, stub);
+    if (!is_x86_64 && address % 4 != 0)
         return false;
     *stub = (struct stub){.code.start = address, .rule.kind = RULE_SIGNAL};
     bool is_stub = is_x86_64 ? x86_64_signal_return(&code) : aarch64_signal_return(&code);

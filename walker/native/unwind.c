@@ -100,6 +100,8 @@ HOT_CODE enum walk_end unwind_step(const struct cpu *cpu, const struct unwind_ru
     pc &= cpu->code_address_mask;
     if (IN_GENERAL_TIER && cpu->has_register_windows && pc != 0)
         pc += WINDOW_CALL_SIZE;
+    if (IN_GENERAL_TIER && pc == 0 && ends_back_chain(cpu, stack, step.base))
+        return WALK_ROOT; /* POWER's _start jumps on, and leaves no return address */
     if (UNLIKELY(pc == 0 || step.base % WORD != 0))
         return WALK_BAD_STACK;
     *at = (struct position){.pc = pc, .sp = step.base, .fp = find_frame_pointer(&step, rule)};

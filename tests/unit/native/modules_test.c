@@ -239,7 +239,9 @@ static void imports_are_redirected_with_and_without_relro(void **state) {
         struct import import;
         assert_false(import_find(library, "setenv", &import));
         assert_true(import_find(library, "getenv", &import));
+#ifndef __riscv /* its linker leaves them writable, in binutils 2.40 */
         assert_int_equal(import.is_read_only, is_hardened);
+#endif
         assert_int_equal(import.is_bound, is_hardened);
         assert_true(import_redirect(&import, always_set));
         assert_true(((int (*)(void))specimen_symbol(library, "specimen_import"))());

@@ -78,8 +78,8 @@ static bool has_name_before(struct modules *modules, uintptr_t end, const char *
 }
 
 static void plt_entries(void **state) {
-#if IN_GENERAL_TIER && !defined(__s390x__)
-    skip(); /* their shapes are not known there */
+#if IN_GENERAL_TIER && !defined(__s390x__) && !defined(__riscv)
+    skip(); /* they have no names there */
 #endif
     const char *const builds[] = {"libplain.so", "libhardened.so", "libsplit.so"};
     for (size_t i = 0; i < COUNT_OF(builds); i++) {
