@@ -16,6 +16,12 @@ if(CMAKE_SIZEOF_VOID_P EQUAL 4)
     add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64)
     add_compile_options(-Wno-psabi) # no atomic is shared with code from an older GCC
 endif()
+# There an older GCC writes no unwind tables, and calls a library for atomics on a byte. Those calls
+# take no lock.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL riscv64 AND CMAKE_C_COMPILER_VERSION VERSION_LESS 14)
+    add_compile_options(-fasynchronous-unwind-tables)
+    link_libraries(-l:libatomic.a)
+endif()
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
 # A newer compiler's warning must not stop a packager's build, so only .ci/run sets this.
 option(SAMPLER_WERROR "Treat warnings as errors" $ENV{SAMPLER_WERROR})

@@ -1,7 +1,7 @@
 # Short names for the common jobs. The build itself is CMake's.
 BUILD ?= build
 export SAMPLER_BUILD = $(abspath $(BUILD))
-PORTS ?= i386 ppc64le armhf s390x
+PORTS ?= i386 ppc64le armhf s390x riscv64
 PYTHON = PYTHONPATH=tests /usr/bin/python3
 
 .PHONY: all configure jars demo test test-spans test-why test-peers aarch64 ports lint accuracy bench soak fuzz packages test-packages clean

@@ -33,13 +33,14 @@ def cross_jvm(cpu: str, *qemu_options: str) -> Jvm | None:
     if cpu == "i386" and platform.machine() == "x86_64":  # its JVM aborts under qemu
         path = f"{root}/lib/{libraries}:{root}/usr/lib/{libraries}"
         launcher, slowness = (f"{root}/lib/ld-linux.so.2", "--library-path", path), 1
+    options = [f"--sysroot={root}"] if cpu in GENERAL_TIER else []
+    if cpu == "riscv64":  # the default elsewhere, and in the GCC that built its JDK
+        options.append("-fasynchronous-unwind-tables")
     return Jvm.at(
         root / f"usr/lib/jvm/java-{jdk}-openjdk-{debian_name}",
         launcher=launcher,
         build=BUILD / cpu,
-        cc=(f"{compiler}-gcc", f"--sysroot={root}")
-        if cpu in GENERAL_TIER
-        else (f"{compiler}-gcc",),
+        cc=(f"{compiler}-gcc", *options),
         cpu=cpu,
         slowness=slowness,
     )
