@@ -52,6 +52,8 @@ static bool get_in_front(sigaction_function *change, int signal) {
 
 static void guard(sigaction_function *change) {
     bool is_guarded = get_in_front(change, SIGSEGV) && get_in_front(change, SIGBUS);
+    if (IN_GENERAL_TIER)
+        return; /* it has no guarded loads, and needs the handler only for fault_guard_call() */
     /* Every read loads this flag, so it is not written without need. */
     if (is_guarded != peek_is_guarded)
         peek_is_guarded = is_guarded;
@@ -67,8 +69,9 @@ void fault_guard_forgo(const char *reason) {
 }
 
 void fault_guard_install(void) {
-    if (IN_GENERAL_TIER)
-        return; /* it has no guarded loads, and its walks need few */
+#ifdef __sparc__
+    return; /* a handler is given no ucontext_t to mark */
+#endif
     sigaction_function *change = find_real_sigaction();
     guard(change);
     real_sigaction = change;

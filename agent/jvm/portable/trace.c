@@ -1,4 +1,5 @@
 /* The handler's part. */
+#include "agent/base/fault_guard.h"
 #include "agent/jvm/openj9/off_limits.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
@@ -55,6 +56,18 @@ static void convert_frames(struct raw_frame *frames, size_t count) {
     }
 }
 
+struct async_call {
+    async_walk_function *walk;
+    struct async_trace *trace;
+    jint depth;
+    void *ucontext;
+};
+
+static void call_walker(void *argument) {
+    const struct async_call *call = argument;
+    call->walk(call->trace, call->depth, call->ucontext);
+}
+
 /* Walks the calling thread. A stack without frames or an end is one that is to be taken later. */
 static struct raw_stack async_walk(const struct portable_tracer *tracer,
                                    const struct trace_request *request, uint32_t depth) {
@@ -63,7 +76,12 @@ static struct raw_stack async_walk(const struct portable_tracer *tracer,
                                 .frames = (struct async_frame *)tracer->async_frames};
     if (!walk || !trace.env)
         return (struct raw_stack){.end = WALK_NO_JAVA_FRAMES};
-    walk(&trace, (jint)depth, request->ucontext);
+    /* HotSpot can misread a half-built frame, and fault. OpenJ9 catches its own faults. */
+    struct async_call call = {walk, &trace, (jint)depth, request->ucontext};
+    if (tracer->is_openj9)
+        call_walker(&call);
+    else if (!fault_guard_call(call_walker, &call))
+        return (struct raw_stack){.end = WALK_UNKNOWN_FRAME};
     /* Outside Java code, a thread's frames stay as they are up to its next safepoint. */
     if (!tracer->is_openj9 && trace.depth <= ASYNC_COLLECTING &&
         trace.depth >= ASYNC_NOT_WALKABLE_OUTSIDE_JAVA)

@@ -13,7 +13,7 @@ _GLOBAL_OFFSET_TABLE_ __errno_location __start_sampler_peeks __stop_sampler_peek
 __stack_chk_fail __stack_chk_guard __aarch64_(cas|swp|ldadd|ldclr|ldset)[0-9a-z_]+
 (__)?mem(cpy|move|set)(_chk)? memchr memcmp strcmp strlen strncmp strnlen
 __(u?div|u?mod)di3 __c[lt]zdi2 __multi3 __u?divmoddi4 __aeabi_u?[il]div(mod)? __aeabi_unwind_cpp_pr[01] \.TOC\.
-__atomic_exchange_1 __bswapdi2
+__atomic_exchange_1 __bswapdi2 _setjmp _longjmp __longjmp_chk
 (__)?clock_gettime(64)? getpid pthread_getspecific pthread_self raise sigaction syscall'
 
 # These are called only when the walk was started by a JVMTI callback, and not by a signal.

@@ -53,6 +53,7 @@ target_compile_definitions(modules_test PRIVATE LIBJVM="${libjvm}")
 
 # These are about libunwind, guarded loads and the frames of the CPUs that have our own walker.
 if(IN_GENERAL_TIER)
+    add_unit_test(guarded_call agent)
     return()
 endif()
 
