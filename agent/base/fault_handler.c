@@ -4,7 +4,9 @@
 #include "support/thread_id.h"
 
 #include <setjmp.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 struct sigaction replaced_actions[NSIG];
 struct fault_layers segv_layers, bus_layers;
@@ -17,7 +19,6 @@ static struct escape {
     jmp_buf *_Atomic place;
 } escapes[256];
 
-/* After a fault, faults stay blocked until the handler returns. This tier has no guarded loads. */
 bool fault_guard_call(void (*risky)(void *), void *argument) {
     struct escape *volatile escape = escapes;
     for (void *none = NULL;
@@ -37,12 +38,15 @@ bool fault_guard_call(void (*risky)(void *), void *argument) {
     return has_returned;
 }
 
-static void abandon_guarded_call(void) {
-    for (size_t i = 0; i < COUNT_OF(escapes); i++)
-        if (atomic_load_explicit(&escapes[i].owner, memory_order_relaxed) ==
-                current_thread_pointer() &&
-            escapes[i].place)
-            _longjmp(*escapes[i].place, 1);
+static void abandon_guarded_call(const ucontext_t *fault) {
+    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
+        void *owner = atomic_load_explicit(&escapes[i].owner, memory_order_relaxed);
+        if (owner != current_thread_pointer() || !escapes[i].place)
+            continue;
+        /* One signal may ask for several walks, and a fault that is blocked kills the process. */
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &fault->uc_sigmask, NULL, sizeof(uint64_t));
+        _longjmp(*escapes[i].place, 1);
+    }
 }
 
 #else
@@ -52,7 +56,9 @@ bool fault_guard_call(void (*risky)(void *), void *argument) {
     return true;
 }
 
-static void abandon_guarded_call(void) {}
+static void abandon_guarded_call(const ucontext_t *fault) {
+    (void)fault;
+}
 
 #endif
 
@@ -81,8 +87,8 @@ bool pass_signal_on(int signal, siginfo_t *info, void *ucontext) {
 static void handle_fault(size_t layer, int signal, siginfo_t *info, ucontext_t *ucontext) {
     if (info && ucontext && info->si_code > 0 && peek_recover(ucontext))
         return;
-    if (info && info->si_code > 0)
-        abandon_guarded_call();
+    if (info && ucontext && info->si_code > 0)
+        abandon_guarded_call(ucontext);
     struct sigaction *displaced = fault_layers_of(signal)->displaced;
     void *link = ucontext ? ucontext->uc_link : NULL;
     size_t passed = ((uintptr_t)link - (uintptr_t)displaced) / sizeof *displaced;

@@ -15,7 +15,8 @@ static void call_in_handler(int signal) {
     (void)signal;
     char zero = 0;
     finished_reads += 10 * fault_guard_call(read_byte, &zero);
-    finished_reads += 100 * fault_guard_call(read_byte, forbidden);
+    for (int i = 0; i < 2; i++)
+        finished_reads += 100 * fault_guard_call(read_byte, forbidden);
 }
 
 static void allow_read(int signal) {
