@@ -4,6 +4,8 @@
 #include "support/thread_id.h"
 
 #include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
@@ -48,9 +50,53 @@ static struct peek_copies {
 
 #if IN_GENERAL_TIER
 
+static struct escape {
+    void *_Atomic owner; /* a thread pointer */
+    jmp_buf *_Atomic place;
+} escapes[256];
+
+static struct escape *find_escape(void *owner) {
+    for (struct escape *escape = escapes; escape < escapes + COUNT_OF(escapes); escape++)
+        if (atomic_load_explicit(&escape->owner, memory_order_relaxed) == owner)
+            return escape;
+    return NULL;
+}
+
+static struct escape *claim_escape(void) {
+    for (struct escape *escape; (escape = find_escape(NULL));)
+        if (atomic_compare_exchange_strong(&escape->owner, &(void *){NULL},
+                                           current_thread_pointer()))
+            return escape;
+    return NULL;
+}
+
+/* A handler may interrupt one call and make another, which then borrows its slot. */
+bool peek_call(void (*risky)(void *), void *argument) {
+    struct escape *volatile borrowed = find_escape(current_thread_pointer());
+    struct escape *volatile escape = borrowed ? borrowed : claim_escape();
+    if (!escape)
+        return false;
+    jmp_buf place, *volatile outer = escape->place;
+    volatile bool has_returned = false;
+    if (_setjmp(place) == 0) {
+        escape->place = &place;
+        risky(argument);
+        has_returned = true;
+    }
+    escape->place = outer;
+    if (!borrowed)
+        escape->owner = NULL;
+    return has_returned;
+}
+
 bool peek_recover(void *ucontext) {
-    (void)ucontext;
-    return false;
+    struct escape *escape = find_escape(current_thread_pointer());
+    if (!escape || !escape->place)
+        return false;
+    /* One signal may ask for several walks, and a fault that is blocked kills the process. */
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &((ucontext_t *)ucontext)->uc_sigmask, NULL,
+            KERNEL_SIGSET_SIZE);
+    _longjmp(*escape->place, 1);
 }
 
 static bool load_succeeds(uintptr_t address) {
@@ -59,6 +105,11 @@ static bool load_succeeds(uintptr_t address) {
 }
 
 #else
+
+bool peek_call(void (*risky)(void *), void *argument) {
+    risky(argument);
+    return true;
+}
 
 static uintptr_t absolute(const int32_t *relative) {
     return (uintptr_t)relative + (uintptr_t)(intptr_t)*relative;
@@ -107,6 +158,17 @@ copy_unchecked(uintptr_t address, unsigned char *destination, size_t size) {
         destination[i] = ((const volatile unsigned char *)address)[i];
 }
 
+struct copy {
+    uintptr_t address;
+    void *destination;
+    size_t size;
+};
+
+static void make_copy(void *argument) {
+    const struct copy *copy = argument;
+    copy_unchecked(copy->address, copy->destination, copy->size);
+}
+
 static bool copy_through_kernel(pid_t pid, uintptr_t address, void *destination, size_t size) {
     if (!atomic_load_explicit(&kernel_will_not_copy, memory_order_relaxed)) {
         struct iovec to = {destination, size};
@@ -116,10 +178,9 @@ static bool copy_through_kernel(pid_t pid, uintptr_t address, void *destination,
             return copied == (long)size;
         atomic_store_explicit(&kernel_will_not_copy, true, memory_order_relaxed);
     }
-    if (!page_is_readable(address))
-        return false;
-    copy_unchecked(address, destination, size);
-    return true;
+    /* The page may be unmapped just after the probe. */
+    return page_is_readable(address) &&
+           peek_call(make_copy, &(struct copy){address, destination, size});
 }
 
 void peek_trust_growing_range(uintptr_t low, size_t size) {

@@ -19,6 +19,10 @@ extern atomic_bool peek_is_guarded;
 /* If the fault in `ucontext` is one of these reads, arranges to resume after it. */
 bool peek_recover(void *ucontext);
 
+/* In the general tier, peek_recover() abandons `risky` if it faults, and this returns false. It
+ * must hold no lock. */
+bool peek_call(void (*risky)(void *), void *argument);
+
 /* Copies as much of the range as can be read, from its start, and returns that size. */
 size_t peek_bytes(uintptr_t address, void *destination, size_t size);
 

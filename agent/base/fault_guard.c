@@ -53,7 +53,7 @@ static bool get_in_front(sigaction_function *change, int signal) {
 static void guard(sigaction_function *change) {
     bool is_guarded = get_in_front(change, SIGSEGV) && get_in_front(change, SIGBUS);
     if (IN_GENERAL_TIER)
-        return; /* it has no guarded loads, and needs the handler only for fault_guard_call() */
+        return; /* it has no guarded loads, and needs the handler only for peek_call() */
     /* Every read loads this flag, so it is not written without need. */
     if (is_guarded != peek_is_guarded)
         peek_is_guarded = is_guarded;

@@ -23,10 +23,6 @@ void fault_guard_check(void);
 
 /* The rest is signal-safe. */
 
-/* In the general tier, abandons `risky` if it faults, and returns false. It must hold no lock.
- * The profiling signals must be blocked. */
-bool fault_guard_call(void (*risky)(void *), void *argument);
-
 /* For each profiling signal, the action that ours replaced. It is set before ours is installed. */
 extern struct sigaction replaced_actions[NSIG];
 /* Runs that action's handler. False if it has none. */

@@ -1,66 +1,11 @@
 #include "agent/base/fault_guard.h"
 
 #include "support/peek.h"
-#include "support/thread_id.h"
 
-#include <setjmp.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 struct sigaction replaced_actions[NSIG];
 struct fault_layers segv_layers, bus_layers;
-
-#if IN_GENERAL_TIER
-
-/* A handler has no thread-local storage, so a thread finds its way out by its thread pointer. */
-static struct escape {
-    void *_Atomic owner;
-    jmp_buf *_Atomic place;
-} escapes[256];
-
-bool fault_guard_call(void (*risky)(void *), void *argument) {
-    struct escape *volatile escape = escapes;
-    for (void *none = NULL;
-         !atomic_compare_exchange_strong(&escape->owner, &none, current_thread_pointer());
-         none = NULL)
-        if (++escape == escapes + COUNT_OF(escapes))
-            return false;
-    jmp_buf place;
-    volatile bool has_returned = false;
-    if (_setjmp(place) == 0) {
-        escape->place = &place;
-        risky(argument);
-        has_returned = true;
-    }
-    escape->place = NULL;
-    escape->owner = NULL;
-    return has_returned;
-}
-
-static void abandon_guarded_call(const ucontext_t *fault) {
-    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
-        void *owner = atomic_load_explicit(&escapes[i].owner, memory_order_relaxed);
-        if (owner != current_thread_pointer() || !escapes[i].place)
-            continue;
-        /* One signal may ask for several walks, and a fault that is blocked kills the process. */
-        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &fault->uc_sigmask, NULL, sizeof(uint64_t));
-        _longjmp(*escapes[i].place, 1);
-    }
-}
-
-#else
-
-bool fault_guard_call(void (*risky)(void *), void *argument) {
-    risky(argument);
-    return true;
-}
-
-static void abandon_guarded_call(const ucontext_t *fault) {
-    (void)fault;
-}
-
-#endif
 
 static bool run_action(struct sigaction *action, int signal, siginfo_t *info, void *ucontext) {
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
@@ -87,8 +32,6 @@ bool pass_signal_on(int signal, siginfo_t *info, void *ucontext) {
 static void handle_fault(size_t layer, int signal, siginfo_t *info, ucontext_t *ucontext) {
     if (info && ucontext && info->si_code > 0 && peek_recover(ucontext))
         return;
-    if (info && ucontext && info->si_code > 0)
-        abandon_guarded_call(ucontext);
     struct sigaction *displaced = fault_layers_of(signal)->displaced;
     void *link = ucontext ? ucontext->uc_link : NULL;
     size_t passed = ((uintptr_t)link - (uintptr_t)displaced) / sizeof *displaced;

@@ -210,8 +210,6 @@ def obstacle(jvm, scenario):
         return "false registers are for our own walker, and HotSpot's would trust them"
     if scenario.name == "children":
         return "the host cannot start this JDK's jspawnhelper; forked_children needs none"
-    if scenario.name == "loader" and jvm.is_emulated:
-        return "qemu has no process_vm_readv(), so a read can race with an unload"
     if scenario.name == "overflow" and jvm.cpu == "ppc64le":
         return "under qemu, this JVM crashes in it without any agent"
     return None

@@ -1,11 +1,11 @@
 /* The handler's part. */
-#include "agent/base/fault_guard.h"
 #include "agent/jvm/openj9/off_limits.h"
 #include "agent/jvm/openj9/openj9.h"
 #include "agent/jvm/openj9/signal_stack.h"
 #include "agent/jvm/portable/channel.h"
 #include "arch/host.h"
 #include "support/clock.h"
+#include "support/peek.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -80,7 +80,7 @@ static struct raw_stack async_walk(const struct portable_tracer *tracer,
     struct async_call call = {walk, &trace, (jint)depth, request->ucontext};
     if (tracer->is_openj9)
         call_walker(&call);
-    else if (!fault_guard_call(call_walker, &call))
+    else if (!peek_call(call_walker, &call))
         return (struct raw_stack){.end = WALK_UNKNOWN_FRAME};
     /* Outside Java code, a thread's frames stay as they are up to its next safepoint. */
     if (!tracer->is_openj9 && trace.depth <= ASYNC_COLLECTING &&

@@ -1,5 +1,6 @@
-/* The general tier's way out of a fault in the JVM's walker. */
+/* The general tier's way out of a fault in the JVM's walker, or in a copy. */
 #include "agent/base/fault_guard.h"
+#include "support/peek.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>
@@ -14,9 +15,14 @@ static void read_byte(void *address) {
 static void call_in_handler(int signal) {
     (void)signal;
     char zero = 0;
-    finished_reads += 10 * fault_guard_call(read_byte, &zero);
+    finished_reads += 10 * peek_call(read_byte, &zero);
     for (int i = 0; i < 2; i++)
-        finished_reads += 100 * fault_guard_call(read_byte, forbidden);
+        finished_reads += 100 * peek_call(read_byte, forbidden);
+}
+
+static void fault_after_inner_calls(void *address) {
+    assert_int_equal(raise(SIGUSR1), 0);
+    read_byte(address);
 }
 
 static void allow_read(int signal) {
@@ -37,6 +43,8 @@ static void only_faults_in_the_call_are_taken(void **state) {
     for (int i = 0; i < 300; i++)
         assert_int_equal(raise(SIGUSR1), 0);
     assert_int_equal(finished_reads, 300 * 11);
+    assert_false(peek_call(fault_after_inner_calls, forbidden));
+    assert_int_equal(finished_reads, 301 * 11);
     assert_int_equal(passed_faults, 0);
     read_byte(forbidden);
     assert_int_equal(passed_faults, 1);
