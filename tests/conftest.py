@@ -10,8 +10,11 @@ from harness.marks import JvmChoice
 
 
 def pytest_configure():
-    # A shell's background job ignores SIGINT. JVMs would inherit that, and -Xcheck:jni reports it.
+    # A shell's background job ignores SIGINT, and nohup SIGHUP. JVMs would inherit that, and
+    # -Xcheck:jni reports it. They do not inherit a handler.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_generate_tests(metafunc):
