@@ -210,5 +210,6 @@ def test_a_later_session_counts_threads_that_were_idle_before(java, sampler, tmp
     # Not by the main thread's count: among so many, a single thread's is rough.
     start, end = (datetime.fromisoformat(profile.metadata[key]) for key in ("start", "end"))
     ticks = (end - start) / timedelta(milliseconds=50)
+    assert ticks >= 15
     assert profile.count("Crowd.idle;...;[parked]$") == pytest.approx(2000 * ticks, rel=0.3)
     wait_until(lambda: len(threads_named(process, "sampler wall")) == has_wall, "the ticker's end")
