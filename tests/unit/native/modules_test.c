@@ -135,7 +135,7 @@ static void recover(int signal, siginfo_t *info, void *context) {
 
 static void libraries_come_and_go_on_other_threads(void **state) {
 #if IN_GENERAL_TIER && defined(UNDER_QEMU)
-    skip(); /* without process_vm_readv(), a page can go between its probe and its load */
+    skip(); /* qemu 7.2 itself aborts here, in rcu_read_unlock() */
 #endif
     struct storm storms[] = {{.modules = *state, .path = "./a.so"},
                              {.modules = *state, .path = "./b.so"}};
