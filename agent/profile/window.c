@@ -137,10 +137,12 @@ static size_t room_in(const struct window *window, size_t kept) {
 /* With the room to write it, a byte of the tree costs 2.5, and a byte of the rows 1.5. */
 void window_limit_memory(struct window *window, size_t bytes) {
     window->memory_limit = bytes;
-    if (room_in(window, SHRINK_ROWS_AT) == 0)
-        sample_log_shrink(window->log);
     size_t tree = profile_memory(sample_log_stacks(window->log));
     size_t largest_tree = bytes / 5 * 2;
+    /* Stacks that have taken half of their room may be endless, and are not worth the names. */
+    bool may_lose_names = tree < largest_tree / 2;
+    while (room_in(window, SHRINK_ROWS_AT) == 0 && sample_log_shrink(window->log, may_lose_names))
+        continue;
     window->limited_at = sample_log_memory(window->log);
     sample_log_limit_memory(window->log, window->limited_at + room_in(window, 0) / 3 * 2);
     stack_table_limit_memory(

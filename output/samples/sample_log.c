@@ -35,7 +35,7 @@ struct sample_log {
     struct thinning thinning;
     uint64_t thinnings;
     size_t memory, memory_limit;
-    bool cannot_shrink; /* thinning has been tried for that in vain */
+    bool cannot_shrink[THIN_STACKS]; /* thinning to that depth has been tried for it in vain */
     size_t thread_name_bytes;
     bool has_lost_details;
     bool has_times;
@@ -350,14 +350,19 @@ static void make_room_for_row(struct sample_log *log) {
         thin(log, capacity, THIN_STACKS);
 }
 
-bool sample_log_shrink(struct sample_log *log) {
+bool sample_log_shrink(struct sample_log *log, bool may_lose_names) {
     struct table *rows = &log->tables[ROWS];
     size_t capacity = rows->capacity / 4 * 3;
-    if (log->cannot_shrink || capacity < THINNING_FEWEST_ROWS ||
-        is_within_share(log, rows, FEW_ROWS_SHARE))
+    if (capacity < THINNING_FEWEST_ROWS || is_within_share(log, rows, FEW_ROWS_SHARE))
         return false;
-    log->cannot_shrink = rows->count > capacity && !thin(log, capacity, THIN_DETAILS);
-    return !log->cannot_shrink && resize(log, rows, capacity);
+    if (rows->count > capacity) {
+        enum thinning_depth deepest = may_lose_names ? THIN_NAMES : THIN_DETAILS;
+        if (log->cannot_shrink[deepest] || !thin(log, capacity, deepest)) {
+            log->cannot_shrink[deepest] = true;
+            return false;
+        }
+    }
+    return resize(log, rows, capacity);
 }
 
 static bool add_to_sum(struct sample_log *log, const struct sample_row *row) {

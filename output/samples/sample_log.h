@@ -186,8 +186,9 @@ size_t sample_log_memory(const struct sample_log *log);
 /* The log then thins rather than grow past `bytes`; what the stack table takes counts, but is for
  * its owner to limit. It may be changed at any time, and 0, the default, is no limit. */
 void sample_log_limit_memory(struct sample_log *log, size_t bytes);
-/* Frees a quarter of the rows' memory, at the cost of times and other details, if it can. */
-bool sample_log_shrink(struct sample_log *log);
+/* Frees a quarter of the rows' memory, if it can. That costs times and other details, and at worst
+ * the threads and labels that the collapsed files show. */
+bool sample_log_shrink(struct sample_log *log, bool may_lose_names);
 /* An estimate of what writing it takes, in any format, on top of its own memory. */
 size_t sample_log_writing_memory(const struct sample_log *log);
 /* How large a fold may become before it stops telling threads and labels apart; 0 for no limit. */

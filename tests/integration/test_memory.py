@@ -77,7 +77,8 @@ def test_the_names_of_virtual_threads_give_way_to_stacks(java):
     measured = measure(java, "Swarm", 50_000, agent="loop=24h,wall,lock,threads,memlimit=8m")
     assert_within(measured, 8 * MIB, 0.4)
     lock = measured.profiles["lock"]
-    assert lock.count("^[request-handler-* virtual]") > 0
+    names_were_thinned = "labels were lost" in lock.metadata.get("notice.thinned", "")
+    assert lock.count("^[request-handler-* virtual]") > 0 or names_were_thinned
     assert "notice.details_left_out" in lock.metadata
     assert lock.count("[incomplete:memlimit]") == 0
     lock.without("[incomplete:dropped]").assert_share("Swarm.queueUp", 0.9)

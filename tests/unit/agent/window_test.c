@@ -56,6 +56,13 @@ static void record(const struct frame *const *frames, uint32_t depth, struct sam
                                          .stack = {frames, depth, .end = WALK_ROOT}});
 }
 
+static void record_random_stack(uint32_t seed, struct sample sample) {
+    const struct frame *frames[32];
+    for (size_t bit = 0; bit < COUNT_OF(frames); bit++)
+        frames[bit] = (seed * 2654435761U) >> bit & 1 ? &left : &right;
+    record(frames, COUNT_OF(frames), sample);
+}
+
 static void assert_collapsed(const char *event, const char *expected) {
     struct profile *profile = fold_event(finished, sample_log_find_event(finished, event));
     struct buffer text = {0};
@@ -126,12 +133,8 @@ static void random_stacks_stay_within_the_budget_and_all_count(void **state) {
     const uint32_t samples = 50000;
     open_window("dir=d");
     window_limit_memory(window, budget);
-    for (uint32_t i = 0; i < samples; i++) {
-        const struct frame *frames[32];
-        for (size_t bit = 0; bit < COUNT_OF(frames); bit++)
-            frames[bit] = (i * 2654435761U) >> bit & 1 ? &left : &right;
-        record(frames, COUNT_OF(frames), (struct sample){.time = i, .weight = INTERVAL});
-    }
+    for (uint32_t i = 0; i < samples; i++)
+        record_random_stack(i, (struct sample){.time = i, .weight = INTERVAL});
     assert_in_range(window_memory(window), budget / 8 * 7, budget);
     uint64_t shortened = window_health(window, EVENT_CPU)->shortened;
     close_window();
@@ -160,6 +163,38 @@ static void endless_labels_leave_room_for_stacks(void **state) {
     close_window();
     assert_int_equal(weight_at_leaf("A.left"), samples);
     assert_int_equal(weight_at_leaf("A.right"), 1);
+}
+
+/* Returns how many samples were cut short. Each of `stacks` comes once, after `threads` threads. */
+static uint64_t record_threads_then_stacks(size_t budget, uint32_t threads, uint32_t stacks) {
+    open_window("dir=d,threads");
+    window_limit_memory(window, budget);
+    for (uint32_t i = 0; i < 2 * threads; i++)
+        record(i % 2 ? left_stack : right_stack, 2,
+               (struct sample){.time = i, .weight = INTERVAL, .tid = (pid_t)(1 + i / 2)});
+    for (uint32_t i = 0; i < stacks; i++)
+        record_random_stack(i, (struct sample){.weight = INTERVAL, .tid = 1});
+    assert_in_range(window_memory(window), 0, budget);
+    uint64_t shortened = window_health(window, EVENT_CPU)->shortened;
+    close_window();
+    assert_int_equal(weight_at_leaf(NULL), 2 * threads + stacks);
+    return shortened;
+}
+
+/* With these numbers the rows fill the window to every degree, and more than once over. */
+static void threads_give_way_to_a_few_stacks(void **state) {
+    for (uint32_t threads = 2000; threads <= 20000; threads += 500) {
+        assert_int_equal(record_threads_then_stacks(2 << 20, threads, 250), 0);
+        tear_down(state);
+    }
+}
+
+static void threads_do_not_give_way_to_endless_stacks(void **state) {
+    (void)state;
+    assert_in_range(record_threads_then_stacks(4 << 20, 3000, 5000), 1, 5000);
+    struct log_tables tables = sample_log_tables(finished);
+    for (size_t i = 0; i < tables.row_count; i++)
+        assert_int_not_equal(tables.rows[i].thread, 0);
 }
 
 static struct sample wait_at(int64_t time, uint32_t generation, bool is_same_wait) {
@@ -290,6 +325,8 @@ int main(void) {
         TEST(a_snapshot_holds_what_is_there_at_its_end),
         TEST(dropped_samples_keep_their_weight),
         TEST(endless_labels_leave_room_for_stacks),
+        TEST(threads_give_way_to_a_few_stacks),
+        TEST(threads_do_not_give_way_to_endless_stacks),
         TEST(no_count_is_lost_when_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

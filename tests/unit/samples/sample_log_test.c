@@ -142,7 +142,7 @@ static void test_a_lower_limit_takes_memory_back(void **state) {
     assert_true(sample_log_memory(log) > 4 * LIMIT);
     sample_log_limit_memory(log, LIMIT);
     while (sample_log_memory(log) > LIMIT)
-        assert_true(sample_log_shrink(log));
+        assert_true(sample_log_shrink(log, false));
     assert_in_range(sample_log_memory(log), LIMIT / 2, LIMIT);
     assert_int_equal(total_weight(log), total);
     sample_log_destroy(log);
