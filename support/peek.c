@@ -30,7 +30,7 @@ struct listed_load {
 extern const struct listed_load __start_sampler_peeks[] __attribute__((visibility("hidden")));
 extern const struct listed_load __stop_sampler_peeks[] __attribute__((visibility("hidden")));
 
-HOT_DATA atomic_bool peek_is_guarded;
+HOT_DATA atomic_bool peek_is_guarded, peek_call_is_guarded;
 static atomic_bool kernel_will_not_copy;
 
 /* Those in use come first. */

@@ -22,6 +22,8 @@ bool peek_recover(void *ucontext);
 /* In the general tier, peek_recover() abandons `risky` if it faults, and this returns false. It
  * must hold no lock. */
 bool peek_call(void (*risky)(void *), void *argument);
+/* What `peek_is_guarded` is elsewhere, for the general tier. */
+extern atomic_bool peek_call_is_guarded;
 
 /* Copies as much of the range as can be read, from its start, and returns that size. */
 size_t peek_bytes(uintptr_t address, void *destination, size_t size);

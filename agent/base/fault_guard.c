@@ -5,7 +5,12 @@
 
 #include <dlfcn.h>
 
-#define SLOW_READS "slow_reads"
+/* The general tier has no guarded loads, and needs the handler only for peek_call(). */
+#define NOTICE (IN_GENERAL_TIER ? "unguarded" : "slow_reads")
+#define CONSEQUENCE                                                                                \
+    (IN_GENERAL_TIER ? "Java frames are taken at the next safepoint, as a fault in HotSpot's "     \
+                       "walker could not be caught"                                                \
+                     : "samples cost more, as the kernel has to copy what they read")
 
 typedef int sigaction_function(int, const struct sigaction *, struct sigaction *);
 
@@ -52,25 +57,24 @@ static bool get_in_front(sigaction_function *change, int signal) {
 
 static void guard(sigaction_function *change) {
     bool is_guarded = get_in_front(change, SIGSEGV) && get_in_front(change, SIGBUS);
-    if (IN_GENERAL_TIER)
-        return; /* it has no guarded loads, and needs the handler only for peek_call() */
+    atomic_bool *flag = IN_GENERAL_TIER ? &peek_call_is_guarded : &peek_is_guarded;
     /* Every read loads this flag, so it is not written without need. */
-    if (is_guarded != peek_is_guarded)
-        peek_is_guarded = is_guarded;
+    if (is_guarded != *flag)
+        *flag = is_guarded;
     if (is_guarded)
-        notice_withdraw(SLOW_READS);
+        notice_withdraw(NOTICE);
     else
         fault_guard_forgo("another SIGSEGV or SIGBUS handler stays ahead of the agent's");
 }
 
 void fault_guard_forgo(const char *reason) {
-    notice_raise(SLOW_READS, LOG_LEVEL_INFO,
-                 "samples cost more, as the kernel has to copy what they read: %s", reason);
+    notice_raise(NOTICE, LOG_LEVEL_INFO, "%s: %s", CONSEQUENCE, reason);
 }
 
 void fault_guard_install(void) {
 #ifdef __sparc__
-    return; /* a handler is given no ucontext_t to mark */
+    fault_guard_forgo("SPARC gives a signal handler no ucontext_t");
+    return;
 #endif
     sigaction_function *change = find_real_sigaction();
     guard(change);

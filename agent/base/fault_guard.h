@@ -14,7 +14,7 @@
 /* Once, after the JVM has installed its own handlers. */
 void fault_guard_install(void);
 
-/* Instead of that: only tells the user why reads are slow. */
+/* Instead of that: only tells the user what is lost without it. */
 void fault_guard_forgo(const char *reason);
 
 /* Goes back in front, or, once the layers are used up, has reads go through the kernel. Call now

@@ -114,6 +114,7 @@ def test_split_has_its_shares_in_continuous_mode(java, tmp_path):
     assert len(samples_files(folder)) >= 3
     metadata = max(map(Profile.read, windows(folder)), key=lambda each: each.total).metadata
     assert metadata["backend"] == "async" and not metadata.get("bias")
+    assert "notice.unguarded" not in metadata
     profile = assert_reads_as_on_the_host(java.jvm.cpu, folder)
     counts = {name: profile.count(f"^Split.main;Split.{name}") for name in spent}
     print({name: f"{count / sum(counts.values()):.1%}" for name, count in counts.items()})
@@ -126,6 +127,15 @@ def test_split_has_its_shares_in_continuous_mode(java, tmp_path):
 @every_port
 def test_native_frames_lie_on_their_java_callers(java):
     assert_sandwich(java, FAST)
+
+
+@every_port
+def test_without_the_fault_guard_hotspots_walker_is_not_called(java):
+    profile = java.profile("Stubs", 2, "no-cipher", options=FAST, flags=["-Xcheck:jni"])
+    assert "-Xcheck:jni" in profile.metadata["notice.unguarded"]
+    assert profile.count("^Stubs.main") > 100
+    # That walker gives up in stubs, and a safepoint never does.
+    assert profile.count("[incomplete:unknown_frame]") == 0
 
 
 @slow

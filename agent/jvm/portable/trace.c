@@ -37,7 +37,7 @@ static bool has_room_for_hotspot(const struct thread *thread) {
 static bool async_walk_is_possible(const struct portable_tracer *tracer,
                                    const struct trace_request *request) {
     if (!tracer->is_openj9)
-        return has_room_for_hotspot(request->thread);
+        return (!IN_GENERAL_TIER || peek_call_is_guarded) && has_room_for_hotspot(request->thread);
     const ucontext_t *ucontext = request->ucontext;
     const struct registers *registers = request->walk.registers;
     const struct cpu *cpu = host_cpu();
