@@ -8,7 +8,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -167,19 +166,6 @@ static void note_running(pid_t tid) {
         thread->last_scan = list.scan;
     else
         add_thread(tid, list.scan > 1 ? clock_now(thread_cpu_clock(tid)) : 0);
-}
-
-bool threads_is_asleep(pid_t tid) {
-    char text[128];
-    (void)snprintf(text, sizeof text, TASK_FOLDER "/%d/stat", tid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    text[size > 0 ? size : 0] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && strncmp(name_end, ") S", 3) == 0;
 }
 
 bool threads_has_ended(pid_t tid) {

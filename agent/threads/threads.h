@@ -44,8 +44,6 @@ bool threads_scan(void);
 bool threads_are_all_known(void);
 
 bool threads_has_ended(pid_t tid);
-/* False if the kernel does not say. */
-bool threads_is_asleep(pid_t tid);
 
 size_t threads_count(void);
 size_t threads_memory(void);

@@ -2,7 +2,7 @@
 
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/portable/splice.h"
-#include "agent/threads/threads.h"
+#include "agent/threads/scheduler.h"
 #include "support/hash.h"
 
 static struct caller_history history;
@@ -62,7 +62,7 @@ static enum java_timing timing_of(const struct stack_request *request, struct ra
                                   const struct stack_reply *reply) {
     if (stack.depth == 0 || !frame_is_native_method(reply->frames[0]))
         return JAVA_LATER;
-    if (threads_is_asleep(request->tid))
+    if (scheduler_is_asleep(request->tid))
         return request->is_cpu_sample ? JAVA_AFTER_WORK : JAVA_LATER;
     return caller_history_note(&history, request->tid, stack, request->wants_lines) ? JAVA_UNSTEADY
                                                                                     : JAVA_LATER;

@@ -5,6 +5,7 @@
 #include "agent/sources/cpu/cpu_weight.h"
 #include "agent/sources/cpu/flight_recorder.h"
 #include "agent/sources/cpu/signals.h"
+#include "agent/threads/scheduler.h"
 #include "agent/threads/threads.h"
 #include "support/clock.h"
 #include "support/hash.h"
@@ -266,7 +267,7 @@ static void poll_timer(struct thread *thread, pid_t pid) {
     int64_t cpu_time = clock_now(thread_cpu_clock(thread->tid));
     bool has_run = cpu_time != timer->last_seen;
     timer->last_seen = cpu_time;
-    if (has_run && cpu_time >= timer->expiry && !threads_is_asleep(thread->tid))
+    if (has_run && cpu_time >= timer->expiry && !scheduler_is_asleep(thread->tid))
         timers_signal_thread(thread, pid);
 }
 

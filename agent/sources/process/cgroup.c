@@ -2,8 +2,8 @@
  * `mountinfo` says where that part of the hierarchy can be seen, which differs in a container. */
 #include "agent/sources/process/cgroup.h"
 
-#include "agent/sources/process/small_file.h"
 #include "support/clock.h"
+#include "support/small_file.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "agent/jvm/heap_usage.h"
 #include "agent/profile/window.h"
 #include "agent/sources/process/cgroup.h"
-#include "agent/sources/process/small_file.h"
 #include "support/clock.h"
+#include "support/small_file.h"
 
 #include <stdlib.h>
 

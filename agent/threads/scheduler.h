@@ -16,3 +16,5 @@ struct turns scheduler_turns(pid_t tid);
 long scheduler_sleeps(pid_t tid);
 /* Whether it neither has a processor nor wants one. False if the kernel does not say. */
 bool scheduler_is_blocked(pid_t tid);
+/* Blocked so that a signal would wake it. */
+bool scheduler_is_asleep(pid_t tid);

@@ -1,6 +1,6 @@
-#include "agent/sources/wall/scheduler.h"
+#include "agent/threads/scheduler.h"
 
-#include "agent/sources/process/small_file.h"
+#include "support/small_file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,8 +28,18 @@ long scheduler_sleeps(pid_t tid) {
     return line ? strtol(line + sizeof key - 1, NULL, 10) : -1;
 }
 
-bool scheduler_is_blocked(pid_t tid) {
+/* The letter that ps shows, or 0. */
+static char state_of(pid_t tid) {
     char text[128];
     const char *name_end = strrchr(read_file(tid, "stat", text, sizeof text), ')');
-    return name_end && name_end[1] && (name_end[2] == 'S' || name_end[2] == 'D');
+    return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
+bool scheduler_is_blocked(pid_t tid) {
+    char state = state_of(tid);
+    return state == 'S' || state == 'D';
+}
+
+bool scheduler_is_asleep(pid_t tid) {
+    return state_of(tid) == 'S';
 }
