@@ -3,17 +3,9 @@
  * ones, and ends in `[incomplete:memlimit]`. For the drain thread. */
 #pragma once
 
-#include "agent/capture/sample.h"
-#include "agent/options/options.h"
-#include "output/profile.h"
+#include "agent/profile/frame_table.h"
 
 struct stack_table;
-
-/* Which of `include` and `exclude` have a pattern that matches. */
-enum filter_match {
-    MATCHES_INCLUDE = 1,
-    MATCHES_EXCLUDE = 2,
-};
 
 struct placed_stack {
     uint32_t node;   /* PROFILE_ROOT if it has no frames */
@@ -47,6 +39,3 @@ struct placed_stack stack_table_add_labels(struct stack_table *table,
 uint32_t stack_table_add_class_of(struct stack_table *table, uint32_t node, uint32_t other);
 /* For a stack of another tree. Returns its node. */
 uint32_t stack_table_copy(struct stack_table *table, const struct profile *source, uint32_t node);
-
-/* For a frame's whole text. */
-unsigned filter_match_of(const struct options *options, const struct buffer *text);
