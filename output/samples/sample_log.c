@@ -1,19 +1,9 @@
 #include "output/samples/sample_log.h"
 
 #include "output/samples/thinning.h"
-#include "support/hash.h"
+#include "support/table.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-/* An array of items, which are found by a part of their bytes if `key_size` is set. */
-struct table {
-    void *items;
-    size_t count, capacity;
-    uint32_t *slots; /* an open hash table of indices plus 1 */
-    size_t slot_count;
-    uint8_t item_size, key_offset, key_size;
-};
 
 enum table_name {
     ROWS,
@@ -44,7 +34,6 @@ struct sample_log {
 
 enum {
     FIRST_CAPACITY = 16,
-    BUCKET_BITS = 5,
     LARGE_TABLE = 128 << 10,
     /* These are each one part in so many of the limit. Rows thin rather than take the last fifth,
      * which is for new stacks and threads, unless they are few. */
@@ -59,95 +48,11 @@ enum {
     LEAST_WRITING_MEMORY = 448 << 10,
 };
 
-static const char *const state_names[THREAD_STATE_COUNT] = {
-    "",        "running", "in_system_call", "blocked",        "sleeping",
-    "waiting", "parked",  "paused",         "waiting_for_cpu"};
-
-const char *thread_state_name(enum thread_state state) {
-    return state < THREAD_STATE_COUNT ? state_names[state] : "";
-}
-
-enum thread_state thread_state_named(const char *name, size_t size) {
-    for (enum thread_state state = THREAD_STATE_RUNNING; state < THREAD_STATE_COUNT; state++)
-        if (strlen(state_names[state]) == size && memcmp(state_names[state], name, size) == 0)
-            return state;
-    return THREAD_STATE_NONE;
-}
-
-/* Like a floating-point number: an exponent, and the bits that follow the leading one. */
-uint32_t duration_bucket(int64_t duration) {
-    if (duration < 1 << BUCKET_BITS)
-        return duration > 0 ? (uint32_t)duration : 0;
-    int shift = 63 - __builtin_clzll((uint64_t)duration) - BUCKET_BITS;
-    return (uint32_t)((shift << BUCKET_BITS) + (duration >> shift));
-}
-
-int64_t duration_bucket_start(uint32_t bucket) {
-    if (bucket < 1 << BUCKET_BITS)
-        return bucket;
-    if (bucket > duration_bucket(INT64_MAX))
-        return INT64_MAX;
-    uint32_t shift = (bucket >> BUCKET_BITS) - 1;
-    return (int64_t)(bucket - (shift << BUCKET_BITS)) << shift;
-}
-
-static void *item_at(const struct table *table, size_t index) {
-    return (char *)table->items + index * table->item_size;
-}
-
-/* The slot that holds an item with the same key, or else the free one where it belongs. */
-static uint32_t *slot_for(const struct table *table, const void *item) {
-    const char *key = (const char *)item + table->key_offset;
-    for (size_t at = hash_bytes(key, table->key_size);; at++) {
-        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
-        if (*slot == 0 || memcmp((char *)item_at(table, *slot - 1) + table->key_offset, key,
-                                 table->key_size) == 0)
-            return slot;
-    }
-}
-
-static void *find_item(const struct table *table, const void *item) {
-    uint32_t found = table->slots ? *slot_for(table, item) : 0;
-    return found ? item_at(table, found - 1) : NULL;
-}
-
-static void index_items(struct table *table) {
-    if (!table->slots)
-        return;
-    memset(table->slots, 0, table->slot_count * sizeof *table->slots);
-    for (size_t i = 0; i < table->count; i++)
-        *slot_for(table, item_at(table, i)) = (uint32_t)i + 1;
-}
-
-static size_t slots_for(const struct table *table, size_t capacity) {
-    size_t count = table->key_size && capacity ? FIRST_CAPACITY : 0;
-    while (count > 0 && count < capacity + capacity / 3 + 1)
-        count *= 2;
-    return count;
-}
-
-static size_t table_bytes(const struct table *table, size_t capacity) {
-    return capacity * table->item_size + slots_for(table, capacity) * sizeof *table->slots;
-}
-
 static bool resize(struct sample_log *log, struct table *table, size_t capacity) {
-    size_t slot_count = slots_for(table, capacity);
-    bool needs_slots = slot_count > 0 && slot_count != table->slot_count;
-    uint32_t *slots = needs_slots ? malloc(slot_count * sizeof *slots) : NULL;
-    void *items = slots || !needs_slots ? realloc(table->items, capacity * table->item_size) : NULL;
-    if (!items) {
-        free(slots);
+    size_t before = table_bytes(table, table->capacity);
+    if (!table_resize(table, capacity))
         return false;
-    }
-    log->memory += table_bytes(table, capacity) - table_bytes(table, table->capacity);
-    table->items = items;
-    table->capacity = capacity;
-    if (slots) {
-        free(table->slots);
-        table->slots = slots;
-        table->slot_count = slot_count;
-        index_items(table);
-    }
+    log->memory += table_bytes(table, capacity) - before;
     return true;
 }
 
@@ -175,13 +80,6 @@ static void tell_of_lost_details(struct sample_log *log) {
     log->has_lost_details = true;
 }
 
-/* There must be room. */
-static void put_item(struct table *table, const void *item) {
-    memcpy(item_at(table, table->count++), item, table->item_size);
-    if (table->slots)
-        *slot_for(table, item) = (uint32_t)table->count;
-}
-
 static bool add_item(struct sample_log *log, enum table_name name, const void *item) {
     struct table *table = &log->tables[name];
     if (table->count == table->capacity &&
@@ -191,23 +89,17 @@ static bool add_item(struct sample_log *log, enum table_name name, const void *i
             tell_of_lost_details(log);
         return false;
     }
-    put_item(table, item);
+    table_put(table, item);
     return true;
 }
 
 static uint32_t intern_item(struct sample_log *log, enum table_name name, const void *item) {
     const struct table *table = &log->tables[name];
-    uint32_t found = *slot_for(table, item);
-    if (found)
-        return found - 1;
+    uint32_t place = table_place_of(table, item);
+    if (place)
+        return place - 1;
     return add_item(log, name, item) ? (uint32_t)table->count - 1 : 0;
 }
-
-#define KEYED(type, first, last)                                                                   \
-    {                                                                                              \
-        .item_size = sizeof(type), .key_offset = offsetof(type, first),                            \
-        .key_size = offsetof(type, last) + sizeof(((type *)0)->last) - offsetof(type, first)       \
-    }
 
 struct sample_log *sample_log_create(bool has_times, struct spelling spelling) {
     struct sample_log *log = malloc(sizeof *log);
@@ -215,12 +107,12 @@ struct sample_log *sample_log_create(bool has_times, struct spelling spelling) {
         return NULL;
     *log = (struct sample_log){
         .stacks = profile_create(),
-        .tables = {[ROWS] = KEYED(struct sample_row, stack, flags),
+        .tables = {[ROWS] = KEYED_TABLE(struct sample_row, stack, flags),
                    [OPEN_ROWS] = {.item_size = sizeof(struct sample_row)},
-                   [THREADS] = KEYED(struct log_thread, id, is_virtual),
-                   [SPANS] = KEYED(struct log_span, trace, request),
+                   [THREADS] = KEYED_TABLE(struct log_thread, id, is_virtual),
+                   [SPANS] = KEYED_TABLE(struct log_span, trace, request),
                    [REQUESTS] = {.item_size = sizeof(struct log_request)},
-                   [DURATION_COUNTS] = KEYED(struct log_duration_count, name, bucket),
+                   [DURATION_COUNTS] = KEYED_TABLE(struct log_duration_count, name, bucket),
                    [READINGS] = {.item_size = sizeof(struct process_reading)}},
         .memory = sizeof *log,
         .has_times = has_times,
@@ -239,10 +131,8 @@ struct sample_log *sample_log_create(bool has_times, struct spelling spelling) {
 void sample_log_destroy(struct sample_log *log) {
     if (!log)
         return;
-    for (size_t i = 0; i < TABLE_COUNT; i++) {
-        free(log->tables[i].items);
-        free(log->tables[i].slots);
-    }
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        table_free(&log->tables[i]);
     profile_destroy(log->stacks);
     free(log->events);
     free(log);
@@ -325,7 +215,7 @@ static bool thin(struct sample_log *log, size_t capacity, enum thinning_depth de
     size_t goal = capacity / 4 * 3;
     rows->count = thin_rows(&log->thinning, &tables, rows->items, goal, deepest);
     thinning_describe(&log->thinning, log->has_times, profile_metadata(log->stacks));
-    index_items(rows);
+    table_reindex(rows);
     log->thinnings++;
     return rows->count <= goal;
 }
@@ -366,7 +256,7 @@ bool sample_log_shrink(struct sample_log *log, bool may_lose_names) {
 }
 
 static bool add_to_sum(struct sample_log *log, const struct sample_row *row) {
-    struct sample_row *sum = find_item(&log->tables[ROWS], row);
+    struct sample_row *sum = table_find(&log->tables[ROWS], row);
     if (sum)
         sum->weight = saturating_add(sum->weight, row->weight);
     return sum != NULL;
@@ -386,7 +276,7 @@ void sample_log_add(struct sample_log *log, const struct sample_row *row) {
         if (add_to_sum(log, &added))
             return;
     }
-    put_item(rows, &added);
+    table_put(rows, &added);
 }
 
 bool sample_log_add_request(struct sample_log *log, const struct log_request *request) {
@@ -394,7 +284,7 @@ bool sample_log_add_request(struct sample_log *log, const struct log_request *re
 }
 
 bool sample_log_count_durations(struct sample_log *log, const struct log_duration_count *count) {
-    struct log_duration_count *sum = find_item(&log->tables[DURATION_COUNTS], count);
+    struct log_duration_count *sum = table_find(&log->tables[DURATION_COUNTS], count);
     if (!sum)
         return add_item(log, DURATION_COUNTS, count);
     sum->count = saturating_add(sum->count, count->count);
@@ -408,7 +298,7 @@ bool sample_log_add_reading(struct sample_log *log, const struct process_reading
 }
 
 static struct sample_row *open_row(const struct sample_log *log, uint32_t handle) {
-    return item_at(&log->tables[OPEN_ROWS], handle);
+    return table_item(&log->tables[OPEN_ROWS], handle);
 }
 
 uint32_t sample_log_open_row(struct sample_log *log, const struct sample_row *row) {
@@ -477,7 +367,7 @@ static bool copy_table(struct sample_log *copy, const struct sample_log *log,
     if (from->count > 0)
         memcpy(to->items, from->items, from->count * from->item_size);
     to->count = from->count;
-    index_items(to);
+    table_reindex(to);
     return true;
 }
 

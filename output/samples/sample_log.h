@@ -5,27 +5,10 @@
 #pragma once
 
 #include "output/profile.h"
+#include "output/samples/duration_buckets.h"
+#include "output/samples/thread_state.h"
 
 struct sample_log;
-
-/* Files store these numbers: add new ones at the end. */
-enum thread_state {
-    THREAD_STATE_NONE, /* the event tells no state */
-    THREAD_STATE_RUNNING,
-    THREAD_STATE_IN_SYSTEM_CALL,
-    THREAD_STATE_BLOCKED,
-    THREAD_STATE_SLEEPING,
-    THREAD_STATE_WAITING,
-    THREAD_STATE_PARKED,
-    THREAD_STATE_PAUSED,   /* held by a stop of the world */
-    THREAD_STATE_RUNNABLE, /* waiting for a processor, or a virtual thread for a carrier */
-    THREAD_STATE_COUNT
-};
-
-/* "running", as in the frame `[running]`; "" for none. */
-const char *thread_state_name(enum thread_state state);
-/* THREAD_STATE_NONE if no state has that name. */
-enum thread_state thread_state_named(const char *name, size_t size);
 
 enum row_flag {
     ROW_JOINED = 1,    /* the sum of samples from `time` to `time + duration`; no single wait */
@@ -83,10 +66,6 @@ struct log_duration_count {
     uint64_t count;
     int64_t total_duration;
 };
-
-/* Buckets are at most 1/32 of their lower bound wide. */
-uint32_t duration_bucket(int64_t duration);
-int64_t duration_bucket_start(uint32_t bucket);
 
 /* The process over about a second that ends at `time`. -1 where unknown. */
 struct process_reading {
