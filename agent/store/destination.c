@@ -124,7 +124,7 @@ static bool add_targets(struct destination *destination, const struct store_conf
 
 bool destination_init(struct destination *destination, const struct store_config *config,
                       const struct window_id *first, struct error *error) {
-    *destination = (struct destination){.takes_journals = config->loop > 0};
+    *destination = (struct destination){.loop = config->loop, .takes_journals = config->loop > 0};
     if (!add_targets(destination, config, error))
         return false;
     const char *text = path_option(config);
@@ -394,6 +394,7 @@ bool destination_write(struct destination *destination, struct target *target,
                            window_name(&id, *id.event ? WINDOW_FINISHED : WINDOW_SAMPLES).text);
     } else {
         struct window_id id = id_for_pattern(window->id, target);
+        id.start = window_start_in_name(id.start, destination->loop);
         pattern_expand(target->pattern.data, &id, window->number, &path);
     }
     errno = ENOMEM;

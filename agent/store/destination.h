@@ -21,7 +21,8 @@ struct destination {
      * Journals and partial files live here. */
     struct buffer home;
     bool is_folder;
-    bool creates_home;      /* At start-up; a home that is removed later is always made again. */
+    bool creates_home; /* At start-up; a home that is removed later is always made again. */
+    int64_t loop;
     unsigned fields;        /* enum pattern_field */
     struct target *targets; /* In the order of writing. */
     size_t target_count;

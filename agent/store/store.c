@@ -40,12 +40,12 @@ static void renew_instance(struct store *store) {
         random = hash_word((seed ? hash_bytes(seed, 16) : 0) ^ clock_now(CLOCK_MONOTONIC));
     }
     snprintf(store->naming.instance, WINDOW_INSTANCE_SIZE, "%016" PRIx64, random);
-    store->last_start = -1;
+    store->last_start = store->last_named_start = -1;
 }
 
 static struct window_id id_at(const struct store *store, int64_t start) {
     struct window_id id = store->naming;
-    id.start = start - start % (store->loop % SECOND == 0 ? SECOND : MILLISECOND);
+    id.start = window_start_in_name(start, store->loop);
     return id;
 }
 
@@ -135,14 +135,19 @@ const char *store_destination(const struct store *store) {
     return store->destination.targets[0].first_path.data;
 }
 
-/* When the clock has gone back, a new instance keeps every window's name and identity its own. */
+/* When the clock has gone back, a new instance keeps every window's name and identity its own.
+ * Otherwise it must stay, as readers follow a JVM's requests, waits and live objects by it. So a
+ * window that a dump begins in the same second as the last is told apart by its milliseconds. */
 static struct window_id next_id(struct store *store, int64_t start) {
     if (store->loop == 0)
         start = store->first.start;
-    if (id_at(store, start).start <= store->last_start)
+    if (start <= store->last_start)
         renew_instance(store);
     struct window_id id = id_at(store, start);
-    store->last_start = id.start;
+    if (id.start <= store->last_named_start)
+        id.start = later(start - start % MILLISECOND, store->last_named_start + MILLISECOND);
+    store->last_start = start;
+    store->last_named_start = id.start;
     return id;
 }
 

@@ -29,7 +29,7 @@ struct store {
     struct window_id naming;
     struct window *open;
     uint64_t window_count;
-    int64_t last_start; /* In the name of the last window under the present instance, or -1. */
+    int64_t last_start, last_named_start; /* Of the last window of the present instance, or -1. */
     struct log_encoder encoder;
     size_t first_checkpoint_size;
     size_t journal_size;

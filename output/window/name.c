@@ -29,6 +29,10 @@ struct window_name window_name(const struct window_id *id, enum window_file file
     return name;
 }
 
+int64_t window_start_in_name(int64_t start, int64_t loop) {
+    return start - start % (loop % SECOND == 0 ? SECOND : MILLISECOND);
+}
+
 struct window_id window_id_for_event(const struct window_id *id, const char *event) {
     struct window_id other = *id;
     snprintf(other.event, sizeof other.event, "%.*s", WINDOW_EVENT_SIZE - 1, event);

@@ -22,7 +22,7 @@ enum window_file {
 };
 
 struct window_id {
-    int64_t start; /* UTC, cut to the second or, for shorter windows, to the millisecond. */
+    int64_t start; /* UTC, cut to the second or, where windows share one, to the millisecond. */
     uint32_t pid;
     char host[WINDOW_HOST_SIZE];
     char instance[WINDOW_INSTANCE_SIZE];
@@ -34,6 +34,9 @@ struct window_name {
 };
 
 struct window_name window_name(const struct window_id *id, enum window_file file);
+
+/* Cut as finely as windows of that length need. */
+int64_t window_start_in_name(int64_t start, int64_t loop);
 
 /* The same window's id for another event, or for all with "". */
 struct window_id window_id_for_event(const struct window_id *id, const char *event);

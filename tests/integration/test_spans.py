@@ -71,6 +71,7 @@ def test_a_request_is_found_from_other_windows_and_counted_once(java, sampler):
     result = java.run("SpanEdges", "acrossWindows", agent=options, classpath=[JAR])
     assert check_truth(result.stdout, folder).keys() >= {"cpu", "live"}
     windows = sorted(folder.glob("*.samples"), key=lambda path: path.stat().st_mtime_ns)
+    assert len({path.stem.rpartition("-")[2] for path in windows}) == 1, "one JVM, one instance"
     assert len(windows) >= 3 and check_truth(result.stdout, windows[-1])["live"] > 0
     listing = json.loads(sampler("spans", folder, "--json").stdout)["rows"]
     assert {row["name"]: row["count"] for row in listing} == {"same": 11, "long": 1}

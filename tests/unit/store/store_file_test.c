@@ -91,6 +91,29 @@ static void assert_refused(struct store_config config, const char *cause) {
         fail_msg("\"%s\" does not say \"%s\"", error.text, cause);
 }
 
+static void write_windows_within_a_second(struct store_config config) {
+    const int64_t starts[] = {100 * MILLISECOND, 250 * MILLISECOND, 250 * MILLISECOND + 1, SECOND};
+    struct store *store = open_store(config);
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        store_finish(store, log_at(time_at(0) + starts[i], i + 1));
+    close_store(store);
+}
+
+static void windows_within_a_second_keep_their_instance(void **state) {
+    (void)state;
+    write_windows_within_a_second((struct store_config){.dir = "w", .loop = SECOND});
+    assert_int_equal(total_of_files("w/*T140200Z-*"), 1);
+    assert_int_equal(total_of_files("w/*T140200.250Z-*"), 2);
+    assert_int_equal(total_of_files("w/*T140200.251Z-*"), 3);
+    assert_int_equal(total_of_files("w/*T140201Z-*"), 4);
+    struct profile *sum = sum_of_files("w/*");
+    assert_int_equal(strlen(profile_metadata(sum)->instance), 16); /* kept only if all agree */
+    profile_destroy(sum);
+
+    write_windows_within_a_second((struct store_config){.file = "%t.txt", .loop = SECOND});
+    assert_file("20260102T140200Z-3.txt", "main;work 3\n");
+}
+
 static void a_bad_path_is_named_at_the_start(void **state) {
     (void)state;
     mkdir("folder", 0755);
@@ -211,6 +234,7 @@ int main(void) {
         IN_SCRATCH_FOLDER(several_events_get_a_file_each),
         IN_SCRATCH_FOLDER(a_samples_file_holds_every_event),
         IN_SCRATCH_FOLDER(a_time_that_comes_again_overwrites_nothing),
+        IN_SCRATCH_FOLDER(windows_within_a_second_keep_their_instance),
         IN_SCRATCH_FOLDER(a_bad_path_is_named_at_the_start),
         IN_SCRATCH_FOLDER(a_symbolic_link_is_replaced_and_not_followed),
         IN_SCRATCH_FOLDER(a_replaced_file_keeps_its_mode),
