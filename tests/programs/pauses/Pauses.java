@@ -23,13 +23,23 @@ public class Pauses {
             for (int i = 0; i < 1500; i++)
                 sink = new byte[1 << 16];
             for (int i = 0; i < 100; i++)
-                ManagementFactory.getThreadMXBean().dumpAllThreads(false, false);
+                dumpThreads();
             System.gc();
         }
         isOver = true;
         Runtime runtime = Runtime.getRuntime();
         System.out.println("heap=" + (runtime.totalMemory() - runtime.freeMemory()) + " done");
         while (System.in.read() >= 0) {
+        }
+    }
+
+    static void dumpThreads() {
+        try {
+            ManagementFactory.getThreadMXBean().dumpAllThreads(false, false);
+        } catch (NullPointerException problem) {
+            // The JDK's race with any thread that is attaching: see docs/reliability.md.
+            if (!problem.getStackTrace()[0].getClassName().equals("java.lang.Thread"))
+                throw problem;
         }
     }
 
