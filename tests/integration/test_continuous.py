@@ -105,7 +105,7 @@ def test_a_killed_process_leaves_its_samples(java, sampler, folder):
     service.kill()
     from_journal = listed()
     assert killed - 3 < max(sample["time_us"] for sample in from_journal) / 1e6 < time.time()
-    java.run("Hello", agent="dir=profiles,event=alloc")
+    java.run("Hello", agent="dir=profiles,loop=24h,event=alloc")
     assert not leftovers(folder) and len(samples_files(folder)) == 2
     assert sorted(listed(), key=str) == sorted(from_journal, key=str)
 
