@@ -31,7 +31,6 @@ static bool wants_async(void) {
 
 void backend_prepare(JavaVM *java_vm, enum backend_choice wanted) {
     choice = wanted;
-    setup.java_vm = java_vm;
     setup.is_openj9 = openj9_is_running(jvm_jvmti());
     if (IN_GENERAL_TIER)
         fail(&why_not_hotspot, "it does not know the frames of %s", host_cpu()->name);

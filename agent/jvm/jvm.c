@@ -88,17 +88,6 @@ void jvm_leave(struct jvm_visit *visit) {
         (*java_vm)->DetachCurrentThread(java_vm);
 }
 
-jthreadGroup jvm_system_group(JNIEnv *jni) {
-    jvmtiEnv *jvmti = main_jvmti;
-    jint count;
-    jthreadGroup *groups;
-    if ((*jvmti)->GetTopThreadGroups(jvmti, &count, &groups) != JVMTI_ERROR_NONE)
-        return NULL;
-    jthreadGroup group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
-    jvmti_free(jvmti, groups);
-    return group;
-}
-
 int jvm_feature_version(void) {
     return feature_version;
 }

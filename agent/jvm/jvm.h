@@ -30,10 +30,6 @@ struct jvm_visit {
 bool jvm_enter(struct jvm_visit *visit, struct error *error);
 void jvm_leave(struct jvm_visit *visit);
 
-/* A global reference to the group for the agent's attached threads, or NULL. Applications count and
- * wait for the threads in their own groups. */
-jthreadGroup jvm_system_group(JNIEnv *jni);
-
 /* Clears the pending exception, and says whether there was one. */
 bool jvm_failed(JNIEnv *jni);
 

@@ -4,6 +4,7 @@
 #include "agent/base/fault_guard.h"
 #include "agent/base/notices.h"
 #include "agent/capture/capture.h"
+#include "agent/jvm/attached_thread.h"
 #include "agent/jvm/backend.h"
 #include "agent/jvm/java_threads.h"
 #include "agent/jvm/jvm.h"
@@ -207,6 +208,7 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     (void)jvmti, (void)jni;
     sources_catch_up(true);
     engine.owner->on_exit();
+    attached_threads_dismiss();
 }
 
 /* False if no back end is left. */

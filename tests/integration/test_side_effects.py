@@ -86,3 +86,11 @@ def test_threads_without_a_timer_get_their_time_where_they_spent_it(java):
     assert profile.count("Departures.attached") == pytest.approx(150, rel=0.4)
     assert profile.count("Departures.detach") < 10
     assert "ulimit -i" in profile.metadata["notice.no_timers"]
+
+
+@every_jvm()
+@pytest.mark.parametrize("options", ["event=lock", "backend=portable"])
+def test_the_jvm_does_not_wait_for_the_agents_threads_at_exit(java, options):
+    """HotSpot's VM thread naps 30 times for a thread that stays in native code, and then exits."""
+    env = {"LD_PRELOAD": str(java.library("exit_naps.c"))}
+    assert any(java.run("Quit", options=options, env=env).figures["naps"] < 30 for _ in range(5))

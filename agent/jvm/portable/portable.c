@@ -137,7 +137,7 @@ const struct backend *portable_start(const struct portable_setup *setup, JNIEnv 
     portable.stacks = jvmti_stacks_new(SOURCE_STACK_THREAD);
     if (!portable.thread_ids || !portable.stacks)
         fail(error, "out of memory");
-    else if (stack_thread_start(setup->java_vm, jni, portable.stacks, error))
+    else if (stack_thread_start(jni, portable.stacks, error))
         return &portable.backend;
     thread_ids_free(portable.thread_ids);
     jvmti_stacks_free(portable.stacks);

@@ -8,7 +8,6 @@
 struct vm_structs;
 
 struct portable_setup {
-    JavaVM *java_vm;
     const struct vm_structs *structs; /* HotSpot's, or NULL */
     bool only_interprets;
     bool is_openj9;

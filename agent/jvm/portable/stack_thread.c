@@ -2,14 +2,13 @@
 
 #include "agent/base/budget.h"
 #include "agent/base/notices.h"
-#include "agent/base/own_thread.h"
+#include "agent/jvm/attached_thread.h"
 #include "agent/jvm/jvm.h"
 #include "agent/jvm/portable/validation.h"
 #include "support/clock.h"
 
-#include <errno.h>
 #include <linux/futex.h>
-#include <semaphore.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,13 +45,10 @@ struct batch {
 
 static struct {
     struct channel *_Atomic channels; /* a list that only grows */
-    JavaVM *java_vm;
-    jthreadGroup group;
     struct jvmti_stacks *stacks;
     _Atomic int64_t busy_since; /* 0 while it sleeps */
     int64_t next_stop;
-    sem_t has_started;
-    atomic_bool has_failed;
+    atomic_bool is_gone;
 } stack_thread;
 
 /* Without a reply, or room for it, the reader finds the request passed over. */
@@ -225,45 +221,29 @@ static void sleep_until_called(void) {
     atomic_exchange(&stack_thread_state, STACK_THREAD_AWAKE);
 }
 
-static void *run(void *unused) {
-    sem_post(&stack_thread.has_started);
-    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler stacks", stack_thread.group};
-    void *jni;
-    if ((*stack_thread.java_vm)
-            ->AttachCurrentThreadAsDaemon(stack_thread.java_vm, &jni, &arguments) != JNI_OK) {
-        stack_thread.has_failed = true;
-        if (jvm_is_live())
-            notice_raise(
-                "no_stack_thread", LOG_LEVEL_WARN,
-                "the JVM takes no thread of the agent's; stacks will lack their Java frames");
-        return unused;
-    }
-    own_thread_ask_for_short_turns();
-    for (;;) {
+static void run(JNIEnv *jni) {
+    while (!attached_threads_are_dismissed()) {
         bool had_requests = false;
         for (struct channel *channel = stack_thread.channels; channel; channel = channel->next)
             had_requests |= serve(jni, channel);
         if (!had_requests)
             sleep_until_called();
     }
+    stack_thread.is_gone = true;
 }
 
-bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stacks,
-                        struct error *error) {
-    stack_thread.java_vm = java_vm;
+static void on_refusal(void) {
+    stack_thread.is_gone = true;
+    if (jvm_is_live())
+        notice_raise("no_stack_thread", LOG_LEVEL_WARN,
+                     "the JVM takes no thread of the agent's; stacks will lack their Java frames");
+}
+
+bool stack_thread_start(JNIEnv *jni, struct jvmti_stacks *stacks, struct error *error) {
+    static struct attached_thread thread = {
+        .name = "sampler stacks", .run = run, .wake = stack_thread_wake, .on_refusal = on_refusal};
     stack_thread.stacks = stacks;
-    stack_thread.group = jvm_system_group(jni);
-    pthread_t thread;
-    if (sem_init(&stack_thread.has_started, 0, 0) != 0)
-        return fail(error, "cannot make a semaphore: %s", strerror(errno));
-    int problem = own_thread_start(&thread, "sampler stacks", run, NULL);
-    if (problem)
-        return fail(error, "cannot start a thread: %s", strerror(problem));
-    pthread_detach(thread);
-    /* Until it runs it is not known as the agent's own, and would be given a timer. */
-    while (sem_wait(&stack_thread.has_started) != 0) {
-    }
-    return true;
+    return attached_thread_start(&thread, jni, error);
 }
 
 struct channel *stack_thread_open_channel(bool is_small) {
@@ -299,7 +279,7 @@ bool stack_thread_await(struct channel *channel, uint32_t number, int64_t sent_a
         int64_t busy_since = stack_thread.busy_since;
         int64_t stall_left = (busy_since ? busy_since : now) + LONGEST_STALL - now;
         int64_t wait_left = sent_at + LONGEST_WAIT - now;
-        if (stack_thread.has_failed || stall_left <= 0 || wait_left <= 0)
+        if (stack_thread.is_gone || stall_left <= 0 || wait_left <= 0)
             return false;
         struct kernel_time timeout =
             to_kernel_time(stall_left < wait_left ? stall_left : wait_left);

@@ -5,8 +5,7 @@
 #include "agent/jvm/portable/jvmti_stacks.h"
 
 /* Once, on a thread of the live JVM. Takes `stacks` for good if it succeeds. */
-bool stack_thread_start(JavaVM *java_vm, JNIEnv *jni, struct jvmti_stacks *stacks,
-                        struct error *error);
+bool stack_thread_start(JNIEnv *jni, struct jvmti_stacks *stacks, struct error *error);
 
 /* The back end's keep_reference(). */
 jthread stack_thread_keep_reference(struct thread *thread, jthread reference);

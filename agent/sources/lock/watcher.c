@@ -4,7 +4,7 @@
 #include "agent/sources/lock/watcher.h"
 
 #include "agent/base/notices.h"
-#include "agent/base/own_thread.h"
+#include "agent/jvm/attached_thread.h"
 #include "agent/jvm/jvm.h"
 #include "agent/sources/lock/blame.h"
 #include "agent/sources/lock/deadlock.h"
@@ -12,8 +12,6 @@
 #include "agent/sources/lock/long_waits.h"
 #include "agent/sources/lock/unmounted_waits.h"
 #include "support/hash.h"
-
-#include <semaphore.h>
 
 #define PERIOD (10 * MILLISECOND)
 #define LONGEST_PERIOD (100 * MILLISECOND)
@@ -56,9 +54,6 @@ struct watch {
 static struct {
     atomic_uint current; /* counts starts and stops, so it is odd while on */
     bool has_thread;
-    sem_t has_started;
-    JavaVM *java_vm;
-    jthreadGroup group;
 } watcher;
 
 static struct known_lock *recall(struct watch *watch, uint32_t id) {
@@ -223,24 +218,12 @@ static void watch_locks(JNIEnv *jni, unsigned number) {
     long_waits_end(jni);
 }
 
-/* It never detaches: JDK 21 can keep a JVMTI record of a thread that does so while events are being
- * switched, and crash on it later. */
-static void *run(void *unused) {
-    sem_post(&watcher.has_started);
-    JavaVM *java_vm = watcher.java_vm;
-    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, "sampler locks", watcher.group};
-    void *jni;
-    if ((*java_vm)->AttachCurrentThreadAsDaemon(java_vm, &jni, &arguments) != JNI_OK) {
-        if (jvm_is_live())
-            notice_raise("holder", LOG_LEVEL_WARN,
-                         "the JVM takes no thread of the agent's, so holders and deadlocks are not "
-                         "found");
-        return unused;
-    }
-    own_thread_ask_for_short_turns();
+static void run(JNIEnv *jni) {
     for (;;) {
         waiters_take_news();
         unsigned number = watcher.current;
+        if (attached_threads_are_dismissed())
+            return;
         if (number % 2)
             watch_locks(jni, number);
         else
@@ -248,22 +231,11 @@ static void *run(void *unused) {
     }
 }
 
-static bool start_thread(JNIEnv *jni, struct error *error) {
-    if ((*jni)->GetJavaVM(jni, &watcher.java_vm) != JNI_OK)
-        return fail(error, "the JVM does not answer");
-    if (sem_init(&watcher.has_started, 0, 0) != 0)
-        return fail(error, "cannot make a semaphore");
-    if (!watcher.group)
-        watcher.group = jvm_system_group(jni);
-    pthread_t thread;
-    int problem = own_thread_start(&thread, "sampler locks", run, NULL);
-    if (problem)
-        return fail(error, "cannot start a thread: %s", strerror(problem));
-    pthread_detach(thread);
-    /* Until it runs it is not known as the agent's own, and would be given a timer. */
-    while (sem_wait(&watcher.has_started) != 0) {
-    }
-    return true;
+static void on_refusal(void) {
+    if (jvm_is_live())
+        notice_raise("holder", LOG_LEVEL_WARN,
+                     "the JVM takes no thread of the agent's, so holders and deadlocks are not "
+                     "found");
 }
 
 static void switch_to(bool is_on) {
@@ -274,7 +246,9 @@ static void switch_to(bool is_on) {
 }
 
 bool watcher_start(JNIEnv *jni, struct error *error) {
-    watcher.has_thread = watcher.has_thread || start_thread(jni, error);
+    static struct attached_thread thread = {
+        .name = "sampler locks", .run = run, .wake = waiters_ring, .on_refusal = on_refusal};
+    watcher.has_thread = watcher.has_thread || attached_thread_start(&thread, jni, error);
     switch_to(watcher.has_thread);
     return watcher.has_thread;
 }
