@@ -2,8 +2,8 @@
 
 import pytest
 
-from attaching import start_resident
-from harness import Profile
+from attaching import finish_unharmed, start_resident
+from harness import Profile, every_jvm
 
 COMPILE_AT_ONCE = ["-Xcomp", "-XX:TieredStopAtLevel=1"]
 
@@ -28,3 +28,14 @@ def test_code_that_is_compiled_after_the_start_is_checked(java):
     flags = [strange(java, "compiled")]
     warning = r"\[sampler\] warning: .*does not lead out of its compiled methods.*\n"
     java.run("Stubs", 2.5, options="", flags=flags, stderr=warning)
+
+
+@every_jvm(until=19)
+def test_dead_methods_in_the_code_cache_are_no_evidence(java, sampler, tmp_path):
+    """These JVMs leave them to a sweeper, which is switched off here."""
+    only = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Discards::brief"]
+    process = java.start("Discards", flags=[*COMPILE_AT_ONCE, *only, "-XX:-MethodFlushing"])
+    process.wait_for_output("ready")
+    sampler("record", process.pid, "-d", "0.2", "-o", "app.collapsed.gz")
+    assert Profile.read(tmp_path / "app.collapsed.gz").metadata["backend"] == "hotspot"
+    finish_unharmed(process)

@@ -109,6 +109,7 @@ static void read_blobs(struct reading *reading, struct code_layout *code) {
     code->method = required(reading, NMETHOD, "_method");
     code->compile_id = required(reading, NMETHOD, "_compile_id");
     code->level = required(reading, NMETHOD, "_comp_level");
+    code->state = optional(reading, NMETHOD, "_state");
     code->entry_bytecode = required(reading, NMETHOD, "_entry_bci");
     code->original_pc_offset = required(reading, NMETHOD, "_orig_pc_offset");
     code->upcall_frame_data = optional(reading, "UpcallStub", "_frame_data_offset");

@@ -36,7 +36,7 @@ struct code_layout {
     int32_t space_low, space_high, space_limit;
     int32_t block_size, block_used;
     int32_t blob_name, blob_size, blob_frame_size, blob_header_size;
-    int32_t method, compile_id, level, entry_bytecode, original_pc_offset;
+    int32_t method, compile_id, level, state, entry_bytecode, original_pc_offset;
     int32_t upcall_frame_data;
     int32_t blob_kind;
     struct blob_part code, stubs;

@@ -183,18 +183,25 @@ struct tally {
     unsigned tried, wrong;
 };
 
-static void try_methods(struct trial *trial, size_t heap, struct tally *c1, struct tally *c2) {
+/* Before JDK 20 a dead method stays until it is swept, and no longer says which method it was. */
+static bool can_be_called(const struct hotspot *vm, const struct blob *blob) {
     enum {
+        IN_USE = 0,
         ORDINARY_ENTRY = -1 /* the others take over a running loop */
     };
+    return blob->kind == BLOB_COMPILED &&
+           (vm->code.state == ABSENT || peek8(blob->start + vm->code.state) == IN_USE) &&
+           (int32_t)peek32(blob->start + vm->code.entry_bytecode) == ORDINARY_ENTRY;
+}
+
+static void try_methods(struct trial *trial, size_t heap, struct tally *c1, struct tally *c2) {
     const struct hotspot *vm = trial->vm;
     struct blob blob = {0};
     for (unsigned count = 0; count < MOST_BLOBS && c1->tried + c2->tried < 2 * MOST_METHODS &&
                              blob_find_next(vm, heap, &blob);
          count++) {
         struct tally *tally = blob_is_from_c1(vm, &blob) ? c1 : c2;
-        if (blob.kind != BLOB_COMPILED || tally->tried == MOST_METHODS ||
-            (int32_t)peek32(blob.start + vm->code.entry_bytecode) != ORDINARY_ENTRY)
+        if (tally->tried == MOST_METHODS || !can_be_called(vm, &blob))
             continue;
         tally->tried++;
         tally->wrong += !walks_from_entry(trial, &blob);
