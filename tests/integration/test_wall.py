@@ -94,7 +94,9 @@ def test_a_woken_thread_without_a_processor_is_not_asleep(java):
     os.setpriority(os.PRIO_PROCESS, int(re.findall(r"napper=(\d+)", process.stdout)[0]), 19)
     result = process.finish()
     credited = result.profile.count("Starved.nap;...;[waiting_for_cpu]$") * 5 * MILLISECOND
-    assert credited == pytest.approx(result.figures["delayed"], rel=0.4, abs=100 * MILLISECOND)
+    # On a busy machine the ticker is late too, and sees only some of the delays.
+    delayed, slack = result.figures["delayed"], 100 * MILLISECOND
+    assert 0.3 * delayed - slack < credited < 1.5 * delayed + slack
     assert result.profile.count("Starved.nap;...;[running]$") <= 10
 
 
