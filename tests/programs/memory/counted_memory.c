@@ -1,5 +1,6 @@
 /* Preloaded, it measures what libsampler.so really takes: the blocks that it or its threads get
- * from malloc, and the resident pages of its mappings and of its static data.
+ * from malloc, and the resident pages of its mappings and of its static data. What the JVM takes on
+ * those threads is left out, as it is from `memlimit`.
  *
  * The file "memory" holds two 64-bit numbers of bytes: the present figure, and the highest. */
 #include <dlfcn.h>
@@ -37,9 +38,10 @@ static __thread __attribute__((tls_model("initial-exec"))) bool is_agents_thread
 
 static bool is_agent(void *caller) {
     struct dl_find_object found;
-    if (!figures || _dl_find_object(caller, &found) != 0 ||
-        !strstr(found.dlfo_link_map->l_name, "/libsampler.so"))
-        return is_agents_thread;
+    const char *library =
+        figures && _dl_find_object(caller, &found) == 0 ? found.dlfo_link_map->l_name : "";
+    if (!strstr(library, "/libsampler.so"))
+        return is_agents_thread && !strstr(library, "/libjvm.so");
     char name[16] = "";
     is_agents_thread |= prctl(PR_GET_NAME, name) == 0 && strncmp(name, "sampler", 7) == 0;
     return true;
