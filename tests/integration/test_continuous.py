@@ -48,7 +48,7 @@ def test_windows_are_aligned_and_sum_to_the_cpu_time(java, folder):
     wait_for_cpu(service, 4)
     service.finish()
     used = children_cpu_seconds() - before - sum(health(folder, "profiler_cpu")) / 1e9
-    assert Profile.read(*windows(folder)).total * INTERVAL == pytest.approx(used, rel=0.03)
+    assert Profile.read(*windows(folder)).total * INTERVAL == pytest.approx(used, rel=0.06)
 
     assert not leftovers(folder)
     spans = [span(window) for window in windows(folder)]

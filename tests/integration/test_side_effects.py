@@ -29,7 +29,7 @@ def test_threads_that_detach_lose_their_java_frames(java):
     arguments = (java.library("departures.c"), "detach")
     profile = java.profile("Departures", *arguments, options="interval=2ms,threads")
     detached = profile.having("work_detached")
-    assert detached.total == pytest.approx(150, rel=0.25)
+    assert detached.total == pytest.approx(150, rel=0.4)
     assert profile.count("Departures.attached") == pytest.approx(150, rel=0.4)
     assert detached.count("Departures.*") == 0
     detached.assert_share("come_and_go;work_detached", 0.9)

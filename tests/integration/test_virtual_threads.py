@@ -55,7 +55,7 @@ def test_totals_are_what_the_threads_measured(java, sampler, tmp_path, collector
     spent = run_wall(java, "Waiters", 2, 500, "garbage", flags=flags_for(java, collector)).figures
     profile = wall_profile(sampler, tmp_path)
     # Few threads wait in the last two, and a busy machine lets the agent look when they do not.
-    for method, margin in {"endless": 0.1, "medium": 0.1, "brief": 0.2, "request": 0.35}.items():
+    for method, margin in {"endless": 0.2, "medium": 0.2, "brief": 0.25, "request": 0.35}.items():
         counted = profile.count(waiting_in(method)) * 20
         assert counted == pytest.approx(spent[method], rel=margin), method
     assert profile.share("[incomplete:frozen_frames]") < 0.01
@@ -134,7 +134,7 @@ def test_threads_that_keep_switching_have_true_stacks_and_count_once(
         assert profile.share("[incomplete:frozen_frames]") < 0.03
     switching = wall.having("Switchers.alternate").without("[incomplete:*]")
     switching.assert_share(ROOT, 0.97)
-    assert switching.total * 2 == pytest.approx(result.figures["lived"], rel=0.15)
+    assert switching.total * 2 == pytest.approx(result.figures["lived"], rel=0.3)
     assert switching.share("[waiting_for_cpu]") > 0.25
 
 

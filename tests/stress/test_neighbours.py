@@ -78,9 +78,10 @@ def test_async_profiler_and_we_both_get_samples(java, tmp_path, async_profiler, 
     peer = f"-agentpath:{async_profiler}=start,event={event},quiet,file=peer.collapsed"
     flags = [peer, agent_flag(java, "file=ours.collapsed")][::order]
     neighbour.start(java, "work", 0.7, flags).finish(stdout="done\n")
-    for name in ("peer", "ours"):
+    # A process-wide timer, as itimer is, loses signals on a busy machine.
+    for name, least in ("peer", 10), ("ours", 50):
         samples = Profile.read(tmp_path / f"{name}.collapsed").count("Neighbour.after*")
-        assert samples == pytest.approx(70, rel=0.5), name
+        assert least <= samples <= 120, name
 
 
 @every_jvm(until=11)

@@ -204,7 +204,8 @@ def test_a_wrong_variable_is_named(push, name, value):
 
 def test_a_real_jvm_that_is_killed_keeps_its_totals(folder, server, push, java, sampler):
     process = java.start("Sandwich", java.library("sandwich.c"), 60, agent=f"dir={folder},loop=2s")
-    wait_until(lambda: list(folder.glob("*.samples")))
+    # The first window can end before it has a sample.
+    wait_until(lambda: len(list(folder.glob("*.samples"))) >= 2)
     push()
     process.kill()
     push()
