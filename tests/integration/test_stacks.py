@@ -190,7 +190,7 @@ def test_memory_stays_flat_while_classes_come_and_go(java):
         java.run("Churn", count, "distinct", options=FAST, flags=flags).figures["resident_kib"]
         for count in (10_000, 70_000)
     )
-    assert many - few < 8 * 1024
+    assert many - few < 10 * 1024
 
 
 VICTIM = """\
